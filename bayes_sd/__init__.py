@@ -1,0 +1,1 @@
+"""Bayesian error bars for the nuclear shell model."""

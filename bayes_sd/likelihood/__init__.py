@@ -1,0 +1,1 @@
+"""Levels, error model and prior, combined into a log density."""

@@ -1,0 +1,91 @@
+"""The measured levels that an interaction is fitted to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from bayes_sd.arrays import Booleans, Floats, Integers
+from bayes_sd.errors import InputError
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+
+
+@dataclass(frozen=True)
+class Level:
+    """One measurement, in MeV.
+
+    An `absolute` energy is Coulomb-subtracted and counts from the core. An `excitation` energy
+    counts from the nucleus's reference level: its `absolute` one or, where the binding energy is
+    unknown, the one with excitation energy 0.
+    """
+
+    state: State
+    kind: Literal["absolute", "excitation"]
+    energy: float
+    error: float
+
+
+@dataclass(frozen=True)
+class LevelTable:
+    """Levels, and the arrays that the likelihood needs. All have shape (levels,) unless stated."""
+
+    levels: tuple[Level, ...]
+
+    def __post_init__(self) -> None:
+        if not self.levels:
+            raise InputError("There are no levels to fit.")
+        self.references  # noqa: B018 (a table without its reference levels is refused here)
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    @cached_property
+    def states(self) -> tuple[State, ...]:
+        return tuple(level.state for level in self.levels)
+
+    @cached_property
+    def nuclei(self) -> tuple[Nucleus, ...]:
+        return tuple(dict.fromkeys(state.nucleus for state in self.states))
+
+    @cached_property
+    def nucleus_index(self) -> Integers:
+        """Each level's position in `nuclei`."""
+        return np.array([self.nuclei.index(state.nucleus) for state in self.states])
+
+    @cached_property
+    def references(self) -> Integers:
+        """The row of each nucleus's reference level, shape (nuclei,)."""
+        return np.array([self._reference_row(nucleus) for nucleus in self.nuclei])
+
+    @cached_property
+    def anchored(self) -> Booleans:
+        """Whether each nucleus has an absolute energy, shape (nuclei,)."""
+        return np.array([self.levels[row].kind == "absolute" for row in self.references])
+
+    @cached_property
+    def excitations(self) -> Floats:
+        """Energies above the reference level."""
+        return np.array([lv.energy if lv.kind == "excitation" else 0.0 for lv in self.levels])
+
+    @cached_property
+    def energies(self) -> Floats:
+        """Energies from the core. Those of a nucleus that is not `anchored` lack its offset."""
+        reference = np.array([self.levels[row].energy for row in self.references])
+        return reference[self.nucleus_index] + self.excitations
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Each row's own experimental error."""
+        return np.array([level.error for level in self.levels])
+
+    def _reference_row(self, nucleus: Nucleus) -> int:
+        own = {row: lv for row, lv in enumerate(self.levels) if lv.state.nucleus == nucleus}
+        rows = [row for row, level in own.items() if level.kind == "absolute"]
+        rows = rows or [row for row, level in own.items() if level.energy == 0]
+        if len(rows) != 1:
+            raise InputError(
+                f"{nucleus} has {len(rows)} reference levels. It needs one `absolute` row or, if "
+                "its binding energy is unknown, one `excitation` row with energy 0."
+            )
+        return rows[0]

@@ -1,0 +1,9 @@
+"""Where the files that ship with the package are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the checkout's top-level data folders inside the package.
+_ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
+
+MODELS = _ROOT / "models"

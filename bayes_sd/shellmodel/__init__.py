@@ -1,0 +1,1 @@
+"""The shell model: valence spaces, interactions and an M-scheme solver."""
