@@ -1,0 +1,171 @@
+"""The Slater determinants of one kind of nucleon, and operators that act among them.
+
+A determinant is an integer whose bit k says that substate k is filled. It stands for
+a†_k1 a†_k2 … |core⟩ with k1 < k2 < …, so a†_k and a_k carry (−1)^(filled bits below k).
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.shellmodel.elements import Elements
+from bayes_sd.shellmodel.space import ValenceSpace
+
+
+class Jumps(NamedTuple):
+    """a†_α a_γ |source⟩ = sign |target⟩ for α ≠ γ, where operator = α × size + γ."""
+
+    source: Integers
+    target: Integers
+    operator: Integers
+    sign: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Species:
+    """All determinants of `particles` like nucleons, sorted by M and then by orbit occupations.
+
+    Those of one M are a *sector*. `filled` has shape (determinants, size).
+    """
+
+    space: ValenceSpace
+    particles: int
+    bits: Integers
+    filled: Integers
+    two_m: Integers
+    occupations: Integers
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    @cached_property
+    def sector(self) -> Integers:
+        """Each determinant's sector, counted from the lowest M."""
+        return (self.two_m - self.two_m[0]) // 2
+
+    @cached_property
+    def sector_starts(self) -> Integers:
+        return np.searchsorted(self.sector, np.arange(self.sector[-1] + 2))
+
+    @cached_property
+    def position(self) -> Integers:
+        """Each determinant's place within its sector."""
+        return np.arange(len(self)) - self.sector_starts[self.sector]
+
+    @cached_property
+    def _by_bits(self) -> Integers:
+        return np.argsort(self.bits)
+
+    def index(self, bits: Integers) -> Integers:
+        return self._by_bits[np.searchsorted(self.bits[self._by_bits], bits)]
+
+    @cached_property
+    def jumps(self) -> Jumps:
+        filled = self.filled.astype(bool)
+        source, created, removed = np.nonzero(~filled[:, :, None] & filled[:, None, :])
+        hole = self.bits[source] ^ (1 << removed)
+        sign = fermion_sign(hole, removed) * fermion_sign(hole, created)
+        target = self.index(hole | (1 << created))
+        return Jumps(source, target, created * self.space.size + removed, sign)
+
+    def one_body(self, matrix: Floats) -> sparse.csr_array:
+        """Σ matrix[α, γ] a†_α a_γ."""
+        source, target, operator, sign = self.jumps
+        values = sign * matrix.ravel()[operator]
+        kept = values != 0
+        moving = sparse.csr_array((values[kept], (target[kept], source[kept])), (len(self),) * 2)
+        return moving + sparse.diags_array(self.filled @ np.diag(matrix))
+
+    def hamiltonian(self, elements: Elements) -> sparse.csr_array:
+        """The single-particle energies plus H_pp, which is also H_nn."""
+        first, second = np.triu_indices(self.space.size, 1)
+        pairs = (elements.two_body[first, second] - elements.two_body[second, first])[
+            :, first, second
+        ]
+        rows, columns = np.nonzero(np.abs(pairs) > 1e-12)
+        data = _like_particle_rows(
+            self.bits,
+            self._by_bits,
+            self.filled @ elements.one_body,
+            (1 << first) | (1 << second),
+            (1 << second) - (2 << first),
+            np.searchsorted(rows, np.arange(len(first) + 1)),
+            np.ascontiguousarray(columns),
+            pairs[rows, columns],
+        )
+        return sparse.csr_array(data, shape=(len(self),) * 2)
+
+
+@cache
+def species(space: ValenceSpace, particles: int) -> Species:
+    masks = [1 << k for k in range(space.size)]
+    bits = np.array([sum(chosen) for chosen in combinations(masks, particles)], dtype=np.int64)
+    filled = (bits[:, None] >> np.arange(space.size)) & 1
+    orbit, two_m = np.array(space.substates).T
+    occupations = filled @ (orbit[:, None] == np.arange(len(space.orbits))).astype(int)
+    total = filled @ two_m
+    order = np.lexsort((bits, *occupations.T, total))
+    return Species(space, particles, bits[order], filled[order], total[order], occupations[order])
+
+
+def fermion_sign(bits: Integers, substate: Integers | int) -> Integers:
+    """The sign that a†_substate or a_substate picks up on these determinants."""
+    return 1 - 2 * (np.bitwise_count(bits & ((1 << substate) - 1)) & 1).astype(np.int64)
+
+
+@njit(cache=True)
+def _parity(bits: int) -> int:
+    for shift in (32, 16, 8, 4, 2, 1):
+        bits ^= bits >> shift
+    return bits & 1
+
+
+@njit(cache=True)
+def _like_particle_rows(
+    bits: Integers,
+    by_bits: Integers,
+    diagonal: Floats,
+    pair_bits: Integers,
+    between_bits: Integers,
+    starts: Integers,
+    partners: Integers,
+    values: Floats,
+) -> tuple[Floats, Integers, Integers]:
+    """CSR arrays of a pair-to-pair operator. A pair's sign counts the bits between its two."""
+    columns, data = [0] * 0, [0.0] * 0
+    row_starts = np.zeros(len(bits) + 1, np.int64)
+    slot = np.full(len(bits), -1)
+    for row in range(len(bits)):
+        if diagonal[row] != 0:
+            slot[row] = len(data)
+            columns.append(row)
+            data.append(diagonal[row])
+        for pair in range(len(pair_bits)):
+            if bits[row] & pair_bits[pair] != pair_bits[pair]:
+                continue
+            rest = bits[row] ^ pair_bits[pair]
+            for k in range(starts[pair], starts[pair + 1]):
+                if rest & pair_bits[partners[k]]:
+                    continue
+                low, high = 0, len(bits) - 1
+                while low < high:
+                    middle = (low + high) // 2
+                    if bits[by_bits[middle]] < rest | pair_bits[partners[k]]:
+                        low = middle + 1
+                    else:
+                        high = middle
+                column = by_bits[low]
+                if slot[column] < row_starts[row]:
+                    slot[column] = len(data)
+                    columns.append(column)
+                    data.append(0.0)
+                flips = _parity(rest & (between_bits[pair] ^ between_bits[partners[k]]))
+                data[slot[column]] += (1 - 2 * flips) * values[k]
+        row_starts[row + 1] = len(data)
+    return np.array(data), np.array(columns), row_starts

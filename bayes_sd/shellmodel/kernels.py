@@ -1,0 +1,159 @@
+"""Compiled products of sparse operators with `LANES` wave functions at once.
+
+A wave function is a run of dense *blocks*, one for each proton M: protons are the rows and
+neutrons the columns, so |p, n⟩ of a block is at `offset + p × columns + n`. Each kernel adds its
+result to y. `dense.py` is their slow twin.
+"""
+
+# mypy: disable-error-code="call-arg"
+# (An intrinsic is defined with a typing context that its callers do not pass.)
+
+from numba import njit
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.shellmodel.simd import broadcast, load, multiply_add, store, zeros
+
+TILE = 6
+"""Proton targets held in registers at once: twelve of AVX2's sixteen."""
+_HERE = (0,)
+Places = tuple[int, ...]
+
+
+@njit(cache=True, forceinline=True)
+def _sparse_rows(
+    starts: Integers,
+    columns: Integers,
+    values: Floats,
+    first: int,
+    count: int,
+    x: Floats,
+    y: Floats,
+    offset: int,
+    stride: int,
+    places: Places,
+    overwrite: bool,
+) -> None:
+    for row in range(count):
+        begin, end = starts[first + row], starts[first + row + 1]
+        if begin == end and not overwrite:
+            continue
+        total = zeros(places) if overwrite else load(y, places, offset + row * stride)
+        for k in range(begin, end):
+            sources = load(x, places, offset + columns[k] * stride)
+            total = multiply_add(total, sources, broadcast(values, _HERE, k))
+        store(y, places, offset + row * stride, total)
+
+
+@njit(cache=True, nogil=True)
+def apply_to_one_species(
+    starts: Integers,
+    columns: Integers,
+    values: Floats,
+    blocks: Integers,
+    x: Floats,
+    y: Floats,
+    overwrite: bool,
+) -> None:
+    """y += (A ⊗ 1) x for a CSR matrix A that keeps M, with columns counted within the sector.
+
+    A row of `blocks` is: offset, A's first row, the count and the stride of the species that A
+    acts on, and the count and the stride of the spectators.
+    """
+    for b in range(len(blocks)):
+        offset, first, count, stride = blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3]
+        left, step = blocks[b, 4], blocks[b, 5]
+        while left:
+            rows = (starts, columns, values, first, count, x, y, offset, stride)
+            if left >= 5:
+                done = 5
+                _sparse_rows(*rows, (0 * step, step, 2 * step, 3 * step, 4 * step), overwrite)
+            elif left >= 2:
+                done = 2
+                _sparse_rows(*rows, (0 * step, step), overwrite)
+            else:
+                done = 1
+                _sparse_rows(*rows, (0 * step,), overwrite)
+            left -= done
+            offset += done * step
+
+
+@njit(cache=True, nogil=True)
+def multiply(starts: Integers, columns: Integers, values: Floats, x: Floats, y: Floats) -> None:
+    """y = A x for any CSR matrix A."""
+    _sparse_rows(starts, columns, values, 0, len(y), x, y, 0, 1, (0,), True)
+
+
+@njit(cache=True, forceinline=True)
+def _proton_tile(
+    targets: Places,
+    operators: Places,
+    starts: Integers,
+    neutron_sources: Integers,
+    neutron_operators: Integers,
+    table: Floats,
+    x: Floats,
+    y: Floats,
+    source_row: int,
+    first: int,
+    count: int,
+) -> None:
+    for neutron in range(count):
+        begin, end = starts[first + neutron], starts[first + neutron + 1]
+        if begin == end:
+            continue
+        total = load(y, targets, neutron)
+        for k in range(begin, end):
+            source = load(x, _HERE, source_row + neutron_sources[k])
+            total = multiply_add(total, broadcast(table, operators, neutron_operators[k]), source)
+        store(y, targets, neutron, total)
+
+
+@njit(cache=True, nogil=True)
+def apply_proton_neutron(
+    routes: Integers,
+    tiles: Integers,
+    starts: Integers,
+    neutron_sources: Integers,
+    neutron_operators: Integers,
+    table: Floats,
+    x: Floats,
+    y: Floats,
+) -> None:
+    """y[p', n'] += table[proton operator, neutron operator] x[p, n], over all pairs of jumps.
+
+    A row of `routes` joins two blocks: the source's offset and columns, the target's offset and
+    columns, its range of `tiles`, and its first row of `starts`. `jumps.py` lays out the rest.
+    Each source amplitude is loaded once for all the proton targets of a tile.
+    """
+    for r in range(len(routes)):
+        offset, count = routes[r, 2], routes[r, 3]
+        for t in range(routes[r, 4], routes[r, 5]):
+            source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
+            rest = (
+                starts,
+                neutron_sources,
+                neutron_operators,
+                table,
+                x,
+                y,
+                source_row,
+                routes[r, 6],
+                count,
+            )
+            a, b, c, d, e, f = to_fixed_tuple(tiles[t, 2 : 2 + TILE], TILE)
+            rows = (a * count + offset, b * count + offset, c * count + offset)
+            more = (d * count + offset, e * count + offset, f * count + offset)
+            targets, operators = rows + more, to_fixed_tuple(tiles[t, 2 + TILE :], TILE)
+            if width == 1:
+                _proton_tile(targets[:1], operators[:1], *rest)
+            elif width == 2:
+                _proton_tile(targets[:2], operators[:2], *rest)
+            elif width == 3:
+                _proton_tile(targets[:3], operators[:3], *rest)
+            elif width == 4:
+                _proton_tile(targets[:4], operators[:4], *rest)
+            elif width == 5:
+                _proton_tile(targets[:5], operators[:5], *rest)
+            else:
+                _proton_tile(targets, operators, *rest)
