@@ -1,24 +1,90 @@
-"""Interactions to and from files."""
+"""Interactions to and from `.csv`, `.int` and `.snt` files, told apart by their suffix."""
 
-import csv
+import math
+import re
 from pathlib import Path
 
-import numpy as np
-
+from bayes_sd.errors import InputError
+from bayes_sd.formats.interaction_csv import read_csv, write_csv
+from bayes_sd.formats.interaction_int import read_int, write_int
+from bayes_sd.formats.interaction_snt import read_snt, write_snt
+from bayes_sd.formats.matrix_elements import mass_scaling
+from bayes_sd.formats.text import error_at, located
 from bayes_sd.resources import MODELS
-from bayes_sd.shellmodel.interaction import Interaction, MassScaling
-from bayes_sd.shellmodel.space import SD, ValenceSpace
+from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
+from bayes_sd.shellmodel.space import ValenceSpace
+
+_READERS = {".csv": read_csv, ".int": read_int, ".snt": read_snt}
+_WRITERS = {".csv": write_csv, ".int": write_int, ".snt": write_snt}
+_SCALING_OPTION = "--mass-scaling A0,POWER|none (interaction.mass_scaling in a model file)"
+_DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
 def read_interaction(
     path: str | Path, *, space: ValenceSpace | None = None, scaling: MassScaling | None = None
 ) -> Interaction:
-    """Read an sd-shell table whose rows are in the order of the parameters."""
-    rows = csv.DictReader(Path(path).read_text().splitlines())
-    mass, power, *values = (float(row["value_MeV"]) for row in rows)
-    return Interaction(SD, np.array(values), MassScaling(mass, power))
+    """Read a file into the order and phases of `parameter_names`.
+
+    `space` and `scaling` supply what the file does not state, and must agree with what it does.
+    `space` is also the orbit order of an `.int` file. The orbits of p, sd or pf, in any order,
+    give an interaction in that named space.
+    """
+    path = Path(path)
+    with located(path):
+        contents = _READERS[_suffix(path)](path, space)
+        return Interaction(contents.space, contents.values, _agreed(contents.scaling, scaling))
+
+
+def write_interaction(interaction: Interaction, path: str | Path) -> None:
+    """Write a file that states its space and its mass scaling."""
+    path = Path(path)
+    _WRITERS[_suffix(path)](interaction, path)
+
+
+def parse_mass_scaling(text: str) -> MassScaling:
+    """Read `18,0.3`, `42,1/3` or `none`."""
+    if text.strip().lower() == "none":
+        return NO_SCALING
+    match = re.fullmatch(rf"{_DECIMAL}\s*,\s*{_DECIMAL}(?:/([1-9]))?", text.strip())
+    if not match:
+        raise InputError(
+            f"'{text}' is not a mass scaling. Give {_SCALING_OPTION}, with a positive power: "
+            "18,0.3 multiplies two-body elements by (18/A)^0.3."
+        )
+    return mass_scaling(float(match[1]), float(match[2]) / int(match[3] or 1))
 
 
 def usdb() -> Interaction:
-    """The USDB interaction of Brown and Richter."""
+    """USDB: B. A. Brown and W. A. Richter, Phys. Rev. C 74, 034315 (2006)."""
     return read_interaction(MODELS / "usdb.csv")
+
+
+def _suffix(path: Path) -> str:
+    if path.suffix.lower() not in _READERS:
+        raise error_at(
+            path, None, "The name of an interaction file must end in .csv, .int or .snt."
+        )
+    return path.suffix.lower()
+
+
+def _describe(scaling: MassScaling) -> str:
+    return f"{scaling.reference_mass:g},{scaling.power:g}" if scaling.power else "none"
+
+
+def _agreed(stated: MassScaling | None, option: MassScaling | None) -> MassScaling:
+    if stated is None:
+        if option is None:
+            raise InputError(
+                "The file does not state its mass scaling, and a guess can be off by many MeV. "
+                f"Add {_SCALING_OPTION}: 18,0.3 for the USD family, none for unscaled elements."
+            )
+        return option
+    if option is not None and (option.power or stated.power):
+        # The tolerance lets 0.333 stand for 0.3333333.
+        same_power = math.isclose(stated.power, option.power, abs_tol=5e-4)
+        if not same_power or stated.reference_mass != option.reference_mass:
+            raise InputError(
+                f"The file states the mass scaling {_describe(stated)}, but {_describe(option)} "
+                f"was given. Edit the file, or leave out {_SCALING_OPTION}."
+            )
+    return stated

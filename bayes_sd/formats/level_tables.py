@@ -1,21 +1,147 @@
 """Tables of measured levels."""
 
-import csv
-from fractions import Fraction
+import re
 from pathlib import Path
+from typing import Literal
 
+from bayes_sd.errors import InputError
+from bayes_sd.formats.level_checks import check_levels
+from bayes_sd.formats.tables import Table, parse_energy, read_table
+from bayes_sd.formats.text import error_at, is_number, located, parse_integer, quote, write_lines
 from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.shellmodel.counting import require_state
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
+from bayes_sd.shellmodel.space import ValenceSpace
+
+_COLUMNS = {
+    "nucleus": ["nucleus", "nuclide", "isotope"],
+    "J": ["j", "spin", "jpi", "jπ"],
+    "T": ["t", "isospin"],
+    "parity": ["parity"],
+    "n": ["n", "rank"],
+    "kind": ["kind"],
+    "energy": ["energy", "e"],
+    "error": ["error", "err", "uncertainty", "sigma", "de"],
+}
+_KINDS: dict[str, Literal["absolute", "excitation"]] = {
+    "absolute": "absolute",
+    "excitation": "excitation",
+}
+_PARITIES = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
+# 2-May, May-02, 5/2/2024, 02.05., 5月2日, or a serial day number.
+_DATE = re.compile(
+    r"\d+\W*[^\W\d]{3,}|[^\W\d]{3,}\W*\d|\d+[-/.]\d+[-/.]|\d+月|\d{5}$|0\d[-/.]\d|\d+[-/]0\d"
+)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
-    """Read a table with the columns of the built-in one."""
-    levels = []
-    for row in csv.DictReader(Path(path).read_text().splitlines()):
-        nucleus = Nucleus.from_name(row["nucleus"])
-        state = State(nucleus, int(2 * Fraction(row["J"])), nucleus.lowest_two_t, int(row["n"]))
-        energy, error = float(row["energy_MeV"]), float(row["error_MeV"])
-        absolute = row["kind"] == "absolute"
-        levels.append(Level(state, "absolute" if absolute else "excitation", energy, error))
-    return LevelTable(tuple(levels))
+    """Read a table. `interaction` gives the space, and the scale that energies should have."""
+    path = Path(path)
+    table = read_table(path, _COLUMNS, optional=("T", "parity"))
+    energy_unit, error_unit = _units(path, table)
+    levels = {}
+    for line, cells in table.rows.items():
+        with located(path, line):
+            energy = parse_energy(cells["energy"], "The energy", energy_unit)
+            state = _parse_state(cells, interaction.space)
+            if cells["kind"].lower() not in _KINDS:
+                raise InputError(
+                    f"The kind is {quote(cells['kind'])}. Write absolute or excitation."
+                )
+            if not cells["error"]:
+                raise InputError("The error is empty. Write 0 if it is negligible.")
+            error = parse_energy(cells["error"], "The error", error_unit)
+            if error < 0:
+                raise InputError(f"The error {cells['error']} is negative. Write its size, or 0.")
+            levels[line] = Level(state, _KINDS[cells["kind"].lower()], energy, error)
+    check_levels(path, levels, interaction, energy_unit)
+    return LevelTable(tuple(levels.values()))
+
+
+def write_levels(table: LevelTable, path: str | Path) -> None:
+    """Write a table in MeV, with a T column only if some level has T > |Tz|."""
+    with_t = any(state.two_t != state.nucleus.lowest_two_t for state in table.states)
+    lines = [f"nucleus,J,{'T,' * with_t}n,kind,energy_MeV,error_MeV"]
+    for level in table.levels:
+        state = level.state
+        isospin = f"{format_spin(state.two_t)}," * with_t
+        lines.append(
+            f"{state.nucleus},{format_spin(state.two_j)},{isospin}{state.rank},{level.kind},"
+            f"{_format_energy(level.energy)},{_format_energy(level.error)}"
+        )
+    write_lines(Path(path), lines)
+
+
+def _format_energy(value: float) -> str:
+    """To the keV, unless that loses digits."""
+    return f"{value:.3f}" if float(f"{value:.3f}") == value else str(float(value))
+
+
+def _units(path: Path, table: Table) -> tuple[str, str]:
+    """The units of the energy and the error, once nothing about them is left to guess."""
+    energy, error = (table.units.get(column, "mev") for column in ("energy", "error"))
+    if energy != error and not {"energy", "error"} <= table.units.keys():
+        raise error_at(
+            path,
+            table.header_line,
+            "Only one of energy and error states its unit. End both headings in _MeV or _keV.",
+        )
+    commas = {
+        (line, cells[column])
+        for line, cells in table.rows.items()
+        for column in ("energy", "error")
+        if "," in cells[column]
+    }
+    if energy != "mev" and commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
+        line, cell = min(commas)
+        raise error_at(
+            path,
+            line,
+            f"The comma in {cell} could mark decimals or thousands. Write "
+            f"{cell.replace(',', '.')} or {cell.replace(',', '')}.",
+        )
+    return energy, error
+
+
+def _parse_state(cells: dict[str, str], space: ValenceSpace) -> State:
+    if not cells["nucleus"]:
+        raise InputError("The nucleus is empty. Name it in every row, like 24Mg.")
+    nucleus = Nucleus.from_name(cells["nucleus"][:40])
+    spin = re.sub(r"[\s()^]", "", cells["J"])
+    sign = spin[-1] if spin.endswith(("+", "-")) else ""
+    two_j = _parse_doubled(spin.removesuffix(sign), "J")
+    two_t = _parse_doubled(cells["T"], "T") if cells.get("T") else nucleus.lowest_two_t
+    if two_t < nucleus.lowest_two_t:
+        raise InputError(
+            f"T is {format_spin(two_t)}, but every state of {nucleus} has T ≥ |Tz| = "
+            f"{format_spin(nucleus.lowest_two_t)}. Correct it, or leave it empty."
+        )
+    state = State(nucleus, two_j, two_t, parse_integer(cells["n"], "The rank n"))
+    require_state(space, state)
+    for parity in filter(None, (sign, cells.get("parity"))):
+        if _PARITIES.get(parity) != space.parity(nucleus):
+            raise InputError(
+                f"The parity is {quote(parity)}, but in the {space.name} space every state of "
+                f"{nucleus} has parity '{'+' if space.parity(nucleus) > 0 else '-'}'. Drop the level."
+            )
+    return state
+
+
+def _parse_doubled(text: str, symbol: str) -> int:
+    """Twice an angular momentum written as `2`, `5/2`, `2.5` or `2,5`."""
+    if _DATE.match(text):
+        raise InputError(
+            f"{symbol} is {quote(text)}, which looks like a fraction that a spreadsheet made into "
+            "a date. Write 5/2 as 2.5, or format the column as text and type it again."
+        )
+    if re.fullmatch(r"[0-9]?[13579]/2", text):
+        return int(text.removesuffix("/2"))
+    decimal = text.replace(",", ".").lower().replace("d", "?")
+    if is_number(decimal) and 0 <= float(decimal) < 100 and (2 * float(decimal)).is_integer():
+        return int(2 * float(decimal))
+    raise InputError(
+        f"{symbol} is {quote(text) if text else 'empty'}. Write one integer or half-integer, "
+        "like 2, 5/2 or 2.5."
+    )

@@ -1,0 +1,249 @@
+"""The `.int` files of OXBASH, NuShellX and BIGSTICK, with isospin or with protons and neutrons.
+
+They number their orbits without naming them. Orbits of one parity all differ in j, so the J values
+of the rows test an assumed order.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import permutations, takewhile
+from pathlib import Path
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.errors import InputError
+from bayes_sd.formats.matrix_elements import (
+    Contents,
+    Row,
+    check_count,
+    isospin_values,
+    mass_scaling,
+    no_such_element,
+    parameter_map,
+    parse_rows,
+    require_mev,
+)
+from bayes_sd.formats.orbits import SPACE_OPTION, build_space, describe, parse_orbit, result_space
+from bayes_sd.formats.proton_neutron import (
+    conserves_charge,
+    expansions,
+    from_proton_neutron,
+    ordered,
+)
+from bayes_sd.formats.text import (
+    Record,
+    error_at,
+    fortran_records,
+    located,
+    parse_integer,
+    parse_number,
+    read_lines,
+    write_lines,
+)
+from bayes_sd.shellmodel.interaction import (
+    NO_SCALING,
+    Interaction,
+    MassScaling,
+    TwoBodyTerm,
+    two_body_terms,
+)
+from bayes_sd.shellmodel.space import PF, SD, P, ValenceSpace
+
+_SPACE_COMMENT = re.compile(r"! space: core ([0-9]{1,3}), orbits (.+)")
+_FORM_COMMENT = re.compile(r"[!#](xpn|upn)\b", re.IGNORECASE)
+_BIGSTICK_COMMANDS = ("iso", "def", "end", "opt", "xpn", "upn", "mfd")
+_MAX_ORBITS_TO_PERMUTE = 5
+_HEADER = "count spe_1 .. spe_n [Acore A0 power]"
+
+
+def read_int(path: Path, option: ValenceSpace | None) -> Contents:
+    lines = read_lines(path)
+    records = fortran_records(lines)
+    if not records:
+        raise InputError(f"The file holds only comments. Expected `{_HEADER}`, then rows.")
+    header = records[:1] + list(takewhile(lambda record: not _is_row(record), records[1:]))
+    count, numbers = _read_header(path, header)
+    rows = parse_rows(path, lines, records[len(header) :], "a b c d J T V")
+    check_count(path, header[0].line, abs(count), len(rows))
+
+    stated = _stated_space(path, lines)
+    listed = stated or option or _usual_space(rows)
+    space = result_space(listed, option)
+    n = len(space.orbits)
+    with located(path, header[0].line):
+        size = _count_energies(n, len(numbers), rows)
+        scaling = _read_scaling(numbers[size:], space)
+        energies = [require_mev(number) for number in numbers[:size]]
+    _check_order(path, listed, rows, with_isospin=size == n, assumed=not (stated or option))
+
+    index = [space.orbits.index(orbit) + shift for shift in (0, n) for orbit in listed.orbits]
+    energies = [energies[index.index(position)] for position in range(size)]
+    rows = [row._replace(term=_renumber(row.term, index)) for row in rows]
+    if size > n:
+        return Contents(space, _proton_neutron_values(path, lines, space, energies, rows), scaling)
+    values, omitted = isospin_values(path, space, energies, rows)
+    if omitted:
+        warnings.warn(
+            f"{path}: {len(omitted)} of the {len(values) - n} two-body elements of the "
+            f"{space.name} space are not listed, and are taken as 0.",
+            stacklevel=2,
+        )
+    return Contents(space, values, scaling)
+
+
+def write_int(interaction: Interaction, path: Path) -> None:
+    """Write the isospin form. With its negative count, BIGSTICK scales it without asking."""
+    if path.name.startswith(_BIGSTICK_COMMANDS):
+        warnings.warn(
+            f"{path}: BIGSTICK takes a name that starts with '{path.name[:3]}' for a command. "
+            "Rename the file before running it.",
+            stacklevel=2,
+        )
+    space, (mass, power) = interaction.space, interaction.scaling
+    terms, values = two_body_terms(space), interaction.values.tolist()
+    energies = values[: len(space.orbits)]
+    fields = (2 * space.core, mass, power) if power else (0, 0, 0)
+    lines = [
+        f"! space: {describe(space)}",
+        f"! {_HEADER}, then a b c d J T V; MeV",
+        "  ".join(map(str, (-len(terms), *energies, *fields))),
+    ]
+    lines += [
+        f"{a + 1:3d}{b + 1:3d}{c + 1:3d}{d + 1:3d}{j:5d}{t:3d}   {value: }"
+        for (a, b, c, d, j, t), value in zip(terms, values[len(energies) :], strict=True)
+    ]
+    write_lines(path, lines)
+
+
+def _is_row(record: Record) -> bool:
+    """Tell the first row from the rest of a header that wraps."""
+    return len(record.words) >= 4 and all(re.fullmatch("[1-9][0-9]?", w) for w in record.words[:4])
+
+
+def _read_header(path: Path, header: list[Record]) -> tuple[int, list[float]]:
+    with located(path, header[0].line):
+        count = parse_integer(header[0].words[0], f"The count in `{_HEADER}`")
+    numbers = []
+    for record in header:
+        with located(path, record.line):
+            # Words may follow the numbers, but not stand in for one.
+            words = takewhile(lambda word: not re.match("[A-Za-z(]", word), record.words[1:])
+            numbers += [parse_number(word, "A header value") for word in (record.words[0], *words)]
+    return count, numbers[1:]
+
+
+def _stated_space(path: Path, lines: list[str]) -> ValenceSpace | None:
+    for number, line in enumerate(lines, 1):
+        if match := _SPACE_COMMENT.match(line):
+            with located(path, number):
+                return build_space([parse_orbit(o) for o in match[2].split()], int(match[1]), path)
+    return None
+
+
+def _highest_orbit(rows: list[Row]) -> int:
+    return max((max(row.term[:4]) + 1 for row in rows), default=0)
+
+
+def _usual_space(rows: list[Row]) -> ValenceSpace:
+    highest = _highest_orbit(rows)
+    # Four orbits are the pf shell, or the p shell's protons and neutrons.
+    if highest == 4 and all(row.term.j <= 3 and conserves_charge(row.term, 2) for row in rows):
+        return P
+    if space := {2: P, 3: SD, 4: PF, 6: SD, 8: PF}.get(highest):
+        return space
+    raise InputError(
+        f"The rows number their orbits up to {highest}, which is not the p, sd or pf shell. "
+        f"Correct them, or name the orbits with {SPACE_OPTION}."
+    )
+
+
+def _count_energies(n: int, numbers: int, rows: list[Row]) -> int:
+    """How many of the header's numbers are single-particle energies: n, or 2n."""
+    highest = _highest_orbit(rows)
+    for size in (n, 2 * n):
+        if highest <= size and numbers in (size, size + 3):
+            return size
+    raise InputError(
+        f"The header has {numbers} numbers after the count and the rows use {highest} orbits, "
+        f"which does not fit a space of {n} orbits. Expected `{_HEADER}`. Correct the file, or "
+        f"name its orbits with {SPACE_OPTION}."
+    )
+
+
+def _read_scaling(fields: list[float], space: ValenceSpace) -> MassScaling | None:
+    if not fields:
+        return None
+    core_mass, mass, power = fields
+    scaling = mass_scaling(mass, power) if mass else NO_SCALING
+    if core_mass != 2 * space.core and (core_mass or scaling.power):
+        raise InputError(
+            f"The header has a core of mass {core_mass:g}, but that of the {space.name} space is "
+            f"{2 * space.core}. Correct it, or name the right orbits with {SPACE_OPTION}."
+        )
+    return scaling
+
+
+def _renumber(term: TwoBodyTerm, index: list[int]) -> TwoBodyTerm:
+    return TwoBodyTerm(index[term.a], index[term.b], index[term.c], index[term.d], term.j, term.t)
+
+
+def _misfits(
+    space: ValenceSpace, order: tuple[int, ...], rows: list[Row], with_isospin: bool
+) -> Iterator[Row]:
+    """The rows that cannot exist if the file's k-th orbit is `space.orbits[order[k]]`."""
+    index = [*order, *(position + len(order) for position in order)]
+    spellings, elements = parameter_map(space), expansions(space)
+    for row in rows:
+        term = _renumber(row.term, index)
+        exists = term in spellings if with_isospin else ordered(space, term)[0] in elements
+        if row.value and not exists and conserves_charge(term, len(order)):
+            yield row
+
+
+def _check_order(
+    path: Path, space: ValenceSpace, rows: list[Row], *, with_isospin: bool, assumed: bool
+) -> None:
+    def names(order: tuple[int, ...]) -> str:
+        return ", ".join(str(space.orbits[position]) for position in order)
+
+    own = tuple(range(len(space.orbits)))
+    orders = permutations(own) if len(own) <= _MAX_ORBITS_TO_PERMUTE else [own]
+    fitting = [order for order in orders if not any(_misfits(space, order, rows, with_isospin))]
+    remedy = f"Give the file's orbit order as a .sps file with {SPACE_OPTION}."
+    if row := next(_misfits(space, own, rows, with_isospin), None):
+        cause = no_such_element(space, row.term, with_t=with_isospin)
+        hint = f"The rows fit the order {names(fitting[0])}." if fitting else "Is the row mistyped?"
+        raise error_at(
+            path, row.line, f"{cause} Orbits were taken as {names(own)}. {hint} {remedy}"
+        )
+    if assumed and len(fitting) > 1:
+        raise InputError(f"The rows fit both {names(own)} and {names(fitting[1])}. {remedy}")
+
+
+def _proton_neutron_values(
+    path: Path, lines: list[str], space: ValenceSpace, energies: list[float], rows: list[Row]
+) -> Floats:
+    """Unless a comment names the form, it is the one in which the rows conserve isospin."""
+    n = len(space.orbits)
+    for line, (a, b, c, d, _, _), _ in rows:
+        if a >= n > b or c >= n > d:
+            raise error_at(path, line, "A pair lists its neutron first. Put the proton first.")
+    named = {match[1].lower() for line in lines if (match := _FORM_COMMENT.match(line))}
+    # Errors are reported for the likelier form: NuShellX lists a pn element once for each T.
+    split_by_t = len({row.term[:5] for row in rows}) < len({row.term for row in rows})
+    readings, errors = [], []
+    for form in sorted(named or ("upn", "xpn"), reverse=not split_by_t):
+        try:
+            readings += [from_proton_neutron(path, space, energies, rows, normalised=form == "xpn")]
+        except InputError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    if not np.allclose(readings[0], readings[-1]):
+        raise InputError(
+            "The proton-neutron rows could be normalised or not. Start the file with the line "
+            "`!xpn` if they are, or `!upn` if they are not, as in NuShellX."
+        )
+    return readings[0]

@@ -1,0 +1,143 @@
+"""Mistakes in a level table that show without solving any nucleus."""
+
+import warnings
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from bayes_sd.errors import InputError
+from bayes_sd.formats.text import error_at, located, place
+from bayes_sd.likelihood.levels import Level
+from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+
+MAX_EXCITATION_MEV = 60.0
+_LARGE_ERROR_MEV = 5.0
+_KEV_REMEDY = "If it is in keV, divide it by 1000, or head the column energy_keV."
+_CONVENTION = "An absolute energy is minus the binding energy gained over the core, less Coulomb."
+
+
+def check_levels(path: Path, levels: dict[int, Level], interaction: Interaction, unit: str) -> None:
+    """Refuse what cannot be right, and warn of what is unlikely. `levels` is keyed by line."""
+    sizes = [abs(level.energy) for level in levels.values() if level.energy]
+    if unit != "mev" and sizes and median(sizes) < 0.02:
+        raise error_at(
+            path, None, "Most energies are under 20 keV. If they are in MeV, write energy_MeV."
+        )
+    lines: dict[State, int] = {}
+    by_nucleus: dict[Nucleus, dict[int, Level]] = {}
+    for line, level in levels.items():
+        if (first := lines.setdefault(level.state, line)) != line:
+            raise error_at(
+                path,
+                line,
+                f"{level.state} is a duplicate of line {first}. Delete one, or correct its rank n.",
+            )
+        by_nucleus.setdefault(level.state.nucleus, {})[line] = level
+    doubts = []
+    for own in by_nucleus.values():
+        _check_reference(path, own)
+        for line, level in own.items():
+            with located(path, line):
+                doubts += [(line, doubt) for doubt in _check_scale(level, interaction)]
+        doubts += _inversions(own)
+    for line, doubt in sorted(doubts)[:5]:
+        warnings.warn(f"{place(path, line)}: {doubt}", stacklevel=3)
+    if len(doubts) > 5:
+        warnings.warn(f"{path}: {len(doubts) - 5} more doubtful values follow.", stacklevel=3)
+
+
+def rough_energy(interaction: Interaction, nucleus: Nucleus) -> float:
+    """The mean energy of the configuration reached by adding each nucleon where it binds most.
+
+    It uses the monopoles alone, the (2J + 1)-weighted means of the diagonal elements, so it lacks
+    the correlation energy of the ground state.
+    """
+    space, n = interaction.space, len(interaction.space.orbits)
+    values = interaction.values * interaction.mass_factors(max(nucleus.mass, 1))
+    sums = np.zeros((2, n, n))
+    for (a, b, c, d, j, t), value in zip(two_body_terms(space), values[n:], strict=True):
+        if (a, b) == (c, d):
+            sums[t, a, b] += (2 * j + 1) * value
+            sums[t, b, a] += (2 * j + 1) * value
+    room = np.array([orbit.two_j + 1 for orbit in space.orbits])
+    like = sums[1] / (np.outer(room, room) - np.diag(room))
+    unlike = sums.sum(axis=0) / (2 * np.outer(room, room))
+
+    occupied = np.zeros((2, n))
+    energy = 0.0
+    valence = space.valence(nucleus)
+    for _, kind in sorted((count, kind) for kind in (0, 1) for count in range(valence[kind])):
+        cost = values[:n] + like @ occupied[kind] + unlike @ occupied[1 - kind]
+        orbit = np.argmin(np.where(occupied[kind] < room, cost, np.inf))
+        occupied[kind, orbit] += 1
+        energy += float(cost[orbit])
+    return energy
+
+
+def _check_reference(path: Path, own: dict[int, Level]) -> None:
+    first_line, first = next(iter(own.items()))
+    references = [line for line, level in own.items() if level.kind == "absolute"]
+    references = references or [line for line, level in own.items() if level.energy == 0]
+    if not references:
+        raise error_at(
+            path,
+            first_line,
+            f"{first.state.nucleus} has no level for its excitation energies to count from. Add "
+            "an `absolute` row or, if the binding energy is unknown, an `excitation` row at 0.",
+        )
+    if len(references) > 1:
+        raise error_at(
+            path,
+            references[1],
+            f"{first.state.nucleus} already has its reference level on line {references[0]}. Give "
+            "this one as an `excitation` energy above that.",
+        )
+
+
+def _check_scale(level: Level, interaction: Interaction) -> list[str]:
+    """Raise for an impossible energy, and return the doubts about a possible one."""
+    energy, doubts = level.energy, []
+    if level.error > _LARGE_ERROR_MEV:
+        doubts.append(f"The error is {level.error:g} MeV. Check that it is not in keV.")
+    if level.kind == "excitation":
+        if abs(energy) > MAX_EXCITATION_MEV:
+            raise InputError(
+                f"The excitation energy {energy:g} MeV is beyond the limit of "
+                f"{MAX_EXCITATION_MEV:g} MeV. {_KEV_REMEDY}"
+            )
+        if energy < 0:
+            doubts.append(f"The excitation energy {energy:g} MeV lies below the reference level.")
+        return doubts
+
+    rough = rough_energy(interaction, level.state.nucleus)
+    comparison = (
+        f"{level.state.nucleus} is at {energy:g} MeV, where the interaction gives roughly "
+        f"{rough:.0f} MeV."
+    )
+    # The margins leave room for correlation energy and for a poor starting interaction.
+    possible, likely = 40 + 0.5 * abs(rough), 20 + 0.1 * abs(rough)
+    if abs(energy) > 5 * (abs(rough) + possible):
+        raise InputError(f"{comparison} {_KEV_REMEDY}")
+    if rough < -2 and energy > -0.75 * rough:
+        raise InputError(f"{comparison} The sign is wrong. {_CONVENTION}")
+    if abs(energy - rough) > possible:
+        raise InputError(f"{comparison} Check its unit and its origin. {_CONVENTION}")
+    if abs(energy - rough) > likely:
+        doubts.append(f"{comparison} {_CONVENTION}")
+    return doubts
+
+
+def _inversions(own: dict[int, Level]) -> list[tuple[int, str]]:
+    """Levels that lie below one of lower rank with the same J and T."""
+    ranked = sorted(
+        (level.state, level.energy if level.kind == "excitation" else 0.0, line)
+        for line, level in own.items()
+    )
+    return [
+        (line, f"{upper} lies below {lower.label}. Check the ranks, which count upwards in energy.")
+        for (lower, lower_energy, _), (upper, energy, line) in pairwise(ranked)
+        if (lower.two_j, lower.two_t) == (upper.two_j, upper.two_t) and energy < lower_energy
+    ]

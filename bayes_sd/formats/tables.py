@@ -1,0 +1,138 @@
+"""Tables with named columns, as spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bayes_sd.errors import InputError
+from bayes_sd.formats.text import error_at, is_number, located, parse_number, quote, read_lines
+
+UNITS_PER_MEV = {"mev": 1, "kev": 1_000, "ev": 1_000_000}
+_MAX_HEADER_LINE = 200
+_SAMPLE_LINES = 20
+_SAMPLE_WIDTH = 500
+_COMMENT = re.compile(r'\s*"?#')
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells by line number and column name, and the unit of each column that states one."""
+
+    rows: dict[int, dict[str, str]]
+    units: dict[str, str]
+    header_line: int
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Collection[str]], optional: Collection[str] = ()
+) -> Table:
+    """Read `columns`, each under any of its lower-case headings, and ignore all others."""
+    names = {heading: name for name, headings in columns.items() for heading in headings}
+    # Comments are blanked, not dropped, so that line numbers hold.
+    lines = ["" if _COMMENT.match(line) else line for line in read_lines(path)]
+    start = _header_index(lines, names)
+    delimiter = _delimiter(lines[start:])
+    with located(path, start + 1):
+        header = _split(lines[start], delimiter)
+        positions = _positions(header, names, [name for name in columns if name not in optional])
+    for number, line in enumerate(lines[:start], 1):
+        if sum(is_number(cell.strip('" ')) for cell in line.split(delimiter)) >= 3:
+            raise error_at(
+                path, number, f"This row is above the header, line {start + 1}. Move it."
+            )
+
+    rows = {}
+    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = start + 2
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise error_at(
+                    path,
+                    number,
+                    f"The row has {len(cells)} cells, but the header has {len(header)}. Write "
+                    f"decimal points, and put text that holds {delimiter!r} in quotes.",
+                )
+            cells += [""] * len(header)
+            row = {name: cells[position].strip() for name, position in positions.items()}
+            if any(row.values()):
+                rows[number] = row
+            number = start + 2 + reader.line_num
+    except csv.Error as error:
+        raise error_at(path, number, f"Unreadable row ({error}). Check its quotes.") from None
+    if not rows:
+        raise error_at(path, start + 1, "The table has no rows below this header. Add them.")
+    units = {name: unit for name, at in positions.items() if (unit := _heading(header[at])[1])}
+    return Table(rows, units, start + 1)
+
+
+def parse_energy(cell: str, what: str, unit: str) -> float:
+    """A cell in MeV. It may have a decimal comma."""
+    if cell.strip("()[]").lower() in UNITS_PER_MEV:
+        raise InputError("This is a row of units. Delete it, and end the heading in _MeV or _keV.")
+    pointed = cell.replace(",", ".")
+    value = parse_number(pointed if is_number(pointed) else cell, what)
+    # Rounding makes 870.73 keV the very same float as 0.87073 MeV.
+    return value if unit == "mev" else float(f"{value / UNITS_PER_MEV[unit]:.15g}")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def _heading(cell: str) -> tuple[str, str | None]:
+    """`Energy (keV)` as ("energy", "kev")."""
+    words = _words(cell)
+    if len(words) > 1 and words[-1] in UNITS_PER_MEV:
+        return "".join(word for word in words[:-1] if word != "in"), words[-1]
+    return "".join(words), None
+
+
+def _header_index(lines: list[str], names: Mapping[str, str]) -> int:
+    """The line that names the most columns. Titles may stand above it."""
+    scores = [
+        (len({names[word] for word in _words(line) if word in names}), bool(line.strip()))
+        for line in lines[:_MAX_HEADER_LINE]
+    ]
+    return scores.index(max(scores))
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The separator of a table whose header is `lines[0]`."""
+    # Offering only what the header holds keeps decimal commas from being taken for separators.
+    candidates = [mark for mark in ",;\t|" if mark in lines[0]]
+    if candidates in ([], [","]):
+        return ","
+    import clevercsv  # Slow to import, and every command reads a built-in table.
+
+    sample = [line[:_SAMPLE_WIDTH] for line in lines if line.strip()][:_SAMPLE_LINES]
+    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
+    return (dialect and dialect.delimiter) or candidates[0]
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    cells = csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in next(cells)]
+
+
+def _positions(header: list[str], names: Mapping[str, str], required: list[str]) -> dict[str, int]:
+    found: dict[str, list[int]] = {}
+    for position, cell in enumerate(header):
+        if name := names.get(_heading(cell)[0]):
+            found.setdefault(name, []).append(position)
+    if missing := [name for name in required if name not in found]:
+        raise InputError(
+            f"No column {', '.join(missing)} in {quote(','.join(header))}. The header must name "
+            f"{', '.join(required)}, separated by commas, semicolons or tabs."
+        )
+    positions = {}
+    for name, candidates in found.items():
+        # The exact spelling tells a rank n from a neutron number N.
+        exact = [position for position in candidates if header[position] == name]
+        if len(exact or candidates) > 1:
+            headings = " and ".join(quote(header[position]) for position in candidates[:2])
+            raise InputError(f"The columns {headings} both give {name}. Rename or delete one.")
+        positions[name] = (exact or candidates)[0]
+    return positions
