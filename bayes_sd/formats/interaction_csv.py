@@ -19,7 +19,14 @@ from bayes_sd.formats.orbits import (
     result_space,
 )
 from bayes_sd.formats.tables import parse_energy, read_table
-from bayes_sd.formats.text import located, parse_integer, quote, read_lines, write_lines
+from bayes_sd.formats.text import (
+    format_number,
+    located,
+    parse_integer,
+    quote,
+    read_lines,
+    write_lines,
+)
 from bayes_sd.shellmodel.interaction import (
     Interaction,
     MassScaling,
@@ -89,7 +96,7 @@ def write_csv(interaction: Interaction, path: Path) -> None:
     lines = ["a,b,c,d,J,T,value_MeV", *(f"{name},,,,,,{value}" for name, value in singles.items())]
     for term, value in zip(two_body_terms(space), values[len(space.orbits) :], strict=True):
         orbits = ",".join(str(space.orbits[position]) for position in term[:4])
-        lines.append(f"{orbits},{term.j},{term.t},{value}")
+        lines.append(f"{orbits},{term.j},{term.t},{format_number(value, 4)}")
     write_lines(path, lines)
 
 

@@ -27,14 +27,17 @@ from bayes_sd.formats.matrix_elements import (
 )
 from bayes_sd.formats.orbits import SPACE_OPTION, build_space, describe, parse_orbit, result_space
 from bayes_sd.formats.proton_neutron import (
+    ISOSPIN_TOLERANCE_MEV,
     conserves_charge,
     expansions,
     from_proton_neutron,
+    isospin_misfit,
     ordered,
 )
 from bayes_sd.formats.text import (
     Record,
     error_at,
+    format_number,
     fortran_records,
     located,
     parse_integer,
@@ -111,7 +114,7 @@ def write_int(interaction: Interaction, path: Path) -> None:
         "  ".join(map(str, (-len(terms), *energies, *fields))),
     ]
     lines += [
-        f"{a + 1:3d}{b + 1:3d}{c + 1:3d}{d + 1:3d}{j:5d}{t:3d}   {value: }"
+        f"{a + 1:3d}{b + 1:3d}{c + 1:3d}{d + 1:3d}{j:5d}{t:3d}   {format_number(value, 4):>8}"
         for (a, b, c, d, j, t), value in zip(terms, values[len(energies) :], strict=True)
     ]
     write_lines(path, lines)
@@ -162,9 +165,9 @@ def _usual_space(rows: list[Row]) -> ValenceSpace:
 def _count_energies(n: int, numbers: int, rows: list[Row]) -> int:
     """How many of the header's numbers are single-particle energies: n, or 2n."""
     highest = _highest_orbit(rows)
-    for size in (n, 2 * n):
-        if highest <= size and numbers in (size, size + 3):
-            return size
+    size = n if highest <= n else 2 * n
+    if highest <= size and numbers in (size, size + 3):
+        return size
     raise InputError(
         f"The header has {numbers} numbers after the count and the rows use {highest} orbits, "
         f"which does not fit a space of {n} orbits. Expected `{_HEADER}`. Correct the file, or "
@@ -231,16 +234,15 @@ def _proton_neutron_values(
         if a >= n > b or c >= n > d:
             raise error_at(path, line, "A pair lists its neutron first. Put the proton first.")
     named = {match[1].lower() for line in lines if (match := _FORM_COMMENT.match(line))}
-    # Errors are reported for the likelier form: NuShellX lists a pn element once for each T.
-    split_by_t = len({row.term[:5] for row in rows}) < len({row.term for row in rows})
-    readings, errors = [], []
-    for form in sorted(named or ("upn", "xpn"), reverse=not split_by_t):
-        try:
-            readings += [from_proton_neutron(path, space, energies, rows, normalised=form == "xpn")]
-        except InputError as error:
-            errors.append(error)
-    if not readings:
-        raise errors[0]
+    forms = {form == "xpn" for form in named or ("xpn", "upn")}
+    misfits = {form: isospin_misfit(path, space, rows, normalised=form) for form in forms}
+    # If neither form conserves isospin, the nearer one shows which row is at fault.
+    allowed = max(min(misfits.values()), ISOSPIN_TOLERANCE_MEV)
+    readings = [
+        from_proton_neutron(path, space, energies, rows, normalised=form)
+        for form in forms
+        if misfits[form] <= allowed
+    ]
     if not np.allclose(readings[0], readings[-1]):
         raise InputError(
             "The proton-neutron rows could be normalised or not. Start the file with the line "

@@ -69,7 +69,8 @@ def rough_energy(interaction: Interaction, nucleus: Nucleus) -> float:
     occupied = np.zeros((2, n))
     energy = 0.0
     valence = space.valence(nucleus)
-    for _, kind in sorted((count, kind) for kind in (0, 1) for count in range(valence[kind])):
+    in_turn = sorted((count, kind) for kind in (0, 1) for count in range(valence[kind]))
+    for _, kind in in_turn:
         cost = values[:n] + like @ occupied[kind] + unlike @ occupied[1 - kind]
         orbit = np.argmin(np.where(occupied[kind] < room, cost, np.inf))
         occupied[kind, orbit] += 1

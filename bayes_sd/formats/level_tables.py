@@ -7,7 +7,15 @@ from typing import Literal
 from bayes_sd.errors import InputError
 from bayes_sd.formats.level_checks import check_levels
 from bayes_sd.formats.tables import Table, parse_energy, read_table
-from bayes_sd.formats.text import error_at, is_number, located, parse_integer, quote, write_lines
+from bayes_sd.formats.text import (
+    error_at,
+    format_number,
+    is_number,
+    located,
+    parse_integer,
+    quote,
+    write_lines,
+)
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.shellmodel.counting import require_state
 from bayes_sd.shellmodel.interaction import Interaction
@@ -44,8 +52,8 @@ def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
     levels = {}
     for line, cells in table.rows.items():
         with located(path, line):
-            energy = parse_energy(cells["energy"], "The energy", energy_unit)
             state = _parse_state(cells, interaction.space)
+            energy = parse_energy(cells["energy"], "The energy", energy_unit)
             if cells["kind"].lower() not in _KINDS:
                 raise InputError(
                     f"The kind is {quote(cells['kind'])}. Write absolute or excitation."
@@ -69,14 +77,9 @@ def write_levels(table: LevelTable, path: str | Path) -> None:
         isospin = f"{format_spin(state.two_t)}," * with_t
         lines.append(
             f"{state.nucleus},{format_spin(state.two_j)},{isospin}{state.rank},{level.kind},"
-            f"{_format_energy(level.energy)},{_format_energy(level.error)}"
+            f"{format_number(level.energy, 3)},{format_number(level.error, 3)}"
         )
     write_lines(Path(path), lines)
-
-
-def _format_energy(value: float) -> str:
-    """To the keV, unless that loses digits."""
-    return f"{value:.3f}" if float(f"{value:.3f}") == value else str(float(value))
 
 
 def _units(path: Path, table: Table) -> tuple[str, str]:
@@ -124,7 +127,7 @@ def _parse_state(cells: dict[str, str], space: ValenceSpace) -> State:
         if _PARITIES.get(parity) != space.parity(nucleus):
             raise InputError(
                 f"The parity is {quote(parity)}, but in the {space.name} space every state of "
-                f"{nucleus} has parity '{'+' if space.parity(nucleus) > 0 else '-'}'. Drop the level."
+                f"{nucleus} has parity {space.parity(nucleus):+d}. Correct it, or drop the level."
             )
     return state
 

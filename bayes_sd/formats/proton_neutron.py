@@ -1,6 +1,6 @@
 """Between isospin parameters and proton-neutron matrix elements.
 
-Of n orbits, protons have the indices 0 to n − 1, and neutrons n to 2n − 1. Between normalised pairs,
+Of n orbits, protons have indices 0 to n − 1, and neutrons n to 2n − 1. Between normalised pairs,
 
     V_pp = V_nn = V(T=1),    V_pn(ab, cd) = √((1 + δ_ab)(1 + δ_cd)) [V(T=0) + V(T=1)] / 2.
 """
@@ -102,6 +102,13 @@ def from_proton_neutron(
             f"is {found}, where its isospin partners imply {symmetric[worst]:.5f}. {_REMEDY}",
         )
     return values
+
+
+def isospin_misfit(path: Path, space: ValenceSpace, rows: list[Row], *, normalised: bool) -> float:
+    """The largest distance, in MeV, of an element from the value that isospin implies."""
+    listed, _ = _gather(path, space, rows, normalised)
+    symmetric = to_proton_neutron(space, _project(space, listed))
+    return max(abs(listed.get(element, 0.0) - value) for element, value in symmetric.items())
 
 
 def _pn_norm(a: int, b: int, c: int, d: int) -> float:

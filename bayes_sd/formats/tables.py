@@ -13,7 +13,7 @@ UNITS_PER_MEV = {"mev": 1, "kev": 1_000, "ev": 1_000_000}
 _MAX_HEADER_LINE = 200
 _SAMPLE_LINES = 20
 _SAMPLE_WIDTH = 500
-_COMMENT = re.compile(r'\s*"?#')
+_COMMENT = re.compile(r'\s*("?#|```)')
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def read_table(
             )
 
     rows = {}
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    body = (line + "\n" for line in lines[start + 1 :])
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = start + 2
     try:
         for cells in reader:
@@ -57,6 +58,10 @@ def read_table(
                 )
             cells += [""] * len(header)
             row = {name: cells[position].strip() for name, position in positions.items()}
+            if any(cell.strip("()[]").lower() in UNITS_PER_MEV for cell in row.values()):
+                raise error_at(
+                    path, number, "Units belong in the header, like _MeV or _keV. Delete this row."
+                )
             if any(row.values()):
                 rows[number] = row
             number = start + 2 + reader.line_num
@@ -70,8 +75,6 @@ def read_table(
 
 def parse_energy(cell: str, what: str, unit: str) -> float:
     """A cell in MeV. It may have a decimal comma."""
-    if cell.strip("()[]").lower() in UNITS_PER_MEV:
-        raise InputError("This is a row of units. Delete it, and end the heading in _MeV or _keV.")
     pointed = cell.replace(",", ".")
     value = parse_number(pointed if is_number(pointed) else cell, what)
     # Rounding makes 870.73 keV the very same float as 0.87073 MeV.
@@ -84,10 +87,9 @@ def _words(text: str) -> list[str]:
 
 def _heading(cell: str) -> tuple[str, str | None]:
     """`Energy (keV)` as ("energy", "kev")."""
-    words = _words(cell)
-    if len(words) > 1 and words[-1] in UNITS_PER_MEV:
-        return "".join(word for word in words[:-1] if word != "in"), words[-1]
-    return "".join(words), None
+    joined = "".join(_words(cell))
+    match = re.fullmatch("(.+?)(?:in)?(mev|kev|ev)", joined)
+    return (match[1], match[2]) if match else (joined, None)
 
 
 def _header_index(lines: list[str], names: Mapping[str, str]) -> int:

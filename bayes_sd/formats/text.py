@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
+import numpy as np
+import webencodings
 
 from bayes_sd.errors import InputError
 
 MAX_FILE_BYTES = 2_000_000
 _DASHES = str.maketrans("−–‐", "---")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([ed][+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([ed][+-]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
 class _LocatedError(InputError):
@@ -53,13 +54,11 @@ def read_lines(path: Path) -> list[str]:
             None,
             f"The file is over the limit of {MAX_FILE_BYTES / 1e6:g} MB. Check the path.",
         )
-    # Tables of numbers look like noise to the library, hence the lax threshold.
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
-    if decoded is None or "\0" in str(decoded):
+    # A byte-order mark is obeyed. A byte that is not UTF-8 is harmless in a comment or a note.
+    decoded, _ = webencodings.decode(data, "utf-8", errors="replace")
+    if "\0" in decoded:
         raise error_at(path, None, "This is not plain text. Save it as UTF-8 text or CSV.")
-    text = unicodedata.normalize("NFKC", str(decoded)).translate(_DASHES)
+    text = unicodedata.normalize("NFKC", decoded).translate(_DASHES)
     if not text.strip():
         raise error_at(path, None, "The file is empty. Save or copy it again.")
     return re.split(r"\r\n|\r|\n", text)
@@ -95,6 +94,11 @@ def parse_integer(text: str, what: str) -> int:
     if not value.is_integer() or abs(value) > 1e9:
         raise InputError(f"{what} is {quote(text) if text else 'empty'}. Write a whole number.")
     return int(value)
+
+
+def format_number(value: float, decimals: int) -> str:
+    """With at least this many decimals, and all that it takes to read back the same float."""
+    return np.format_float_positional(value, min_digits=decimals)
 
 
 class Record(NamedTuple):
