@@ -6,3 +6,5 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 Booleans = NDArray[np.bool_]
+Record = dict[str, np.ndarray]
+"""Named arrays: the form in which results are cached."""

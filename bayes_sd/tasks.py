@@ -1,17 +1,23 @@
-"""Independent tasks: where they run, and how they report progress."""
+"""Independent tasks: where they run, how they report progress, and how results are remembered."""
 
+import dataclasses
+import hashlib
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
+
+from bayes_sd.arrays import Record
+from bayes_sd.version import __version__
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,12 +30,49 @@ def silent(label: str, done: float, total: float) -> None:
     """Report no progress."""
 
 
+class Store(Protocol):
+    """Records by key. One that is missing or damaged reads as None."""
+
+    def get(self, key: str) -> Record | None: ...
+
+    def __setitem__(self, key: str, record: Record) -> None: ...
+
+    def __contains__(self, key: str, /) -> bool: ...
+
+
+def fingerprint(*values: object) -> str:
+    """A hash of numbers, strings, arrays, and dataclasses or containers of them."""
+    return hashlib.sha256(_spell(values).encode()).hexdigest()[:32]
+
+
+def task_key(function: Callable[[Item], Record], item: Item) -> str:
+    """The key of a task's result: its inputs, and the release that computed it."""
+    return f"{function.__name__.strip('_')}-{fingerprint(__version__, item)}"
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.shape}{hashlib.sha256(value.astype(float).tobytes()).hexdigest()}"
+    if dataclasses.is_dataclass(value):
+        return _spell([getattr(value, f.name) for f in dataclasses.fields(value) if f.compare])
+    if isinstance(value, Mapping):
+        return _spell(sorted(value.items()))
+    if isinstance(value, list | tuple):
+        return f"({','.join(map(_spell, value))})"
+    if isinstance(value, int | float | np.number):
+        return repr(float(value))
+    if isinstance(value, str | None):
+        return repr(value)
+    raise TypeError(f"A {type(value).__name__} has no fingerprint.")
+
+
 @dataclass
 class Runner:
     """Runs tasks on any `concurrent.futures` executor, or in this process when it has none."""
 
     executor: Executor | None = None
     progress: Progress = silent
+    store: Store = field(default_factory=dict)
     _worker_seconds: float = field(default=0.0, init=False)
 
     @property
@@ -54,6 +97,17 @@ class Runner:
         """The results of `each`, in the order of the items."""
         results = dict(self.each(function, items, label))
         return [results[index] for index in range(len(items))]
+
+    def remembered(
+        self, function: Callable[[Item], Record], items: Sequence[Item], label: str | None = None
+    ) -> list[Record]:
+        """Like `map`, but each result is stored as it arrives and never computed twice."""
+        keys = [task_key(function, item) for item in items]
+        known = {key: record for key in keys if (record := self.store.get(key)) is not None}
+        missing = [index for index, key in enumerate(keys) if key not in known]
+        for position, record in self.each(function, [items[index] for index in missing], label):
+            self.store[keys[missing[position]]] = known[keys[missing[position]]] = record
+        return [known[key] for key in keys]
 
     def _finished(
         self, function: Callable[[Item], Result], items: Sequence[Item]
@@ -81,16 +135,16 @@ def available_cores() -> int:
 
 
 @contextmanager
-def local_runner(workers: int | None = None, progress: Progress = silent) -> Iterator[Runner]:
-    """A runner with one single-threaded process per core, none of which outlives this one."""
+def local_executor(workers: int | None = None) -> Iterator[Executor | None]:
+    """One single-threaded process per core, none of which outlives this one."""
     workers = workers or available_cores()
     with threadpool_limits(1):
         if workers == 1:
-            yield Runner(None, progress)
+            yield None
             return
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
         try:
-            yield Runner(pool, progress)
+            yield pool
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 

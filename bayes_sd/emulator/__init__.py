@@ -1,0 +1,1 @@
+"""Eigenvector continuation: train it, evaluate it, and measure its error."""

@@ -1,0 +1,112 @@
+"""The lowest eigenvalues of many nearly diagonal matrices, `LANES` matrices at a time.
+
+Jacobi rotations clear only the first few rows, each putting the lower eigenvalue first. Every
+rotation lowers the leading diagonal elements, so the sweeps converge to the lowest eigenvalues in
+order. `ReducedBlock` is the slow twin.
+"""
+
+# mypy: disable-error-code="call-arg"
+
+import numpy as np
+from numba import njit
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.shellmodel.simd import LANES, load, multiply_add, store, zeros
+
+_SETTLED = 5e-5
+"""MeV. The sweep after one that moves the levels by less than this would move them far less."""
+_FAR_ABOVE = 1e4
+_HERE = (0,)
+
+
+@njit(cache=True, forceinline=True)
+def _rotate(work: Floats, first: int, second: int, angle: Floats) -> None:
+    """(u, v) ← (c u − s v, s u + c v), with the rows of `angle` holding c, s, −s, c."""
+    total = multiply_add(zeros((0, 1)), load(angle, (0, 1), 0), load(work, _HERE, first))
+    total = multiply_add(total, load(angle, (0, 1), 2), load(work, _HERE, second))
+    store(work, (first, second), 0, total)
+
+
+@njit(cache=True, forceinline=True, fastmath=True, error_model="numpy")
+def _clear(work: Floats, aa: int, ab: int, bb: int, angle: Floats, moved: Floats) -> None:
+    half, one = np.float32(0.5), np.float32(1)
+    for lane in range(LANES):
+        gap, coupling = (work[bb, lane] - work[aa, lane]) * half, work[ab, lane]
+        slope = coupling / (abs(gap) + np.sqrt(gap * gap + coupling * coupling) + np.float32(1e-20))
+        large = one / np.sqrt(one + slope * slope)
+        swap = gap < 0
+        cosine, sine = (slope * large, large) if swap else (large, slope * large)
+        drop = slope * coupling + abs(gap) - gap
+        work[aa, lane] -= drop
+        work[bb, lane] += drop
+        work[ab, lane] = 0
+        moved[lane] += drop
+        angle[0, lane], angle[1, lane], angle[2, lane], angle[3, lane] = cosine, sine, -sine, cosine
+
+
+@njit(cache=True, nogil=True)
+def lowest_eigenvalues(
+    blocks: Integers, triangles: Floats, work: Floats, energies: Floats, vectors: Floats
+) -> None:
+    """Fill `energies` (levels, draws), and `vectors` (levels, size, draws) unless it is empty.
+
+    A row of `blocks` is: first row in `triangles`, size, levels, first level. `triangles` holds
+    the upper triangles, shape (elements, draws). `work` has 2 × (largest size)² + 4 lane vectors.
+    """
+    draws = triangles.shape[1]
+    angle, moved = work[-4:], np.zeros(LANES, np.float32)
+    for first in range(0, len(blocks) * draws, LANES):
+        lanes = min(LANES, len(blocks) * draws - first)
+        size, active = 0, 0
+        for block in range(first // draws, (first + lanes - 1) // draws + 1):
+            size, active = max(size, blocks[block, 1]), max(active, blocks[block, 2] + 1)
+        # Element (a, b) with a ≤ b is at a × size + b, and the eigenvectors follow the matrix.
+        square = size * size
+        if first % draws + LANES <= draws:
+            element = blocks[first // draws, 0]
+            for a in range(size):
+                for b in range(a, size):
+                    for lane in range(LANES):
+                        work[a * size + b, lane] = triangles[element, first % draws + lane]
+                    element += 1
+        else:
+            work[:square] = 0
+            for a in range(size):
+                work[a * size + a] = _FAR_ABOVE
+            for lane in range(lanes):
+                block, draw = divmod(first + lane, draws)
+                element = blocks[block, 0]
+                for a in range(blocks[block, 1]):
+                    for b in range(a, blocks[block, 1]):
+                        work[a * size + b, lane] = triangles[element, draw]
+                        element += 1
+        if vectors.size:
+            work[square : 2 * square] = 0
+            for a in range(size):
+                work[square + a * size + a] = 1
+
+        for _ in range(200):
+            moved[:] = 0
+            for a in range(min(active, size)):
+                for b in range(a + 1, size):
+                    _clear(work, a * size + a, a * size + b, b * size + b, angle, moved)
+                    for k in range(a):
+                        _rotate(work, k * size + a, k * size + b, angle)
+                    for k in range(a + 1, b):
+                        _rotate(work, a * size + k, k * size + b, angle)
+                    for k in range(b + 1, size):
+                        _rotate(work, a * size + k, b * size + k, angle)
+                    for k in range(size if vectors.size else 0):
+                        _rotate(work, square + a * size + k, square + b * size + k, angle)
+            unsettled = False
+            for lane in range(LANES):
+                unsettled |= moved[lane] > _SETTLED
+            if not unsettled:
+                break
+
+        for lane in range(lanes):
+            block, draw = divmod(first + lane, draws)
+            for a in range(blocks[block, 2]):
+                energies[blocks[block, 3] + a, draw] = work[a * size + a, lane]
+                for k in range(blocks[block, 1] if vectors.size else 0):
+                    vectors[blocks[block, 3] + a, k, draw] = work[square + a * size + k, lane]
