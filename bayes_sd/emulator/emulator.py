@@ -12,7 +12,7 @@ from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.stack import Stack
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 
-MAX_DISTURBANCE = 5.0
+MAX_DISTURBANCE = 8.0
 """The edge of the trained region, for a single draw."""
 MAX_MEAN_DISTURBANCE = 1.5
 """Beyond this, the error measured at training does not speak for a set of draws."""

@@ -43,8 +43,8 @@ class Stack:
             ]
         )
 
-        self._whiten = np.linalg.inv(axes)
-        i, j = np.triu_indices(len(axes))
+        self._whiten = np.linalg.pinv(axes)
+        i, j = np.triu_indices(axes.shape[1])
         axes = axes.astype(np.float32)
         quadratic = np.concatenate([(axes.T @ block.tails @ axes)[:, i, j] for block in blocks])
         quadratic[:, i != j] *= 2

@@ -54,6 +54,16 @@ class LevelTable:
         return np.array([self.nuclei.index(state.nucleus) for state in self.states])
 
     @cached_property
+    def membership(self) -> Floats:
+        """1 where a level belongs to a nucleus, shape (levels, nuclei)."""
+        return np.eye(len(self.nuclei))[self.nucleus_index]
+
+    @cached_property
+    def measurements(self) -> int:
+        """The number of levels, less the reference levels whose energy is unknown."""
+        return len(self) - int(np.count_nonzero(~self.anchored))
+
+    @cached_property
     def references(self) -> Integers:
         """The row of each nucleus's reference level, shape (nuclei,)."""
         return np.array([self._reference_row(nucleus) for nucleus in self.nuclei])
@@ -78,6 +88,12 @@ class LevelTable:
     def errors(self) -> Floats:
         """Each row's own experimental error."""
         return np.array([level.error for level in self.levels])
+
+    def rms(self, model_energies: Floats) -> float:
+        """The root-mean-square residual. A nucleus that is not anchored counts from its reference."""
+        residuals = self.energies - model_energies
+        residuals -= (residuals[self.references] * ~self.anchored)[self.nucleus_index]
+        return float(np.sqrt(residuals @ residuals / self.measurements))
 
     def _reference_row(self, nucleus: Nucleus) -> int:
         own = {row: lv for row, lv in enumerate(self.levels) if lv.state.nucleus == nucleus}

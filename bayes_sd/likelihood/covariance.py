@@ -1,0 +1,92 @@
+"""The Gaussian density of the residuals, with the nuclei's offsets integrated out.
+
+With weights w = 1/d, each nucleus has a total weight W and a weighted mean residual r̄. Then
+
+    rᵀC⁻¹r = Σ w (r − r̄)² + r̄ᵀM⁻¹r̄,    det C = Π d · Π W · det M,    M = K + diag(1/W).
+
+A nucleus whose binding energy is unknown has a free offset, and so drops out of M.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayes_sd.arrays import Floats
+from bayes_sd.likelihood.levels import LevelTable
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """C from d (`level`) and K (`offsets`), in MeV². `log_density` and `mean_residuals` allow a
+    leading axis of draws on both."""
+
+    table: LevelTable
+    level: Floats
+    offsets: Floats
+
+    def mean_residuals(self, residuals: Floats) -> Floats:
+        """r̄, shape (…, nuclei)."""
+        return (residuals / self.level) @ self.table.membership / self._total_weights
+
+    def log_density(self, residuals: Floats) -> Floats:
+        """ln N(r; 0, C), for residuals of shape (…, levels)."""
+        means = self.mean_residuals(residuals)
+        scatter = np.sum(
+            (residuals - means[..., self.table.nucleus_index]) ** 2 / self.level, axis=-1
+        )
+        means = means[..., self.table.anchored]
+        # The last row of the bordered matrix's Cholesky factor is L⁻¹r̄: one call for a whole batch.
+        bordered = np.zeros((*means.shape[:-1], means.shape[-1] + 1, means.shape[-1] + 1))
+        bordered[..., :-1, :-1], bordered[..., -1, :-1] = self.mean_covariance, means
+        bordered[..., -1, -1] = 1e300
+        factor = np.linalg.cholesky(bordered)[..., :-1]
+        log_determinant = (
+            np.log(self.level).sum(axis=-1)
+            + np.log(self._total_weights).sum(axis=-1)
+            + 2 * np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+        )
+        chi_squared = scatter + np.sum(factor[..., -1, :] ** 2, axis=-1)
+        return -(chi_squared + log_determinant + self.table.measurements * np.log(2 * np.pi)) / 2
+
+    def solve(self, residuals: Floats) -> Floats:
+        """C⁻¹r for each row r."""
+        means, index = self.mean_residuals(residuals), self.table.nucleus_index
+        pull = means @ self._mean_precision / self._total_weights
+        return (residuals - means[..., index] + pull[..., index]) / self.level
+
+    def log_density_gradients(self, residuals: Floats) -> tuple[Floats, Floats, Floats]:
+        """The derivatives of `log_density` by r, by d and by K."""
+        solved, index = self.solve(residuals), self.table.nucleus_index
+        share = 1 / (self.level * self._total_weights[index])
+        diagonal = (1 - share) / self.level + share**2 * np.diag(self._mean_precision)[index]
+        pull = self.mean_residuals(residuals) @ self._mean_precision
+        return (
+            -solved,
+            (solved**2 - diagonal) / 2,
+            (np.outer(pull, pull) - self._mean_precision) / 2,
+        )
+
+    @cached_property
+    def mean_covariance(self) -> Floats:
+        """M, among the anchored nuclei."""
+        anchored = self.table.anchored
+        matrix = (
+            self.offsets.copy() if anchored.all() else self.offsets[..., anchored, :][..., anchored]
+        )
+        np.einsum("...ii->...i", matrix)[:] += 1 / self._total_weights[..., anchored]
+        return matrix
+
+    @cached_property
+    def _total_weights(self) -> Floats:
+        return (1 / self.level) @ self.table.membership
+
+    @cached_property
+    def _mean_precision(self) -> Floats:
+        """M⁻¹, with zeros for nuclei that are not anchored."""
+        precision = np.zeros_like(self.offsets)
+        if (anchored := self.table.anchored).any():
+            root = lapack.dtrtri(np.linalg.cholesky(self.mean_covariance), lower=True)[0]
+            precision[np.ix_(anchored, anchored)] = root.T @ root
+        return precision
