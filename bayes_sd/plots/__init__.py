@@ -1,0 +1,1 @@
+"""Matplotlib figures. None of them touches pyplot or any global setting."""
