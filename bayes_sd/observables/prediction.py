@@ -1,0 +1,136 @@
+"""The result of propagating draws to observables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.observables.checking import EmulatorCheck
+from bayes_sd.observables.constants import Constant
+from bayes_sd.observables.labels import Label
+from bayes_sd.observables.quantities import Observable
+from bayes_sd.observables.statistics import Band, Drivers
+from bayes_sd.shellmodel.nucleus import State
+
+if TYPE_CHECKING:
+    import xarray
+
+Method = Literal["emulator", "exact", "linear"]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One observable over the draws, in its `unit`.
+
+    Attributes:
+        band, draws: with every source of error together.
+        parameter, parameter_draws: with the interaction's uncertainty alone.
+        theory: the shift that the theory error adds, if the observable has one.
+        from_constants: the shift that errors on the constants add, if they have any.
+        method: the one finally used, which is `exact` where the emulator failed its check.
+        drivers: None if the observable does not vary, or the draws are too few to tell.
+        notes, warnings: what the result rests on, and why to doubt it.
+    """
+
+    observable: Observable
+    states: dict[Label, State]
+    band: Band
+    parameter: Band
+    theory: Band | None
+    from_constants: Band | None
+    draws: Floats
+    parameter_draws: Floats
+    method: Method
+    emulator: EmulatorCheck | None
+    drivers: Drivers | None
+    constants: dict[str, Constant]
+    notes: list[str]
+    warnings: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.observable.name
+
+    @property
+    def unit(self) -> str:
+        return self.observable.unit
+
+    @property
+    def median(self) -> float:
+        return self.band.median
+
+    @property
+    def p16(self) -> float:
+        return self.band.p16
+
+    @property
+    def p84(self) -> float:
+        return self.band.p84
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {
+            key: None if (part := getattr(self, key)) is None else asdict(part)
+            for key in ("parameter", "theory", "from_constants", "emulator", "drivers")
+        }
+        return {
+            "name": self.name,
+            **asdict(self.band),
+            "unit": self.unit,
+            "method": self.method,
+            **parts,
+            "states": [str(state) for state in self.states.values()],
+            "constants": {name: asdict(constant) for name, constant in self.constants.items()},
+            "notes": self.notes,
+            "warnings": self.warnings,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Estimates in the order asked for, found by name or position, and their `correlation`."""
+
+    estimates: Sequence[Estimate]
+    correlation: Floats
+
+    def __len__(self) -> int:
+        return len(self.estimates)
+
+    def __iter__(self) -> Iterator[Estimate]:
+        return iter(self.estimates)
+
+    def __getitem__(self, key: str | int) -> Estimate:
+        if isinstance(key, str):
+            return {estimate.name: estimate for estimate in self}[key]
+        return self.estimates[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return {
+            "observables": [estimate.to_dict() for estimate in self],
+            "correlation": self.correlation.tolist(),
+            "draws": len(self[0].draws),
+        }
+
+    def to_dataset(self) -> "xarray.Dataset":
+        """`value` and `parameter_only` by draw and observable.
+
+        Names are a coordinate, since netCDF allows no slash in the name of a variable.
+        """
+        import xarray
+
+        dimensions = ("draw", "observable")
+        return xarray.Dataset(
+            {
+                "value": (dimensions, np.column_stack([e.draws for e in self])),
+                "parameter_only": (dimensions, np.column_stack([e.parameter_draws for e in self])),
+            },
+            {
+                "draw": np.arange(len(self[0].draws)),
+                "observable": [e.name for e in self],
+                "unit": ("observable", [e.unit for e in self]),
+                "method": ("observable", [e.method for e in self]),
+                "notes": ("observable", [" ".join(e.notes + e.warnings) for e in self]),
+            },
+        )

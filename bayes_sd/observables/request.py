@@ -1,0 +1,101 @@
+"""A list of observables, checked and turned into the work that they share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from bayes_sd.errors import InputError
+from bayes_sd.observables.constants import Constant, Constants
+from bayes_sd.observables.labels import Ground, Label, Resolution, resolve
+from bayes_sd.observables.names import parse_observable
+from bayes_sd.observables.quantities import Observable, matrix_elements
+from bayes_sd.observables.solutions import Group, Samples, Solution, form_groups, hosted
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.space import SD
+from bayes_sd.tasks import Runner
+
+Observables = str | Observable | Sequence[str | Observable]
+
+ISLAND_OF_INVERSION = frozenset(Nucleus(z, n) for z in (10, 11, 12) for n in (19, 20))
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Observables whose states exist and whose transitions are allowed, resolved at `centre`."""
+
+    observables: Sequence[Observable]
+    centre: Interaction
+    constants: Constants
+    ground_states: Mapping[Nucleus, State]
+    resolution: Resolution
+    groups: Sequence[Group]
+
+    @classmethod
+    def prepare(
+        cls,
+        asked: Observables,
+        centre: Interaction,
+        constants: Constants,
+        ground_states: Mapping[Nucleus, State],
+        runner: Runner,
+    ) -> Self:
+        items = [asked] if isinstance(asked, str | Observable) else asked
+        observables = [parse_observable(o) if isinstance(o, str) else o for o in items]
+        if not observables:
+            raise InputError("No observable is named. Give at least one, like Ex(28Si, 2_1).")
+        for observable in observables:
+            for label in observable.labels:
+                try:
+                    label.require_exists(centre.space)
+                except InputError as error:
+                    raise InputError(f"{observable.name}: {error}") from None
+        elements = [element for o in observables for element in matrix_elements(o)]
+        for element in elements:
+            element.require_allowed(centre.space, constants)
+        labels = [label for observable in observables for label in observable.labels]
+        resolution = resolve(labels, centre, ground_states, runner)
+        links = [link for element in elements for link in element.links(resolution.states)]
+        groups = form_groups(map(hosted, resolution.states.values()), links)
+        return cls(observables, centre, constants, ground_states, resolution, groups)
+
+    def solution(self, samples: Mapping[Group, Samples]) -> Solution:
+        return Solution(self.centre.space, self.resolution.states, samples)
+
+    def states(self, observable: Observable) -> dict[Label, State]:
+        return {label: self.resolution.states[label] for label in observable.labels}
+
+    def constants_used(self, observable: Observable) -> dict[str, Constant]:
+        """By name. Where two parts differ in a default, the later one is named with its part."""
+        used: dict[str, Constant] = {}
+        for element in matrix_elements(observable):
+            for name, constant in element.constants_used(self.constants).items():
+                clashes = used.get(name, constant) != constant
+                used[f"{name} in {element.name}" if clashes else name] = constant
+        return used
+
+    def notes(self, observable: Observable) -> list[str]:
+        """What the result rests on."""
+        notes = []
+        for label, state in self.states(observable).items():
+            if isinstance(label, Ground):
+                measured = label.nucleus in self.ground_states
+                source = "measured ground state" if measured else "model's lowest state"
+                notes.append(f"Counts from {state}, the {source}.")
+            elif label.two_t is None and (
+                state.rank != label.rank or state.two_t != state.nucleus.lowest_two_t
+            ):
+                notes.append(f"{label} is {state.label}.")
+        if used := self.constants_used(observable):
+            listed = (f"{k} = {c}{' fm' * (k.split()[0] == 'b')}" for k, c in used.items())
+            notes.append(f"Constants: {', '.join(listed)}.")
+        return notes
+
+    def warnings(self, observable: Observable) -> list[str]:
+        """Why the result may be far from nature."""
+        nuclei = {label.nucleus for label in observable.labels if self.centre.space == SD}
+        return [
+            f"{nucleus} lies in the island of inversion, where pf-shell intruders come low and the "
+            "sd space is known to fail. No error bar here covers that."
+            for nucleus in sorted(nuclei & ISLAND_OF_INVERSION)
+        ]

@@ -1,0 +1,124 @@
+"""One-body tensor operators, given by their reduced matrix elements between orbits.
+
+Reduced elements follow Edmonds, for orbits and for nuclear states alike:
+
+    ⟨j′ m′|o_Kq|j m⟩ = ⟨j m, K q|j′ m′⟩ ⟨j′‖o_K‖j⟩ / √(2j′ + 1).
+
+Every matrix here is ⟨a‖o‖b⟩ with shape (orbits, orbits), in the phases of `Orbit`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import pi, sqrt
+
+import numpy as np
+from scipy.special import eval_genlaguerre, roots_genlaguerre
+
+from bayes_sd.arrays import Floats
+from bayes_sd.errors import InputError
+from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
+from bayes_sd.shellmodel.space import Orbit, ValenceSpace
+
+
+@dataclass(frozen=True, eq=False)
+class OneBodyOperator:
+    """O_K = Σ_k o_K(k), summed over the valence nucleons. A part that is None is zero.
+
+    Attributes:
+        rank: K.
+        proton, neutron: ⟨a‖o‖b⟩ for each kind of nucleon, which act within one nucleus.
+        exchange: ⟨a‖o‖b⟩ of o t±, which acts between neighbouring isobars. t± turns one kind of
+            nucleon into the other with amplitude 1.
+    """
+
+    rank: int
+    proton: Floats | None = None
+    neutron: Floats | None = None
+    exchange: Floats | None = None
+
+    def require_fit(self, space: ValenceSpace) -> None:
+        """Raise an `InputError` unless this is a tensor of its rank on these orbits."""
+        if not isinstance(self.rank, int | np.integer) or self.rank < 0:
+            raise InputError(f"An operator's rank is a whole number from 0, not {self.rank}.")
+        orbits = space.orbits
+        for part in (self.proton, self.neutron, self.exchange):
+            if part is None:
+                continue
+            if np.shape(part) != (len(orbits),) * 2 or not np.isfinite(part).all():
+                raise InputError(
+                    f"An operator in the {space.name} space needs {len(orbits)} × {len(orbits)} "
+                    f"finite elements, in the order {', '.join(map(str, orbits))}. This one has "
+                    f"shape {np.shape(part)}."
+                )
+            for a, b in np.argwhere(part):
+                if not triangle(orbits[b].two_j, 2 * self.rank, orbits[a].two_j):
+                    raise InputError(
+                        f"An operator of rank {self.rank} cannot connect {orbits[a]} and "
+                        f"{orbits[b]}. Set that element to 0, or change the rank."
+                    )
+
+
+def spin(space: ValenceSpace) -> Floats:
+    """⟨a‖s‖b⟩, in ħ. The Pauli matrix is σ = 2s."""
+    return _reduce(space, 1, lambda a, b, two_ml, two_ms: _same_shell(a, b) * two_ms / 2)
+
+
+def orbital_momentum(space: ValenceSpace) -> Floats:
+    """⟨a‖l‖b⟩, in ħ."""
+    return _reduce(space, 1, lambda a, b, two_ml, two_ms: _same_shell(a, b) * two_ml / 2)
+
+
+def multipole(space: ValenceSpace, rank: int) -> Floats:
+    """⟨a‖r^K Y_K‖b⟩, with r in units of the oscillator length."""
+
+    def element(a: Orbit, b: Orbit, two_ml: int, two_ms: int) -> float:
+        gaunt = sqrt((2 * b.ell + 1) * (2 * rank + 1) / (4 * pi * (2 * a.ell + 1)))
+        for two_m in (0, two_ml):
+            gaunt *= clebsch_gordan(2 * b.ell, two_m, 2 * rank, 0, 2 * a.ell)
+        return gaunt * _radial(a, b, rank) / sqrt(_radial(a, a, 0) * _radial(b, b, 0))
+
+    return _reduce(space, rank, element)
+
+
+def scalar(space: ValenceSpace, values: Floats) -> Floats:
+    """The rank-0 operator that has these values, one for each orbit."""
+    return np.diag(np.sqrt([orbit.two_j + 1 for orbit in space.orbits]) * values)
+
+
+def spin_orbit(space: ValenceSpace) -> Floats:
+    """⟨a‖l·s‖b⟩, in ħ², where l·s = [j(j + 1) − l(l + 1) − 3/4] / 2."""
+    j, ell = np.array([(orbit.two_j / 2, orbit.ell) for orbit in space.orbits]).T
+    return scalar(space, (j * (j + 1) - ell * (ell + 1) - 0.75) / 2)
+
+
+def _same_shell(a: Orbit, b: Orbit) -> bool:
+    return (a.nodes, a.ell) == (b.nodes, b.ell)
+
+
+def _radial(a: Orbit, b: Orbit, power: int) -> float:
+    """∫ R_a r^power R_b r² dr for R = r^l exp(−r²/2) L_n^(l+½)(r²), which is not normalised."""
+    x, weights = roots_genlaguerre(a.nodes + b.nodes + 1, (a.ell + b.ell + power + 1) / 2)
+    first, second = (eval_genlaguerre(orbit.nodes, orbit.ell + 0.5, x) for orbit in (a, b))
+    return float(weights @ (first * second)) / 2
+
+
+def _reduce(
+    space: ValenceSpace, rank: int, element: Callable[[Orbit, Orbit, int, int], float]
+) -> Floats:
+    """Reduce the q = 0 component, given as its diagonal element at 2m_l and 2m_s.
+
+    It is taken at m = 1/2, where no Clebsch-Gordan coefficient vanishes.
+    """
+    reduced = np.zeros((len(space.orbits),) * 2)
+    for row, a in enumerate(space.orbits):
+        for column, b in enumerate(space.orbits):
+            if triangle(b.two_j, 2 * rank, a.two_j):
+                value = sum(
+                    clebsch_gordan(2 * a.ell, 1 - two_ms, 1, two_ms, a.two_j)
+                    * clebsch_gordan(2 * b.ell, 1 - two_ms, 1, two_ms, b.two_j)
+                    * element(a, b, 1 - two_ms, two_ms)
+                    for two_ms in (-1, 1)
+                )
+                geometry = clebsch_gordan(b.two_j, 1, 2 * rank, 0, a.two_j) / sqrt(a.two_j + 1)
+                reduced[row, column] = value / geometry
+    return reduced
