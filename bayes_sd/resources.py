@@ -7,3 +7,4 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 
 MODELS = _ROOT / "models"
+REFERENCE_RUN = _ROOT / "chains" / "reference"

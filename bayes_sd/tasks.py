@@ -2,14 +2,9 @@
 
 import dataclasses
 import hashlib
-import multiprocessing
-import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -127,41 +122,8 @@ class Runner:
                 future.cancel()
 
 
-def available_cores() -> int:
-    """The cores that this process may use, which a scheduler or `taskset` may have narrowed."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-@contextmanager
-def local_executor(workers: int | None = None) -> Iterator[Executor | None]:
-    """One single-threaded process per core, none of which outlives this one."""
-    workers = workers or available_cores()
-    with threadpool_limits(1):
-        if workers == 1:
-            yield None
-            return
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
-
 def _run(function: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
     start = time.process_time()
     # One BLAS thread: cores are shared out by task, and results do not depend on their number.
     with threadpool_limits(1):
         return function(item), time.process_time() - start
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

@@ -81,10 +81,13 @@ class ErrorModel:
 
     def covariance(self, values: Floats) -> Covariance:
         distances, index = self._distances
-        own, shared = self._experimental_variances
-        level = self.level_variance(values, self.table.excitations, self._is_reference) + own
+        shared = self._experimental_variances[1]
         offsets = self.offset_covariance(values, distances)[..., index] + np.diag(shared)
-        return Covariance(self.table, level, offsets)
+        return Covariance(self.table, self._level(values), offsets)
+
+    def mean_residuals(self, values: Floats, residuals: Floats) -> Floats:
+        """r̄ of each nucleus, for many draws without building their K."""
+        return Covariance(self.table, self._level(values), np.empty(0)).mean_residuals(residuals)
 
     def log_scale_gradient(self, values: Floats, by_level: Floats, by_offsets: Floats) -> Floats:
         """The chain rule from derivatives by d and by K to those by the scales' logarithms."""
@@ -108,6 +111,10 @@ class ErrorModel:
         """The log density of the scales' logarithms, Jacobian included, and its gradient."""
         ratio = values / [SCALE_PRIOR_WIDTHS[name] for name in self.scales]
         return np.sum(np.log(ratio * np.sqrt(2 / np.pi)) - ratio**2 / 2, axis=-1), 1 - ratio**2
+
+    def _level(self, values: Floats) -> Floats:
+        theory = self.level_variance(values, self.table.excitations, self._is_reference)
+        return theory + self._experimental_variances[0]
 
     def _scale(self, values: Floats, name: str) -> Floats:
         if name not in self.scales:

@@ -37,13 +37,7 @@ class Posterior:
 
     def split(self, points: Floats) -> tuple[Floats, Floats]:
         """The parameters and the scales of points of shape (…, dimension)."""
-        parameters, logarithms = np.split(points, [len(self.prior.centre)], axis=-1)
-        if self.infer_scales:
-            # Far beyond any prior mass, and where a stray proposal would overflow.
-            return parameters, np.exp(np.clip(logarithms, -12, 8))
-        return parameters, np.broadcast_to(
-            self.errors.values, (*points.shape[:-1], len(self.errors.values))
-        )
+        return split(points, len(self.prior.centre), self.errors.values)
 
     def residuals(self, points: Floats) -> Floats:
         """E_experiment − E(λ), shape (draws, levels)."""
@@ -82,3 +76,12 @@ class Posterior:
             by_scale = self.errors.log_scale_gradient(scales, by_level, by_offsets)
             gradient = np.r_[gradient, by_scale + self.errors.log_scale_prior(scales)[1]]
         return float(covariance.log_density(residuals) + self.log_prior(point)), gradient
+
+
+def split(points: Floats, parameters: int, fixed_scales: Floats) -> tuple[Floats, Floats]:
+    """The parameters and the scales of points, which hold the scales only if they are inferred."""
+    values, logarithms = np.split(points, [parameters], axis=-1)
+    if logarithms.shape[-1]:
+        # Far beyond any prior mass, and where a stray proposal would overflow.
+        return values, np.exp(np.clip(logarithms, -12, 8))
+    return values, np.broadcast_to(fixed_scales, (*points.shape[:-1], len(fixed_scales)))

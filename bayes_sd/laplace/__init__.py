@@ -1,0 +1,1 @@
+"""The Laplace approximation: the MAP, Hessians and principal components."""

@@ -1,0 +1,102 @@
+"""A Gaussian in the parameters, by its principal components."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayes_sd.arrays import Booleans, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Laplace:
+    """N(mean, H⁻¹) with H = Wᵀ diag(eigenvalues) W, times a Gaussian in the inferred log scales.
+
+    The PCA parameters are μ = W(λ − mean), in MeV, stiffest first. In each row of W the entry of
+    largest magnitude is positive. Points are those of `Posterior`.
+
+    Attributes:
+        mean: λ at the expansion point, MeV.
+        eigenvalues: 1/MeV², descending, one for each free direction.
+        components: W, shape (free, parameters).
+        scales: the error scales that H was taken at.
+        scale_covariance: of their logarithms; shape (0, 0) unless they are inferred.
+        energies: the fitted levels at `mean`, MeV.
+        jacobian: their derivatives, shape (levels, parameters).
+    """
+
+    mean: Floats
+    eigenvalues: Floats
+    components: Floats
+    scales: Floats
+    scale_covariance: Floats
+    energies: Floats
+    jacobian: Floats
+
+    @property
+    def sigmas(self) -> Floats:
+        """The standard deviation of each PCA parameter, MeV."""
+        return self.eigenvalues**-0.5
+
+    @property
+    def axes(self) -> Floats:
+        """L with L Lᵀ = covariance: each component times its σ, shape (parameters, free)."""
+        return self.components.T * self.sigmas
+
+    @property
+    def covariance(self) -> Floats:
+        return self.axes @ self.axes.T
+
+    @property
+    def dimension(self) -> int:
+        """The number of free directions and inferred scales."""
+        return len(self.eigenvalues) + len(self.scale_covariance)
+
+    @property
+    def free(self) -> Booleans:
+        """Which parameters can move."""
+        return np.abs(self.components).max(axis=0) > 1e-9
+
+    def monitored(self, points: Floats) -> Floats:
+        """All that a chain must get right: free parameters, log scales and PCA parameters."""
+        parameters, logarithms = np.split(points, [len(self.mean)], axis=-1)
+        return np.concatenate(
+            [parameters[..., self.free], logarithms, self.project(parameters)], axis=-1
+        )
+
+    def project(self, parameters: Floats) -> Floats:
+        """The PCA parameters μ."""
+        return (parameters - self.mean) @ self.components.T
+
+    def linear_energies(self, parameters: Floats) -> Floats:
+        return self.energies + (parameters - self.mean) @ self.jacobian.T
+
+    def colour(self, white: Floats) -> Floats:
+        """The points that standard normal vectors of length `dimension` stand for."""
+        own, of_scales = np.split(white, [len(self.eigenvalues)], axis=-1)
+        logarithms = self._log_scales + of_scales @ np.linalg.cholesky(self.scale_covariance).T
+        return np.concatenate([self.mean + own @ self.axes.T, logarithms], axis=-1)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.colour(rng.standard_normal((count, self.dimension)))
+
+    def with_hessian(self, hessian: Floats) -> Self | None:
+        """The same point with another Hessian, or None if that is not positive definite."""
+        eigenvalues, components = principal_components(hessian, self.components.T)
+        return (
+            replace(self, eigenvalues=eigenvalues, components=components)
+            if eigenvalues[-1] > 0
+            else None
+        )
+
+    @property
+    def _log_scales(self) -> Floats:
+        return np.log(self.scales[: len(self.scale_covariance)])
+
+
+def principal_components(hessian: Floats, directions: Floats) -> tuple[Floats, Floats]:
+    """The descending eigenvalues and W of a Hessian, within the span of orthonormal columns."""
+    eigenvalues, vectors = np.linalg.eigh(directions.T @ hessian @ directions)
+    components = (directions @ vectors).T[::-1]
+    largest = np.take_along_axis(components, np.abs(components).argmax(axis=1)[:, None], axis=1)
+    return eigenvalues[::-1].copy(), components * np.sign(largest)

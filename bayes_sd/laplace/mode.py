@@ -1,0 +1,60 @@
+"""Finding the MAP. The energies are curved in λ, so one linear step does not reach it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.errors import ConvergenceError
+from bayes_sd.laplace.linear import Linearised, ScaleRule
+
+_MAX_STEPS = 60
+Linearise = Callable[[Floats], tuple[Floats, Floats]]
+
+
+def find_mode(
+    start: Linearised,
+    linearise: Linearise,
+    rule: ScaleRule,
+    *,
+    tolerance: float,
+    curvatures: Callable[[Floats], Floats] | None = None,
+) -> tuple[Linearised, Floats]:
+    """Alternate between setting the scales and a Newton step, until the step is short.
+
+    Returns the last linearisation and the step that remains, whose squared length in units of the
+    posterior's σ is under `tolerance`. Without `curvatures`, or where the full Hessian is not
+    positive definite, the steps are Gauss-Newton.
+    """
+    here = start
+    for _ in range(_MAX_STEPS):
+        here = here.with_scales(rule)
+        scales, free = here.errors.values, here.prior.directions
+        change, hessian = here.step(scales)
+        if change @ free @ hessian @ free.T @ change < tolerance:
+            return here, change
+        if curvatures is not None:
+            newton = here.step(scales, here.full_hessian(scales, curvatures(here.parameters)))
+            if np.linalg.eigvalsh(newton.hessian)[0] > 0:
+                change = newton.change
+        here = _climb(here, change, linearise)
+    raise ConvergenceError(
+        f"The search for the MAP did not settle in {_MAX_STEPS} steps. A Gaussian prior may help."
+    )
+
+
+def moved(here: Linearised, parameters: Floats, linearise: Linearise) -> Linearised:
+    energies, jacobian = linearise(parameters)
+    return replace(here, parameters=parameters, energies=energies, jacobian=jacobian)
+
+
+def _climb(here: Linearised, change: Floats, linearise: Linearise) -> Linearised:
+    """Halve the step until it leads uphill."""
+    scales, stay = here.errors.values, np.zeros_like(change)
+    for halvings in range(12):
+        there = moved(here, here.parameters + change / 2**halvings, linearise)
+        # A step along a curved ridge leaves it, which the next step mends: judge by where that ends.
+        if there.log_density(scales, there.step(scales).change) > here.log_density(scales, stay):
+            return there
+    raise ConvergenceError("The search for the MAP found no way uphill. A Gaussian prior may help.")

@@ -1,0 +1,82 @@
+"""emcee, with Crank-Nicolson proposals from the Laplace covariance. It uses no gradients.
+
+The walkers do not interact, so each is a chain of its own, as R-hat needs.
+"""
+
+from functools import partial
+
+import emcee
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.samplers.target import OVERDISPERSION, Leg
+
+WALKERS = 8
+DRAWS = 100
+_MAX_THINNING = 40
+_TUNING_ROUNDS, _TUNING_STEPS = 12, 40
+_ACCEPTANCE = 0.25
+
+
+def run_leg(leg: Leg) -> Record:
+    rng, dimension = leg.rng, leg.target.dimension
+    if leg.state is not None:
+        # A walker forgets where it was in about 1/β² accepted steps.
+        step_size = leg.state["step_size"][0]
+        thinning = int(min(6 / step_size**2, _MAX_THINNING))
+        return _walk(leg, leg.state["position"], step_size, DRAWS, thinning, rng)
+    position, step_size = OVERDISPERSION * rng.standard_normal((WALKERS, dimension)), 0.3
+    for _ in range(_TUNING_ROUNDS):
+        walked = _walk(leg, position, step_size, 1, _TUNING_STEPS, rng)
+        position = walked["position"]
+        step_size = min(1.0, step_size * np.exp(2 * (walked["acceptance"].mean() - _ACCEPTANCE)))
+    return {"position": position, "step_size": np.full(WALKERS, step_size)}
+
+
+def crank_nicolson(
+    step_size: float, white: Floats, random: np.random.RandomState
+) -> tuple[Floats, Floats]:
+    """u' = √(1 − β²) u + β ξ, and ln q(u|u') − ln q(u'|u).
+
+    It leaves the Laplace Gaussian as it is, so only the departure from that is ever rejected:
+    Cotter, Roberts, Stuart and White, Statistical Science 28, 424 (2013). β varies from step to
+    step, so that walkers also move where the typical one is too long.
+    """
+    beta = np.minimum(step_size * np.exp(random.uniform(-0.7, 0.4, (len(white), 1))), 1)
+    proposed = np.sqrt(1 - beta**2) * white + beta * random.standard_normal(white.shape)
+    return proposed, np.sum(proposed**2 - white**2, axis=1) / 2
+
+
+def _walk(
+    leg: Leg,
+    position: Floats,
+    step_size: float,
+    draws: int,
+    thinning: int,
+    rng: np.random.Generator,
+) -> Record:
+    move = emcee.moves.MHMove(partial(crank_nicolson, step_size))
+    sampler = emcee.EnsembleSampler(
+        *position.shape, leg.target.log_density, moves=move, vectorize=True
+    )
+    start = emcee.State(
+        position, random_state=np.random.RandomState(rng.integers(2**32)).get_state()
+    )
+    # The check is for moves that build proposals from other walkers.
+    steps = sampler.sample(
+        start, iterations=draws * thinning, store=False, skip_initial_state_check=True
+    )
+    white, values, moves = [], [], np.zeros(len(position))
+    for step, state in enumerate(steps, 1):
+        moves += np.any(state.coords != position, axis=1)
+        position = state.coords.copy()
+        if step % thinning == 0:
+            white.append(position)
+            values.append(state.log_prob.copy())
+    return {
+        "white": np.stack(white, axis=1),
+        "log_density": np.stack(values, axis=1),
+        "acceptance": np.repeat(moves[:, None] / (draws * thinning), draws, axis=1),
+        "position": position,
+        "step_size": np.full(len(position), step_size),
+    }

@@ -1,0 +1,81 @@
+"""PyMC's NUTS on the target's own gradient, with the Laplace covariance as its metric."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph import Apply, Op
+
+from bayes_sd.arrays import Record
+from bayes_sd.samplers.target import OVERDISPERSION, Leg, Target
+
+DRAWS = 250
+_TUNING_DRAWS = 150
+
+
+class LogDensity(Op):
+    """The value and the gradient from one call. Each instance is an Op of its own: with
+    `__props__`, PyTensor would merge two that hold different targets."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, [pt.as_tensor_variable(inputs[0])], [pt.dscalar(), pt.dvector()])
+
+    def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
+        value, gradient = self.target.log_density_and_gradient(inputs[0])
+        output_storage[0][0], output_storage[1][0] = np.asarray(value), gradient
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
+        return [cotangents[0] * outputs[1]]
+
+    L_op = pullback  # Its name before PyTensor 3.
+
+
+def run_leg(leg: Leg) -> Record:
+    rng, dimension = leg.rng, leg.target.dimension
+    tuning = leg.state is None
+    state = leg.state or {
+        "position": OVERDISPERSION * rng.standard_normal((1, dimension)),
+        "step_size": np.array([0.3]),
+    }
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    # The graph is one Python Op, so a compiler would only add start-up time.
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), pm.Model():
+        white = pm.Flat("white", shape=dimension)
+        pm.Potential("posterior", LogDensity(leg.target)(white)[0])
+        step = pm.NUTS(
+            scaling=np.ones(dimension),
+            step_scale=float(state["step_size"][0]) * dimension**0.25,
+            max_treedepth=8,
+        )
+        trace = pm.sample(
+            draws=1 if tuning else DRAWS,
+            tune=_TUNING_DRAWS if tuning else 0,
+            step=step,
+            initvals={"white": state["position"][0]},
+            chains=1,
+            cores=1,
+            random_seed=rng,
+            progressbar=False,
+            compute_convergence_checks=False,
+            return_inferencedata=False,
+        )
+    if len(trace) < (1 if tuning else DRAWS):
+        raise KeyboardInterrupt  # PyMC swallows it, and returns a short chain.
+    draws = trace["white"]
+    ending = {"position": draws[-1:], "step_size": trace.get_sampler_stats("step_size_bar")[-1:]}
+    if tuning:
+        return ending
+    names = {
+        "log_density": "model_logp",
+        "diverging": "diverging",
+        "n_steps": "tree_size",
+        "energy": "energy",
+    }
+    statistics = {ours: trace.get_sampler_stats(theirs)[None] for ours, theirs in names.items()}
+    return {"white": draws[None], **statistics, **ending}

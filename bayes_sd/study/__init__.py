@@ -1,0 +1,1 @@
+"""The stages of a study, its run folder and the cache."""

@@ -1,0 +1,124 @@
+"""Left-out coverage and scores of fitted runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.emulator.emulator import Emulator
+from bayes_sd.emulator.region import OutsideTrainedRegion
+from bayes_sd.errors import ConvergenceError, InputError
+from bayes_sd.laplace.mode import find_mode, moved
+from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.study.fit import Fit
+from bayes_sd.study.run import Run
+from bayes_sd.validation.coverage import ALL_LEVELS, Coverage, measure_coverage, score_difference
+from bayes_sd.validation.left_out import LeftOut, folds
+
+_LISTED = 10
+_REFITS = 3
+
+
+def coverage_of(fit: Fit, rng: np.random.Generator) -> Coverage:
+    return measure_coverage(folds(fit.mode, fit.laplace.scale_covariance), rng)
+
+
+def calibrate(fit: Fit, emulator: Emulator, rng: np.random.Generator) -> dict[str, Any]:
+    """The `coverage` part of the summary."""
+    table, coverage = fit.model.table, coverage_of(fit, rng)
+    misses, influence = LeftOut(fit.mode, fit.laplace.scales).single_levels()
+    residuals = fit.mode.residuals
+    residuals -= (residuals[table.references] * ~table.anchored)[table.nucleus_index]
+
+    def listed(sizes: Floats) -> list[dict[str, Any]]:
+        return [
+            {
+                "level": str(table.states[k]),
+                "residual": residuals[k],
+                "miss": misses[k],
+                "influence": influence[k],
+            }
+            for k in np.argsort(-sizes)[:_LISTED]
+        ]
+
+    # The linearisation is tested where it is least safe: on the nuclei that move the fit most.
+    heaviest = np.argsort(-np.bincount(table.nucleus_index, influence**2))[
+        : min(_REFITS, len(table.nuclei) - 1)
+    ]
+    refits = [
+        {
+            "nucleus": str(table.nuclei[k]),
+            "linearised": coverage.scores[k],
+            "refitted": _refit_score(fit, emulator, k),
+        }
+        for k in heaviest
+    ]
+    return _overall(coverage) | {
+        "subsets": {name: subset._asdict() for name, subset in coverage.subsets.items()},
+        "refits": refits,
+        "largest_misses": listed(np.abs(misses)),
+        "most_influential": listed(influence),
+    }
+
+
+def rank_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """Runs on the same levels, best left-out score first."""
+    measured = [{(lv.state, lv.kind, lv.energy) for lv in run.model.table.levels} for run in runs]
+    for run, levels in zip(runs, measured, strict=True):
+        if levels != measured[0]:
+            raise InputError(
+                f"{run.folder} and {runs[0].folder} were fitted to different levels, so their scores cannot be compared."
+            )
+    coverages = [coverage_of(run.fit, np.random.default_rng(0)) for run in runs]
+    scores = [
+        coverage.scores[sorted(range(len(coverage.scores)), key=run.model.table.nuclei.__getitem__)]
+        for run, coverage in zip(runs, coverages, strict=True)
+    ]
+    rows = []
+    for run, coverage, own in zip(runs, coverages, scores, strict=True):
+        difference, error = score_difference(own, max(scores, key=np.sum))
+        names = {"run": str(run.folder), "name": run.model.name}
+        rows.append(
+            names | _overall(coverage) | {"difference": difference, "difference_error": error}
+        )
+    return sorted(rows, key=lambda row: -row["score"])
+
+
+def _overall(coverage: Coverage) -> dict[str, Any]:
+    overall = coverage.subsets[ALL_LEVELS]
+    return {"p68": overall.p68, "p95": overall.p95, "score": float(coverage.scores.sum())}
+
+
+def _refit_score(fit: Fit, emulator: Emulator, nucleus: int) -> float | None:
+    """Find the MAP and the scales without the nucleus, and predict it from there. None if the other
+    nuclei cannot hold the fit inside the emulator's region."""
+    mode, table = fit.mode, fit.model.table
+    kept = table.nucleus_index != nucleus
+    others = LevelTable(
+        tuple(level for level, keep in zip(table.levels, kept, strict=True) if keep)
+    )
+
+    def linearise(parameters: Floats) -> tuple[Floats, Floats]:
+        energies, jacobian = emulator.linearise(parameters)
+        return energies[kept], jacobian[kept]
+
+    start = replace(
+        mode,
+        errors=replace(mode.errors, table=others),
+        energies=mode.energies[kept],
+        jacobian=mode.jacobian[kept],
+    )
+    try:
+        start.require_determined(fit.model.interaction.names)
+        refit = find_mode(
+            start, linearise, "inferred" if fit.infers_scales else "fixed", tolerance=1e-2
+        )[0]
+    except (InputError, OutsideTrainedRegion, ConvergenceError):
+        return None
+    return (
+        LeftOut(moved(mode, refit.parameters, emulator.linearise), refit.errors.values)
+        .miss([nucleus])
+        .log_score
+    )

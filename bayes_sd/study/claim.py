@@ -1,0 +1,163 @@
+"""Taking a run folder for writing, without ever harming another run's."""
+
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import psutil
+
+from bayes_sd.errors import InputError
+from bayes_sd.formats.models import Model, save_model
+from bayes_sd.formats.posterior_files import versions
+from bayes_sd.formats.records import FORMAT_VERSION, write_json
+from bayes_sd.study.run import Run
+
+OURS = (
+    "summary.json",
+    "laplace.h5",
+    "emulator.h5",
+    "coordinates.h5",
+    "rounds",
+    "posterior_emcee.nc",
+    "posterior_pymc.nc",
+    "corner.png",
+    "report.html",
+    "figures",
+    "model",
+    "run.json",
+)
+"""Everything that a run writes, and so everything that --force may delete."""
+_QUIET_SECONDS = 1800
+"""A run on another host counts as live until it has been silent for this long."""
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The operating system frees the lock however the process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(
+            f"Another bayes-sd is writing to {folder}. Wait for it (`bayes-sd status {folder}`), or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
+        ) from None
+    with held:
+        for partial in (*folder.glob(".*.partial"), *folder.glob("rounds/*/.*.partial")):
+            partial.unlink()
+        try:
+            yield
+        finally:
+            (folder / "progress.json").unlink(missing_ok=True)
+
+
+def resumable(folder: Path, model: Model, seed: int | None) -> Run | None:
+    """The same run, begun earlier; None if there is nothing to lose; an error for anything else."""
+    remedy = "Choose another --out, or add --force to replace it."
+    if not (folder / "run.json").exists():
+        if found := [name for name in OURS if (folder / name).exists()]:
+            raise InputError(
+                f"{folder} is not a run folder, and a run would overwrite its {found[0]}. {remedy}"
+            )
+        return None
+    run = Run.open(folder)
+    changed = [
+        part
+        for part, key in model.fingerprints.items()
+        if run.identity["fingerprints"].get(part) != key
+    ]
+    changed += [f"seed ({run.seed})"] * (seed not in (None, run.seed))
+    if changed:
+        raise InputError(f"{folder} holds a run with different {' and '.join(changed)}. {remedy}")
+    return run
+
+
+def begin(folder: Path, model: Model, seed: int) -> Run:
+    """Replace whatever run the folder holds by an empty one."""
+    clear(folder)
+    identity = {"format_version": FORMAT_VERSION, "name": model.name, "seed": seed}
+    write_json(
+        folder / "run.json", identity | {"fingerprints": model.fingerprints, "versions": versions()}
+    )
+    save_model(model, folder / "model")
+    return Run.open(folder)
+
+
+def clear(folder: Path) -> None:
+    for path in (folder / name for name in OURS):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+class Heartbeat:
+    """Keeps `progress.json` current, for `status`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "progress.json"
+        self._began: tuple[str, float, float] = ("", 0, 0)
+        self.diagnostics: dict[str, Any] = {}
+
+    def __call__(self, label: str, done: float, total: float) -> None:
+        now = time.time()
+        if label != self._began[0] or done <= self._began[1]:
+            self._began = (label, done, now)
+        gained, took = done - self._began[1], now - self._began[2]
+        state = {"stage": label, "done": done, "total": total, "diagnostics": self.diagnostics}
+        writer = {"host": socket.gethostname(), "pid": os.getpid(), "updated": now}
+        write_json(
+            self._path,
+            state | writer | {"seconds_left": (total - done) * took / gained if gained else None},
+        )
+
+
+def status(folder: str | Path) -> dict[str, Any]:
+    """Where a run stands. It only reads files that are replaced whole, so it cannot disturb it."""
+    run = Run.open(folder)
+    progress, summary = run.document("progress.json"), run.summary
+    stages = {"laplace": "laplace" in summary} | {
+        name: name in summary.get("samplers", {}) for name in ("emcee", "pymc")
+    }
+    stages["validation"] = "validation" in summary
+    state = (
+        "running"
+        if progress and _is_live(progress)
+        else "finished"
+        if all(stages.values())
+        else "stopped"
+    )
+    if state == "running" and progress["seconds_left"]:
+        progress["seconds_left"] = max(
+            0, progress["seconds_left"] - (time.time() - progress["updated"])
+        )
+    samplers = summary.get("samplers", {}) | progress.pop("diagnostics", {})
+    return {
+        "name": run.identity["name"],
+        "state": state,
+        "stages": stages,
+        "progress": progress,
+        "samplers": samplers,
+    }
+
+
+def _is_live(progress: dict[str, Any]) -> bool:
+    if progress["host"] != socket.gethostname():
+        return time.time() - progress["updated"] < _QUIET_SECONDS
+    try:
+        process = psutil.Process(progress["pid"])
+        return (
+            process.status() != psutil.STATUS_ZOMBIE
+            and process.create_time() < progress["updated"] + 2
+        )
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,161 @@
+"""From a model to its MAP and a checked emulator.
+
+Exact Gauss-Newton steps come near the MAP, an emulator is trained there, and Newton steps on the
+emulator finish the search.
+"""
+
+import itertools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.emulator.building import CHECK_DRAWS, build, grow_until_accurate, share_trained
+from bayes_sd.emulator.emulator import Emulator
+from bayes_sd.emulator.region import OutsideTrainedRegion, Region
+from bayes_sd.errors import ConvergenceError
+from bayes_sd.formats.models import Model
+from bayes_sd.laplace.approximation import principal_components
+from bayes_sd.laplace.coordinates import Coordinates
+from bayes_sd.laplace.linear import Linearised, ScaleRule
+from bayes_sd.laplace.mode import find_mode, moved
+from bayes_sd.likelihood.prior import Prior
+from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.study.fit import Fit, Recipe
+from bayes_sd.tasks import Runner, fingerprint
+
+Clock = Callable[[str], AbstractContextManager[None]]
+"""Adds the CPU time of a block to the named stage."""
+
+MARGIN = 1.1
+"""Regions are this much wider than Laplace, since the real posterior has heavier tails."""
+_ROUGH_RESIDUAL = 0.05
+"""MeV. It gives energies to about 0.3 keV, which is plenty for placing the region."""
+_NEAR_ENOUGH = 8.0
+"""The squared length, in σ, of the last exact step. Draws lie about 66 from the MAP."""
+_BROADENING = 0.2
+"""MeV: about twice the coupling that a posterior draw puts between neighbouring levels."""
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    fit: Fit
+    recipe: Recipe
+    emulator: Emulator
+    coordinates: Coordinates
+
+
+def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
+    """Raise an `InputError` if the levels and the prior leave a direction free."""
+    exact = ExactEnergies(model.interaction, model.table.states, runner, "Solving at the start")
+    with clock("laplace"):
+        start, rule = _start(model, exact)
+
+    def polish(emulator: Emulator) -> tuple[Fit, Coordinates] | None:
+        with clock("laplace"):
+            return _polish(model, start, rule, emulator)
+
+    def finish(found: tuple[Fit, Coordinates], emulator: Emulator, checks: Floats) -> Fitted:
+        with clock("emulator"):
+            emulator, recipe = check(found[0], emulator, checks, runner)
+        fit, coordinates = (polish(emulator) or found) if recipe.growth else found
+        return Fitted(fit, recipe, emulator, coordinates)
+
+    # An edited level table finds the regions, and so the trained nuclei, of its earlier versions.
+    family = fingerprint(
+        model.interaction, start.prior, model.errors.kind, list(model.errors.scales)
+    )
+    keys = (f"region-{family}-{number}" for number in itertools.count())
+    for key in keys:
+        if (stored := runner.store.get(key)) is None:
+            break
+        region = Region(model.interaction.with_values(stored["centre"]), stored["axes"])
+        if share_trained(region, model.table.states, runner) > 0.5:
+            with clock("emulator"):
+                emulator = build(region, model.table.states, runner)
+            if found := polish(emulator):
+                return finish(found, emulator, stored["checks"])
+
+    here = start
+    for _ in range(_ATTEMPTS):
+        with clock("laplace"):
+            rough = partial(
+                replace(exact, label="Approaching the MAP").linearise, tolerance=_ROUGH_RESIDUAL
+            )
+            here, change = find_mode(here, rough, rule, tolerance=_NEAR_ENOUGH)
+            axes = MARGIN * here.laplace(infer_scales=False).axes
+            region = Region(model.interaction.with_values(here.parameters + change), axes)
+        with clock("emulator"):
+            emulator = build(region, model.table.states, runner)
+        if found := polish(emulator):
+            checks = _typical_points(found[1], CHECK_DRAWS)[:, : len(here.parameters)]
+            runner.store[key] = {"centre": region.centre.values, "axes": axes, "checks": checks}
+            return finish(found, emulator, checks)
+        with clock("laplace"):
+            # The search left the region. Its direction is still the best guide to the next one.
+            guide = replace(emulator, is_surrogate=True)
+            beyond = find_mode(here, guide.linearise, rule, tolerance=1e-2)[0]
+            here = moved(here, beyond.parameters, rough)
+    raise ConvergenceError(
+        "The posterior is too wide or too curved for an emulator. Add levels, or narrow the prior."
+    )
+
+
+def check(fit: Fit, emulator: Emulator, checks: Floats, runner: Runner) -> tuple[Emulator, Recipe]:
+    """Measure an emulator against exact solves at `checks`, and grow it until it passes."""
+    emulator, growth, accuracy = grow_until_accurate(emulator, checks, fit.log_likelihood, runner)
+    return emulator, Recipe(emulator.region, growth, accuracy)
+
+
+def _start(model: Model, exact: ExactEnergies) -> tuple[Linearised, ScaleRule]:
+    """The linearisation at the starting interaction, and the rule for the scales from there on."""
+    values, settings = model.interaction.values, model.settings
+    free = np.eye(len(values))[:, ~np.isin(model.interaction.names, settings.prior.fixed)]
+    start = Linearised(
+        model.errors, Prior(values, free, settings.prior.width), values, *exact.linearise(values)
+    )
+    if count := settings.prior.free_combinations:
+        best = principal_components(start.gauss_newton(start.errors.values), free)[1][:count]
+        start = replace(start, prior=replace(start.prior, directions=best.T))
+    start.require_determined(model.interaction.names)
+    if settings.errors.chi2_at == "start":
+        return start.with_scales(settings.errors.scales, refit=False), "fixed"
+    return start.with_scales(settings.errors.scales), settings.errors.scales
+
+
+def _polish(
+    model: Model, start: Linearised, rule: ScaleRule, emulator: Emulator
+) -> tuple[Fit, Coordinates] | None:
+    """The MAP on the emulator, or None if the posterior is not inside its region."""
+    try:
+        centre = moved(start, emulator.region.centre.values, emulator.linearise)
+        mode = find_mode(
+            centre, emulator.linearise, rule, tolerance=1e-6, curvatures=emulator.curvatures
+        )[0]
+    except OutsideTrainedRegion:
+        return None
+    mode.require_determined(model.interaction.names)
+    laplace = mode.laplace(infer_scales=rule == "inferred")
+    coordinates = Coordinates.from_mode(
+        mode, laplace, emulator.curvatures(mode.parameters, _BROADENING)
+    )
+    if not emulator.covers(_typical_points(coordinates, 200)[:, : len(laplace.mean)]):
+        return None
+    hessian = mode.full_hessian(laplace.scales, emulator.curvatures(mode.parameters))
+    return Fit(
+        model,
+        laplace,
+        start.laplace(infer_scales=rule == "inferred"),
+        hessian,
+        mode.errors.experimental_factor,
+    ), coordinates
+
+
+def _typical_points(coordinates: Coordinates, count: int) -> Floats:
+    """Draws close to the posterior's. Their seed is fixed, so runs of any seed share the cache."""
+    white = np.random.default_rng(0).standard_normal((count, coordinates.laplace.dimension))
+    return coordinates.to_points(white)[0]

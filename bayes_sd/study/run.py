@@ -1,0 +1,145 @@
+"""A run folder, as it is read. `claim.py` is the only way to write one."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.errors import InputError
+from bayes_sd.formats.model_schema import MAX_DRAWS
+from bayes_sd.formats.models import Model, load_model
+from bayes_sd.formats.posterior_files import StoredDraws, read_draws
+from bayes_sd.formats.records import read_record, require_known_format
+from bayes_sd.likelihood.discrepancy import Discrepancy
+from bayes_sd.resources import REFERENCE_RUN
+from bayes_sd.samplers.sampling import SAMPLERS, Sampler
+from bayes_sd.study.fit import Fit
+
+Source = Literal["laplace", "emcee", "pymc"]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Draws of the parameters, in MeV and of shape (draws, parameters), and their theory error."""
+
+    source: Source
+    parameters: Floats
+    discrepancy: Discrepancy
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The results of one model and seed."""
+
+    folder: Path
+
+    @classmethod
+    def open(cls, folder: str | Path | None = None) -> Self:
+        """A run folder or, by default, the posterior of `usdb` that ships with the package."""
+        run = cls(REFERENCE_RUN if folder is None else Path(folder))
+        if not (run.folder / "run.json").is_file():
+            raise InputError(
+                f"{run.folder} is not a run folder: it has no run.json. `bayes-sd run MODEL` makes one."
+            )
+        require_known_format(run.folder, run.identity["format_version"])
+        return run
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """The format version, the model's name and fingerprints, the seed, and library versions."""
+        return self.document("run.json")
+
+    @property
+    def seed(self) -> int:
+        return self.identity["seed"]
+
+    @cached_property
+    def model(self) -> Model:
+        model = load_model(self.folder / "model" / "model.toml")
+        if model.fingerprints != self.identity["fingerprints"]:
+            raise InputError(
+                f"{self.folder / 'model'} was edited after the run, so the results are not that "
+                "model's. Undo the edit, or run the edited model into another folder."
+            )
+        return model
+
+    @cached_property
+    def fit(self) -> Fit:
+        return Fit.from_record(self.model, self.record("laplace.h5"))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.document("summary.json")
+
+    @property
+    def samplers(self) -> list[Sampler]:
+        """Those whose draws are here."""
+        return [sampler for sampler in SAMPLERS if self.posterior_path(sampler).exists()]
+
+    def posterior_path(self, sampler: Sampler) -> Path:
+        return self.folder / f"posterior_{sampler}.nc"
+
+    def chains(self, sampler: Sampler | None = None) -> StoredDraws:
+        """One sampler's draws; by default PyMC's, unless only emcee's have converged."""
+        sampler = sampler or self.preferred_sampler()
+        if sampler not in self.samplers:
+            raise InputError(
+                f"{self.folder} has no {sampler} draws. Run `bayes-sd sample MODEL --sampler {sampler} --out DIR`."
+            )
+        return read_draws(self.posterior_path(sampler))
+
+    def preferred_sampler(self) -> Sampler:
+        return max(
+            self.samplers[::-1], key=lambda s: self.chains(s).diagnostics.converged, default="pymc"
+        )
+
+    def draws(
+        self, count: int | None = None, source: Source | None = None, *, seed: int = 0
+    ) -> Draws:
+        """`count` draws, evenly thinned; by default 1,000, and from MCMC if the run has any."""
+        if count is not None and not 1 <= count <= MAX_DRAWS:
+            raise InputError(f"The number of draws must be from 1 to {MAX_DRAWS:,}, not {count:,}.")
+        source = source or (self.preferred_sampler() if self.samplers else "laplace")
+        laplace, errors = self.fit.laplace, self.fit.mode.errors
+        if source == "laplace":
+            points = laplace.draw(count or 1000, np.random.default_rng(seed))
+            parameters, scales = self.fit.split(points)
+            residuals = errors.table.energies - laplace.linear_energies(parameters)
+            return Draws(
+                source,
+                parameters,
+                Discrepancy(errors, scales, errors.mean_residuals(scales, residuals)),
+            )
+        chains = self.chains(source)
+        points, means = (a.reshape(-1, a.shape[-1]) for a in (chains.points, chains.mean_residuals))
+        if count is not None and count > len(points):
+            raise InputError(
+                f"{count:,} draws are asked for, but the {source} posterior has {len(points):,}. "
+                "Ask for fewer, or sample for longer with --min-ess."
+            )
+        kept = np.linspace(0, len(points), count or min(1000, len(points)), endpoint=False).astype(
+            int
+        )
+        parameters, scales = self.fit.split(points[kept])
+        return Draws(source, parameters, Discrepancy(errors, scales, means[kept]))
+
+    def document(self, name: str) -> dict[str, Any]:
+        """One of the folder's JSON files, or nothing if it has not been written."""
+        path = self.folder / name
+        try:
+            return json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError:
+            raise InputError(
+                f"{path} is damaged. Restore it, or start again with --force."
+            ) from None
+
+    def record(self, name: str) -> Record:
+        if (record := read_record(self.folder / name)) is None:
+            raise InputError(
+                f"{self.folder / name} is missing or damaged. Run `bayes-sd run MODEL --out DIR` to make it."
+            )
+        return record

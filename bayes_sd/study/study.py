@@ -1,0 +1,204 @@
+"""The stages of a run. Each does only what the folder lacks, so the same call resumes it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.emulator.building import CHECK_DRAWS, build
+from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
+from bayes_sd.emulator.region import OutsideTrainedRegion, Region
+from bayes_sd.errors import ConvergenceError, InputError
+from bayes_sd.formats.models import Model
+from bayes_sd.formats.posterior_files import StoredDraws, assemble, write_draws
+from bayes_sd.formats.records import FolderStore, pack, unpack, write_json, write_record
+from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
+from bayes_sd.samplers.sampling import Chains, Diagnostics, Rule, Sampler, sample
+from bayes_sd.study import claim, summaries
+from bayes_sd.study.fit import Recipe
+from bayes_sd.study.fitting import check, fit_model
+from bayes_sd.study.run import Run
+from bayes_sd.tasks import Runner
+
+_MAX_RETRAININGS = 4
+_FIT_FILES = ("laplace.h5", "emulator.h5", "coordinates.h5")
+
+
+class Study:
+    """A run folder that this process has locked. Get one from `open_study` or `reopen_study`."""
+
+    def __init__(self, folder: Path, runner: Runner) -> None:
+        self._heartbeat, shown = claim.Heartbeat(folder), runner.progress
+
+        def progress(label: str, done: float, total: float) -> None:
+            shown(label, done, total)
+            self._heartbeat(label, done, total)
+
+        self.run, self.runner = Run(folder), replace(runner, progress=progress)
+        self._seconds: dict[str, float] = {}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.from_record(self.run.model, self.run.record("emulator.h5"))
+
+    @cached_property
+    def emulator(self) -> Emulator:
+        return build(
+            self.recipe.region, self.run.model.table.states, self.runner, self.recipe.growth
+        )
+
+    def sample(self, sampler: Sampler, rule: Rule) -> StoredDraws:
+        """Sample until `rule` is met or its budget ends. A stricter rule extends a finished run."""
+        if sampler in self.run.summary.get("samplers", {}) and sampler in self.run.samplers:
+            stored = self.run.chains(sampler)
+            if stored.diagnostics.converged and rule.accepts(stored.diagnostics):
+                return stored
+        chains = None
+        while chains is None:
+            try:
+                chains = self._chains(sampler, rule)
+            except OutsideTrainedRegion as outside:
+                self._retrain(outside.parameters)
+        provenance = {"sampler": sampler, "seed": self.run.seed}
+        draws = assemble(chains, self.run.model, self.run.fit.laplace, provenance)
+        # What was concluded from the shorter chains no longer describes this folder.
+        self.report(
+            validation=None, samplers=self.run.summary.get("samplers", {}) | {sampler: None}
+        )
+        for name in ("corner.png", "report.html"):
+            (self.run.folder / name).unlink(missing_ok=True)
+        write_draws(self.run.posterior_path(sampler), draws)
+        self.report(
+            samplers=self.run.summary.get("samplers", {}) | {sampler: summaries.of_chains(draws)}
+        )
+        return draws
+
+    def report(self, **parts: Any) -> None:
+        """Update `summary.json`, with the CPU time spent so far. A part that is None is removed."""
+        summary = self.run.summary | parts
+        seconds = summary.pop("cpu_seconds", {})
+        for stage in list(self._seconds):
+            seconds[stage] = round(seconds.get(stage, 0) + self._seconds.pop(stage), 2)
+        summary["samplers"] = {k: v for k, v in summary.get("samplers", {}).items() if v} or None
+        kept = {name: part for name, part in summary.items() if part is not None}
+        write_json(self.run.folder / "summary.json", kept | {"cpu_seconds": seconds})
+
+    @contextmanager
+    def clock(self, stage: str) -> Iterator[None]:
+        began = self.runner.cpu_seconds
+        try:
+            yield
+        finally:
+            self._seconds[stage] = self._seconds.get(stage, 0) + self.runner.cpu_seconds - began
+
+    def _fit(self, model: Model, seed: int) -> None:
+        """The Laplace stage. Nothing in the folder is replaced until it has succeeded."""
+        fitted = fit_model(model, self.runner, self.clock)
+        self.run = claim.begin(self.run.folder, model, seed)
+        self.recipe, self.emulator = fitted.recipe, fitted.emulator
+        records = (
+            fitted.fit.to_record(),
+            fitted.recipe.to_record(),
+            pack("coordinates", fitted.coordinates),
+        )
+        for name, record in zip(_FIT_FILES, records, strict=True):
+            write_record(self.run.folder / name, record)
+        self.report(**summaries.of_fit(fitted.fit), emulator=summaries.of_emulator(fitted.recipe))
+
+    def _chains(self, sampler: Sampler, rule: Rule) -> Chains:
+        fit = self.run.fit
+        with self.clock("emulator"):
+            emulator = self.emulator
+        coordinates = Coordinates(
+            fit.laplace, **unpack("coordinates", self.run.record("coordinates.h5"))
+        )
+
+        def watch(diagnostics: Diagnostics) -> None:
+            self._heartbeat.diagnostics[sampler] = asdict(diagnostics)
+
+        with self.clock(sampler):
+            return sample(
+                sampler,
+                WhitenedPosterior(fit.posterior(emulator.surrogate), coordinates),
+                partial(
+                    _evaluate, WhitenedPosterior(fit.posterior(emulator), coordinates), emulator
+                ),
+                seed=self.run.seed,
+                rule=rule,
+                runner=self.runner,
+                rounds=FolderStore(self.run.folder / "rounds" / str(self.recipe.generation)),
+                watch=watch,
+            )
+
+    def _retrain(self, parameters: Floats) -> None:
+        """Train on a region that holds both the old one and these draws. The chains start again."""
+        if self.recipe.generation == _MAX_RETRAININGS:
+            raise ConvergenceError(
+                "The chains keep leaving the emulator's trained region, so the posterior is far "
+                "wider than its Laplace approximation. Add levels, or narrow the prior."
+            )
+        old = self.recipe.region
+        variances, directions = np.linalg.eigh(old.axes @ old.axes.T + np.cov(parameters.T))
+        axes = (directions * np.sqrt(np.abs(variances)))[:, ::-1][:, : old.axes.shape[1]]
+        region = Region(old.centre.with_values(parameters.mean(axis=0)), axes)
+        with self.clock("emulator"):
+            emulator = build(region, self.run.model.table.states, self.runner)
+            inside = parameters[emulator.disturbance(parameters) <= MAX_DISTURBANCE]
+            checks = inside[np.linspace(0, len(inside) - 1, CHECK_DRAWS).astype(int)]
+            self.emulator, recipe = check(self.run.fit, emulator, checks, self.runner)
+        self.recipe = replace(recipe, generation=self.recipe.generation + 1)
+        write_record(self.run.folder / "emulator.h5", self.recipe.to_record())
+        self.report(emulator=summaries.of_emulator(self.recipe))
+
+
+@contextmanager
+def open_study(
+    model: Model, folder: Path, runner: Runner, *, seed: int | None = None, force: bool = False
+) -> Iterator[Study]:
+    """Lock the folder and bring it through the Laplace stage. The seed is by default the folder's, or 0."""
+    if seed is not None and not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {seed}.")
+    with claim.locked(folder):
+        study = Study(folder, runner)
+        earlier = None if force else claim.resumable(folder, model, seed)
+        seed = earlier.seed if earlier else seed or 0
+        if earlier is None or "laplace" not in earlier.summary:
+            is_empty = not any((folder / name).exists() for name in claim.OURS)
+            if is_empty:
+                claim.begin(folder, model, seed)
+            try:
+                study._fit(model, seed)
+            except (InputError, ConvergenceError):
+                if is_empty:
+                    claim.clear(folder)  # The corrected model should not need --force.
+                raise
+        yield study
+
+
+@contextmanager
+def reopen_study(run: Run, runner: Runner) -> Iterator[Study]:
+    with claim.locked(run.folder):
+        yield Study(run.folder, runner)
+
+
+def _evaluate(full: WhitenedPosterior, emulator: Emulator, white: Floats) -> Record:
+    """The true log density of the surrogate's draws, and what is kept of them."""
+    posterior, laplace = full.posterior, full.coordinates.laplace
+    points, log_determinant = full.coordinates.to_points(white)
+    parameters, scales = posterior.split(points)
+    if not emulator.covers(parameters):
+        raise OutsideTrainedRegion(parameters)
+    residuals = posterior.residuals(points)
+    log_posterior = posterior.log_likelihood(points, residuals) + posterior.log_prior(points)
+    return {
+        "log_density": log_posterior + log_determinant,
+        "log_posterior": log_posterior,
+        "points": points,
+        "monitored": laplace.monitored(points),
+        "mean_residuals": posterior.errors.mean_residuals(scales, residuals).astype(np.float32),
+    }

@@ -1,0 +1,139 @@
+"""The validation stage: Laplace against MCMC, the emulator against the solver, and coverage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.emulator.building import CHECK_DRAWS, build, measure
+from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
+from bayes_sd.emulator.region import Region
+from bayes_sd.laplace.approximation import Laplace
+from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.study import summaries
+from bayes_sd.study.calibrating import calibrate
+from bayes_sd.study.fitting import MARGIN, check
+from bayes_sd.study.study import Study
+from bayes_sd.validation.comparison import LAPLACE_DRAWS, compare
+from bayes_sd.validation.moments import agreement
+from bayes_sd.validation.verdict import judge
+
+Observe = Callable[[Laplace, Floats], Mapping[str, Floats]]
+"""The values of named observables at parameters of shape (draws, parameters) near a Gaussian."""
+_MAX_DRAWS = 8000
+
+
+def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) -> None:
+    """Write the `validation` and `coverage` parts of the summary."""
+    run, fit, label = study.run, study.run.fit, "Validating"
+    sampler = run.preferred_sampler()
+    chains = run.chains(sampler)
+    points = chains.points[:, :: -(-chains.diagnostics.draws // _MAX_DRAWS)]
+    parameters = fit.split(points.reshape(-1, points.shape[-1]))[0]
+    approximations = {
+        "gauss_newton": fit.laplace,
+        "full_hessian": fit.laplace.with_hessian(fit.full_hessian),
+    }
+    if fit.model.settings.laplace.also_at_start:
+        approximations["start"] = fit.start
+
+    with study.clock("validation"):
+        study.runner.progress(label, 0, len(approximations) + 1)
+        sampled = _energy_groups(fit.model.table, study.emulator.energies(parameters))
+        sampled |= _columns(observe(fit.laplace, parameters)) if observe else {}
+        results: dict[str, Any] = {}
+        for name, laplace in approximations.items():
+            if laplace is None:
+                results[name] = {
+                    "verdict": "inadequate",
+                    "advice": [
+                        "The full Hessian is not positive definite, so it gives no Gaussian."
+                    ],
+                }
+                continue
+            rng = np.random.default_rng([run.seed, len(results)])
+            white = rng.standard_normal((LAPLACE_DRAWS, laplace.dimension))
+            drawn_points = laplace.colour(white)
+            drawn = fit.split(drawn_points)[0]
+            emulator = _emulator_for(study, laplace, drawn)
+            energies = emulator.energies(drawn)
+            posterior = fit.posterior(emulator)
+            log_density = posterior.log_likelihood(
+                drawn_points, fit.model.table.energies - energies
+            )
+            log_weights = (
+                log_density + posterior.log_prior(drawn_points) + np.sum(white**2, axis=1) / 2
+            )
+            groups = _energy_groups(fit.model.table, energies) | (
+                _columns(observe(laplace, drawn)) if observe else {}
+            )
+            pairs = {
+                key: (sampled[key].reshape(*points.shape[:2], -1), groups[key]) for key in groups
+            }
+            comparison = compare(laplace, points, log_weights, pairs)
+            results[name] = summaries.of_comparison(
+                comparison, judge(comparison, chains.diagnostics)
+            )
+            study.runner.progress(label, len(results), len(approximations) + 1)
+
+        validation = results.pop("gauss_newton") | {
+            "sampler": sampler,
+            "other_approximations": results,
+        }
+        if len(run.samplers) == 2:
+            both = agreement(
+                *(fit.laplace.monitored(run.chains(each).points) for each in run.samplers)
+            )
+            validation["sampler_agreement"] = both._asdict() | {"agree": both.agree}
+        if exact:
+            validation["exact"] = _against_exact(study, run.draws(exact, sampler).parameters)
+        coverage = calibrate(fit, study.emulator, np.random.default_rng(run.seed))
+        study.runner.progress(label, 1, 1)
+    study.report(validation=validation, coverage=coverage)
+
+
+def _columns(observables: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name: values[:, None] for name, values in observables.items()}
+
+
+def _energy_groups(table: LevelTable, energies: Floats) -> dict[str, Floats]:
+    above = energies - energies[:, table.references[table.nucleus_index]]
+    groups = {
+        "fitted energies": energies,
+        "fitted excitation energies": np.delete(above, table.references, axis=1),
+    }
+    # An energy that rests on held parameters alone has no interval to compare.
+    varying = {name: values[:, np.ptp(values, axis=0) > 1e-4] for name, values in groups.items()}
+    return {name: values for name, values in varying.items() if values.size}
+
+
+def _emulator_for(study: Study, laplace: Laplace, parameters: Floats) -> Emulator:
+    """The run's emulator or, for draws outside its region, one that is trained around them."""
+    emulator, margin = study.emulator, MARGIN
+    while emulator.disturbance(parameters).max() > MAX_DISTURBANCE:
+        region = Region(emulator.region.centre.with_values(laplace.mean), margin * laplace.axes)
+        emulator, margin = build(region, emulator.states, study.runner), 1.5 * margin
+    if emulator is study.emulator:
+        return emulator
+    return check(study.run.fit, emulator, parameters[:CHECK_DRAWS], study.runner)[0]
+
+
+def _against_exact(study: Study, parameters: Floats) -> dict[str, Any]:
+    """The emulator's error at posterior draws, and how many σ its mean moves each component.
+
+    To first order, a mean error e in the energies moves the posterior by −H⁻¹JᵀC⁻¹e.
+    """
+    fit = study.run.fit
+    laplace, table = fit.laplace, fit.model.table
+    emulated = study.emulator.energies(parameters)
+    exact = ExactEnergies(fit.model.interaction, table.states, study.runner).energies(parameters)
+    covariance = fit.mode.errors.covariance(laplace.scales)
+    shifts = covariance.solve(emulated - exact) @ laplace.jacobian @ laplace.axes
+    return asdict(measure(emulated, exact, fit.log_likelihood)) | {
+        "draws": len(parameters),
+        "component_shift": shifts.mean(axis=0).tolist(),
+        "component_shift_error": (shifts.std(axis=0, ddof=1) / np.sqrt(len(shifts))).tolist(),
+    }

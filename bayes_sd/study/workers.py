@@ -1,0 +1,92 @@
+"""Where a study's tasks run, and where their results are cached."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+
+import loky
+import platformdirs
+from threadpoolctl import threadpool_limits
+
+from bayes_sd.errors import InputError
+from bayes_sd.formats.records import FolderStore
+from bayes_sd.tasks import Progress, Runner, silent
+
+_WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # Workers keep determinant tables between tasks, which loky would take for a leak.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BAYES_SD_CACHE") or platformdirs.user_cache_dir("bayes_sd"))
+
+
+@contextmanager
+def open_runner(
+    *, workers: int | None = None, scheduler: str | None = None, progress: Progress = silent
+) -> Iterator[Runner]:
+    """A runner on the user's cache, with one process for each core that this one may use.
+
+    With the address of a Dask `scheduler`, tasks run on its workers instead. Only this process
+    touches the cache, so they need no shared file system.
+    """
+    if workers is not None and scheduler is not None:
+        raise InputError(
+            "Give --workers or --scheduler, not both: a Dask cluster has its own workers."
+        )
+    executor = _dask(scheduler) if scheduler else _local(workers)
+    with threadpool_limits(1), executor as started:
+        yield Runner(started, progress, FolderStore(cache_folder()))
+
+
+@contextmanager
+def _local(workers: int | None) -> Iterator[Executor | None]:
+    cores = loky.cpu_count()  # It honours CPU affinity and container quotas.
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers must be at least 1, not {workers}.")
+    workers = min(workers or cores, cores)
+    if workers == 1:
+        yield None
+        return
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_start_worker, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+    )
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+    pool.shutdown()
+
+
+@contextmanager
+def _dask(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            '--scheduler needs Dask. Install this package with its "dask" extra.'
+        ) from None
+    try:
+        client = Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def _start_worker(parent: int) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    threading.Thread(target=exit_with_parent, daemon=True).start()

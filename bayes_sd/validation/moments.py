@@ -1,0 +1,109 @@
+"""How MCMC draws differ from a reference, quantity by quantity, with Monte Carlo errors.
+
+MCMC draws have shape (chains, draws, quantities). The error of a statistic is the spread of its
+influence function over the square root of that function's own effective sample size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from bayes_sd.arrays import Booleans, Floats
+from bayes_sd.samplers.diagnostics import effective_size
+
+FALSE_ALARM_RATE = 0.05
+PERCENTILES = (16, 50, 84)
+
+
+class Estimate(NamedTuple):
+    value: Floats
+    error: Floats
+
+    def exceeds(self, tolerance: float, threshold: float, ideal: float = 0.0) -> Booleans:
+        """Where the departure is both large enough to matter and more than `threshold` errors."""
+        departure = np.abs(self.value - ideal)
+        return (departure > tolerance) & (departure > threshold * self.error)
+
+
+class Moments(NamedTuple):
+    """MCMC mean less the reference's, in the reference's σ; MCMC σ over the reference's; skewness."""
+
+    mean_shift: Estimate
+    width_ratio: Estimate
+    skewness: Estimate
+
+
+def threshold_for(comparisons: int) -> float:
+    """The number of errors that any of so many comparisons exceeds by chance 5% of the time."""
+    return float(stats.norm.isf(FALSE_ALARM_RATE / 2 / comparisons))
+
+
+def mean_with_error(draws: Floats) -> Estimate:
+    size = effective_size(draws.astype(float), "mean")
+    return Estimate(draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)) / np.sqrt(size))
+
+
+def moments(standardised: Floats) -> Moments:
+    """For draws given as (x − the reference's mean) / the reference's σ."""
+    shift, width = mean_with_error(standardised), standardised.std(axis=(0, 1))
+    z = (standardised - shift.value) / width
+    skewness = np.mean(z**3, axis=(0, 1))
+    return Moments(
+        shift,
+        Estimate(width, width * mean_with_error(z**2).error / 2),
+        Estimate(skewness, mean_with_error(z**3 - 3 * z - 1.5 * skewness * z**2).error),
+    )
+
+
+def percentile_shifts(draws: Floats, reference: Floats) -> Estimate:
+    """The 16th, 50th and 84th percentiles of MCMC less those of independent `reference` draws, in
+    half-widths of the MCMC interval. Both parts of the result have shape (3, quantities)."""
+    ours, theirs = (
+        np.percentile(draws, PERCENTILES, axis=(0, 1)),
+        np.percentile(reference, PERCENTILES, axis=0),
+    )
+    half_width = (ours[2] - ours[0]) / 2
+    shares = np.array(PERCENTILES)[:, None] / 100
+    size = min(
+        np.median(effective_size(draws[..., :: max(1, draws.shape[-1] // 40)], m))
+        for m in ("bulk", "tail")
+    )
+
+    def error(sample: Floats, count: float) -> Floats:
+        """A percentile's rank is binomial; the sample itself turns that into a distance."""
+        step = np.sqrt(shares * (1 - shares) / count).ravel()
+        above, below = (
+            np.quantile(sample, np.clip(shares.ravel() + s * 2 * step, 0, 1), axis=0)
+            for s in (1, -1)
+        )
+        return (above - below) / 4
+
+    noise = np.hypot(
+        error(draws.reshape(-1, draws.shape[-1]), size), error(reference, len(reference))
+    )
+    return Estimate((ours - theirs) / half_width, noise / half_width)
+
+
+class Agreement(NamedTuple):
+    """The largest difference between two sets of chains, in its Monte Carlo errors."""
+
+    worst: float
+    threshold: float
+
+    @property
+    def agree(self) -> bool:
+        return self.worst <= self.threshold
+
+
+def agreement(first: Floats, second: Floats) -> Agreement:
+    """Compare every mean and every width, at a false-alarm rate of 5% for all of them together."""
+    centre, width = first.mean(axis=(0, 1)), first.std(axis=(0, 1))
+    one, two = (moments((draws - centre) / width)[:2] for draws in (first, second))
+    scores = np.concatenate(
+        [
+            np.abs(a.value - b.value) / np.hypot(a.error, b.error)
+            for a, b in zip(one, two, strict=True)
+        ]
+    )
+    return Agreement(float(scores.max()), threshold_for(len(scores)))
