@@ -19,6 +19,7 @@ ALLOWED_SHARE = 0.1
 MAX_GROWTHS = 2
 TYPICAL_CHECKS = 5
 STRAINED_CHECKS = 2
+_MARGIN = 2.5
 _TOO_FEW_TO_EMULATE = 2 * (TYPICAL_CHECKS + STRAINED_CHECKS + 1)
 
 
@@ -39,7 +40,8 @@ class EmulatorCheck:
 
     @property
     def passed(self) -> bool:
-        return self.max_error <= self.allowed
+        """The rms needs a margin, since some draws that were not checked will be worse."""
+        return max(self.max_error, _MARGIN * self.rms_error) <= self.allowed
 
 
 def solve_all_exactly(request: Request, draws: Floats, runner: Runner) -> Solution:
@@ -78,7 +80,8 @@ def solve_checked(
         corrected = request.solution(
             samples | {g: samples[g].with_rows(own, truths[g]) for g, own in rows.items()}
         )
-        checks, failed = [], set()
+        checks: list[EmulatorCheck | None] = []
+        failed: set[Group] = set()
         for observable in request.observables:
             groups = {solution.group(label) for label in observable.labels} & rows.keys()
             if not groups:

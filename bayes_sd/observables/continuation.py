@@ -26,8 +26,8 @@ from bayes_sd.shellmodel.energies import Counts, hosts
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.tasks import Runner
 
-FOR_ENERGIES = Fineness(tail=1e-3)
-FOR_DENSITIES = Fineness(window=1.2, tail=1e-4, lost=3e-5)
+FOR_ENERGIES = Fineness(tail=3e-4, lost=3e-5)
+FOR_DENSITIES = Fineness(window=1.2, tail=1e-6, lost=3e-7)
 """What a basis leaves to the tail still counts in an energy, but is missing from a density."""
 _DRAWS_PER_TASK = 250
 _DRAWS_PER_BATCH = 50

@@ -24,7 +24,7 @@ def crossing_warnings(
     changes of place among the states of its J."""
     warnings: dict[Label, list[str]] = {label: [] for label in request.resolution.states}
     for label, state in request.resolution.states.items():
-        share = np.mean(solution.overlap(label)[:solved] < _SWAPPED)
+        share = float(np.mean(solution.overlap(label)[:solved] < _SWAPPED))
         if share >= _REPORTED_SHARE:
             warnings[label].append(
                 f"{state} swaps character with a neighbour of the same J and T in {share:.1%} of "

@@ -120,6 +120,7 @@ def resolve(
     states: dict[Label, State] = {}
     searched: dict[Label, tuple[Nucleus, int | None]] = {}
     counts: dict[tuple[Nucleus, int | None], int] = {}
+    key: tuple[Nucleus, int | None]
     for label in labels:
         nucleus = label.nucleus
         if isinstance(label, StateLabel) and label.two_t is not None:

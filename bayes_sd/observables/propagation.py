@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -14,22 +14,16 @@ from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly, solv
 from bayes_sd.observables.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
 from bayes_sd.observables.crossings import crossing_warnings
 from bayes_sd.observables.labels import Ground, Label, resolve
+from bayes_sd.observables.linear import Linearisation, stencil, trial_draws
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
 from bayes_sd.observables.quantities import Observable, energy_labels, matrix_elements, values_of
 from bayes_sd.observables.request import Observables, Request
-from bayes_sd.observables.solutions import Samples, Solution
+from bayes_sd.observables.solutions import Solution
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
 from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
-
-_STEP = 0.1
-"""Of the central differences for the gradient, in σ of each principal component."""
-_LINEAR_TRIALS = 200
-"""Draws on which the linear method is compared with the full dependence."""
-_NONLINEAR = 0.3
-"""An rms departure from linearity, in σ, that earns a warning."""
 
 
 def propagate(
@@ -62,12 +56,12 @@ def propagate(
     request = Request.prepare(observables, centre, constants, ground_states or {}, runner)
 
     checks: list[EmulatorCheck | None] = [None] * len(request.observables)
-    solved = draws[:: -(-len(draws) // _LINEAR_TRIALS)] if method == "linear" else draws
+    solved = trial_draws(draws) if method == "linear" else draws
     if method == "exact":
         solution = solve_all_exactly(request, draws, runner)
     else:
-        stencil = _stencil(region) if method == "linear" else None
-        solution, checks = solve_checked(request, region, solved, runner, stencil)
+        extra = stencil(region) if method == "linear" else None
+        solution, checks = solve_checked(request, region, solved, runner, extra)
 
     for_constants, for_theory = np.random.default_rng(seed).spawn(2)
     inputs = _Inputs(
@@ -75,15 +69,25 @@ def propagate(
         region,
         method,
         solution,
-        *(np.linalg.lstsq(region.axes, (x - centre.values).T)[0].T for x in (draws, solved)),
+        _components(region, draws),
         constants.draw(len(draws), for_constants),
         {} if discrepancy is None else _theory_errors(request, discrepancy, for_theory, runner),
         crossing_warnings(request, solution, draws, len(solved), runner),
     )
-    results = [_estimate(inputs, *pair) for pair in zip(request.observables, checks, strict=True)]
-    estimates = [result.estimate for result in results]
+    lines: list[Linearisation | None] = [None] * len(checks)
     if method == "linear":
-        slopes = np.array([result.slopes for result in results])
+        trials = _components(region, solved)
+        lines = [
+            Linearisation.from_values(values_of(observable, solution, constants.values), trials)
+            for observable in request.observables
+        ]
+        inputs = replace(inputs, solution=solution.repeated(len(solved), len(draws)))
+    estimates = [
+        _estimate(inputs, *row) for row in zip(request.observables, checks, lines, strict=True)
+    ]
+
+    if method == "linear":
+        slopes = np.array([line.slopes for line in lines if line])
         covariance = slopes @ slopes.T + np.cov([e.draws - e.parameter_draws for e in estimates])
     else:
         covariance = np.atleast_2d(np.cov([estimate.draws for estimate in estimates]))
@@ -92,22 +96,16 @@ def propagate(
 
 @dataclass(frozen=True, eq=False)
 class _Inputs:
-    """What all observables share. `components` are z of each draw, `trials` of each one solved."""
+    """What all observables share. The linear method's `solution` is the centre's in every draw."""
 
     request: Request
     region: Region
     method: Method
     solution: Solution
     components: Floats
-    trials: Floats
     constants: ConstantValues
     theory: Mapping[State, Floats]
     crossings: Mapping[Label, list[str]]
-
-
-class _Result(NamedTuple):
-    estimate: Estimate
-    slopes: Floats | None
 
 
 def _require_valid(
@@ -133,10 +131,9 @@ def _require_valid(
         )
 
 
-def _stencil(region: Region) -> Floats:
-    """The centre, a step along each axis, and a step against each."""
-    steps = _STEP * region.axes.T
-    return region.centre.values + np.vstack([0 * steps[0], steps, -steps])
+def _components(region: Region, draws: Floats) -> Floats:
+    """z of each draw, shape (draws, components)."""
+    return np.linalg.lstsq(region.axes, (draws - region.centre.values).T)[0].T
 
 
 def _theory_errors(
@@ -158,53 +155,46 @@ def _theory_errors(
     return dict(zip(states, errors.T, strict=True))
 
 
-def _estimate(inputs: _Inputs, observable: Observable, check: EmulatorCheck | None) -> _Result:
+def _estimate(
+    inputs: _Inputs, observable: Observable, check: EmulatorCheck | None, line: Linearisation | None
+) -> Estimate:
     request, solution, axes = inputs.request, inputs.solution, inputs.region.axes
     used, names = request.constants_used(observable), request.centre.names
     warnings = request.warnings(observable)
     warnings += dict.fromkeys(text for lb in observable.labels for text in inputs.crossings[lb])
-    values, slopes = values_of(observable, solution, request.constants.values), None
-    if inputs.method == "linear":
-        trials, (middle,), *sides = np.split(
-            values, np.cumsum([len(inputs.trials), 1, axes.shape[1]])
-        )
-        slopes = (sides[0] - sides[1]) / (2 * _STEP)
-        solution = _repeated(solution, len(trials), len(inputs.components))
-        values, sigma = middle + inputs.components @ slopes, np.linalg.norm(slopes)
-        miss = np.sqrt(np.mean((trials - middle - inputs.trials @ slopes) ** 2))
-        if varies(trials) and miss > _NONLINEAR * sigma:
-            warnings.append(
-                f"This is far from linear in the interaction: the linear form misses draws by "
-                f"{miss:.2g} rms, against its σ of {sigma:.2g}. Propagate the draws instead."
-            )
 
     central = values_of(observable, solution, request.constants.values)
     varied = values_of(observable, solution, inputs.constants)
     total = values_of(observable, replace(solution, shifts=inputs.theory), inputs.constants)
-    added = total - central
-    if slopes is None:
-        band, parameter = Band.from_draws(total), Band.from_draws(values)
+    if line is None:
+        alone, together = central, total
+        band, parameter = Band.from_draws(together), Band.from_draws(alone)
         drivers = (
-            Drivers.from_draws(values, inputs.components, axes, names) if varies(values) else None
+            Drivers.from_draws(alone, inputs.components, axes, names) if varies(alone) else None
         )
     else:
-        band = Band.from_gaussian(middle + np.median(added), np.hypot(sigma, added.std()))
-        parameter = Band.from_gaussian(middle, float(sigma))
-        drivers = Drivers.from_slopes(slopes, axes, names) if varies(values) else None
+        alone, added = line.value + inputs.components @ line.slopes, total - central
+        together = alone + added
+        # The theory error of a fitted nucleus is not centred on zero.
+        middle = line.value + float(np.median(total - varied))
+        band = Band.from_gaussian(middle, np.hypot(line.sigma, added.std()))
+        parameter = Band.from_gaussian(line.value, line.sigma)
+        drivers = Drivers.from_slopes(line.slopes, axes, names) if varies(alone) else None
+        warnings += line.warnings
 
     has_theory = any(
         request.resolution.states[x] in inputs.theory for x in energy_labels(observable)
     )
     has_errors = any(constant.error for constant in used.values())
-    estimate = Estimate(
+    return Estimate(
         observable,
         request.states(observable),
         band,
         parameter,
         Band.from_draws(total - varied) if has_theory else None,
         Band.from_draws(varied - central) if has_errors else None,
-        values + added,
-        values,
+        together,
+        alone,
         "exact" if check is None and inputs.method == "emulator" else inputs.method,
         check,
         drivers,
@@ -212,16 +202,6 @@ def _estimate(inputs: _Inputs, observable: Observable, check: EmulatorCheck | No
         [*request.notes(observable), _scope(observable, has_theory, has_errors)],
         warnings,
     )
-    return _Result(estimate, slopes)
-
-
-def _repeated(solution: Solution, row: int, count: int) -> Solution:
-    """The solution with one of its points standing for every draw."""
-    samples = {
-        group: Samples(*(array[np.full(count, row)] for array in own))
-        for group, own in solution.samples.items()
-    }
-    return replace(solution, samples=samples)
 
 
 def _scope(observable: Observable, has_theory: bool, has_errors: bool) -> str:

@@ -137,6 +137,12 @@ class Solution:
         column = group.links.index(Link(hosted(first), hosted(last), operator.rank))
         return reduced_element(operator, first, last, self.samples[group].densities[:, column])
 
+    def repeated(self, row: int, count: int) -> "Solution":
+        """One of the draws, standing for `count` of them."""
+        rows = np.full(count, row)
+        samples = {g: Samples(*(array[rows] for array in own)) for g, own in self.samples.items()}
+        return replace(self, samples=samples)
+
     def group(self, label: Label) -> Group:
         return next(group for group in self.samples if hosted(self.states[label]) in group.states)
 

@@ -1,0 +1,199 @@
+"""The emulator and the linear method against exact solves, and errors against closed forms."""
+
+import json
+
+import numpy as np
+import pytest
+import xarray
+
+from bayes_sd.emulator.region import Region
+from bayes_sd.emulator.training import Fineness
+from bayes_sd.errors import InputError
+from bayes_sd.likelihood.discrepancy import Discrepancy
+from bayes_sd.likelihood.error_model import ErrorModel
+from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate
+from bayes_sd.plots.observables import histograms, level_scheme
+from bayes_sd.tasks import Runner
+
+MIXED = [
+    "BE2(20Ne, 2_1 -> 0_1)",
+    "BGT(20F, 2_1 -> 20Ne, 2_1)",
+    "mu(20Na, 2_1)",
+    "Ex(20Ne, 4_1) / Ex(20Ne, 2_1)",
+    "Sn(20F)",
+]
+
+
+def run(names, region, draws, **options):
+    if isinstance(draws, int):
+        draws = region.draw(draws, np.random.default_rng(5))
+    return propagate(names, region.centre, region, draws, **options)
+
+
+def worst_error(prediction, exact):
+    """Over all draws, in half-widths."""
+    pairs = zip(prediction, exact, strict=True)
+    return max(np.abs(a.draws - b.draws).max() / b.band.half_width for a, b in pairs)
+
+
+def theory(table, count, residual=0.0):
+    errors = ErrorModel(table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.3})
+    return Discrepancy(errors, np.tile(errors.values, (count, 1)), np.full((count, 77), residual))
+
+
+def test_emulator_agrees_with_exact_on_every_draw(region):
+    emulated, exact = run(MIXED, region, 40), run(MIXED, region, 40, method="exact")
+    assert {e.method for e in emulated} == {"emulator"}
+    assert worst_error(emulated, exact) < 0.1
+    last = region.centre.with_values(region.draw(40, np.random.default_rng(5))[-1])
+    alone = [result.value for result in evaluate(MIXED, last)]
+    assert [e.draws[-1] for e in exact] == pytest.approx(alone, rel=1e-3)
+
+
+@pytest.mark.parametrize("columns", [66, 10])
+def test_draws_far_outside_the_region_are_still_right(region, columns):
+    draws = Region(region.centre, 4 * region.axes).draw(30, np.random.default_rng(2))
+    narrow = Region(region.centre, region.axes[:, :columns])
+    emulated, exact = (run(MIXED[0], narrow, draws, method=m) for m in ("emulator", "exact"))
+    assert worst_error(emulated, exact) < 0.1
+
+
+def test_a_poor_basis_is_caught(region, monkeypatch):
+    exact = run(MIXED[0], region, 30, method="exact")
+    monkeypatch.setattr(continuation, "FOR_DENSITIES", Fineness(tail=0.5))
+    rescued = run(MIXED[0], region, 30)
+    assert rescued[0].method == "exact"
+    assert worst_error(rescued, exact) < 0.01
+    monkeypatch.setattr(checking, "ALLOWED_SHARE", np.inf)
+    assert worst_error(run(MIXED[0], region, 30), exact) > 0.1
+
+
+def test_other_constants_and_draws_reuse_the_training(region):
+    labels = []
+    runner = Runner(progress=lambda label, done, total: labels.append(label))
+    before = run("BE2(20O, 2_1 -> 0_1)", region, 100, runner=runner)
+    assert "Training wave functions" in labels
+    labels.clear()
+    doubled = Constants.from_assignments(["e_n=0.9"])
+    after = run("BE2(20O, 2_1 -> 0_1)", region, 150, runner=runner, constants=doubled)
+    assert "Training wave functions" not in labels
+    assert after[0].draws[:100] == pytest.approx(4 * before[0].draws)
+
+
+@pytest.mark.parametrize("method", ["emulator", "linear"])
+def test_a_single_particle_energy_has_its_parameter_s_distribution(region, method):
+    prediction = run(["Sn(17O)", "E(17O, 1/2_1)", "mu(17O, 5/2_1)"], region, 3000, method=method)
+    covariance, estimate = region.axes @ region.axes.T, prediction["Sn(17O)"]
+    assert estimate.median == pytest.approx(3.9257, abs=0.004)
+    assert estimate.band.half_width == pytest.approx(np.sqrt(covariance[1, 1]), rel=0.05)
+    expected = -covariance[1, 2] / np.sqrt(covariance[1, 1] * covariance[2, 2])
+    assert prediction.correlation[0] == pytest.approx([1, expected, 0], abs=0.05)
+    shares = region.axes[1] ** 2 / covariance[1, 1]
+    assert estimate.drivers.components == pytest.approx(shares, abs=0.02)
+    assert next(iter(estimate.drivers.matrix_elements.items())) == ("e(d5/2)", pytest.approx(1))
+    assert prediction[2].drivers is None
+
+
+def test_linear_width_is_that_of_exact_differences(region):
+    name, few = "BE2(20Ne, 2_1 -> 0_1)", Region(region.centre, region.axes[:, -4:])
+    ends = [
+        [
+            evaluate(name, few.centre.with_values(few.centre.values + s * axis))[0].value
+            for s in (0.2, -0.2)
+        ]
+        for axis in few.axes.T
+    ]
+    sigma = np.linalg.norm(np.diff(ends) / 0.4)
+    (estimate,) = run(name, few, 100, method="linear")
+    assert estimate.median == pytest.approx(49.19809588, rel=1e-4)  # KSHELL
+    assert estimate.band.half_width == pytest.approx(0.9945 * sigma, rel=0.02)
+
+
+def test_linear_method_warns_where_it_fails(region):
+    """This strength is the square of an amplitude that passes through zero among the draws."""
+    weak, strong = run(
+        ["BE2(20Ne, 2_2 -> 0_1)", MIXED[0]],
+        Region(region.centre, 2 * region.axes),
+        100,
+        method="linear",
+    )
+    assert any("far from linear" in text for text in weak.warnings)
+    assert not strong.warnings
+
+
+@pytest.mark.parametrize("method", ["emulator", "linear"])
+def test_errors_of_constants_are_propagated_and_shared(region, method):
+    uncertain = Constants.from_assignments(["gs_n=-3.826+-0.2"])
+    names = ["mu(17O, 5/2_1)", "mu(17O, 1/2_1)", "mu(17F, 5/2_1)"]
+    prediction = run(names, region, 2000, constants=uncertain, method=method)
+    assert [e.band.half_width for e in prediction] == pytest.approx(
+        [0.1, 0.1, 0], rel=0.06, abs=1e-6
+    )
+    assert prediction[0].parameter.half_width < 1e-6
+    assert prediction.correlation[0, 1] == pytest.approx(1)
+
+
+def test_offsets_cancel_in_ex_and_add_in_sn(region, table):
+    """Neither 27O nor 28O is in the fit. Levels have errors of 0.1 MeV, and nuclei of 0.3 MeV."""
+    assert not {"27O", "28O"} & set(map(str, table.nuclei))
+    names = ["Ex(27O, 1/2_1)", "Sn(28O)", "E(28O, 0_1)", "Ex(27O, 3/2_1)", "Sn(17O)"]
+    prediction = run([*names, "mu(27O, 3/2_1)"], region, 1000, discrepancy=theory(table, 1000))
+    widths = [estimate.theory.half_width for estimate in list(prediction)[:4]]
+    assert widths == pytest.approx(np.sqrt([0.02, 0.2, 0.1, 0]), rel=0.1)
+    together = np.hypot(widths[0], prediction[0].parameter.half_width)
+    assert prediction[0].band.half_width == pytest.approx(together, rel=0.1)
+    assert prediction[5].theory is None
+    assert "interaction's uncertainty only" in prediction[5].notes[-1]
+
+
+@pytest.mark.parametrize("method", ["emulator", "linear"])
+def test_a_fitted_nucleus_keeps_its_offset(region, table, method):
+    """The Gaussian conditional shrinks a mean residual by σ_n² / (σ_n² + σ_l² / levels)."""
+    levels = sum(str(state.nucleus) == "18O" for state in table.states)
+    (estimate,) = run(
+        "E(18O, 0_1)", region, 600, discrepancy=theory(table, 600, 0.5), method=method
+    )
+    shift = 0.5 * 0.09 / (0.09 + 0.01 / levels)
+    assert estimate.median - estimate.parameter.median == pytest.approx(shift, abs=0.03)
+
+
+def test_swaps_and_changes_of_order_are_reported(region):
+    """In USDB the 2+ T=1 and first 2+ T=0 states of 18F are close, and its 1+ states are not."""
+    wide = Region(region.centre, 8 * region.axes)
+    names = ["Ex(18F, 2_1)", "E(18O, 2_3)", "E(18F, 1_1)"]
+    reordered, swapped, _ = run(names, wide, 300)
+    assert any("changes places" in text for text in reordered.warnings)
+    assert any("swaps character" in text for text in swapped.warnings)
+    assert not any(e.warnings for e in run(names, Region(region.centre, region.axes / 8), 300))
+
+
+def test_results_are_seeded_and_can_be_saved(region, table, tmp_path):
+    names = ["Ex(18O, 4_1) / Ex(18O, 2_1)", "mu(17O, 5/2_1)"]
+    first, again, other = (
+        run(names, region, 50, discrepancy=theory(table, 50), seed=seed) for seed in (1, 1, 2)
+    )
+    assert first.to_dict() == again.to_dict() != other.to_dict()
+    row = json.loads(json.dumps(first.to_dict(), allow_nan=False))["observables"][0]
+    assert row["name"] == names[0]
+    assert [row["p16"], row["median"], row["p84"]] == list(
+        np.percentile(first[0].draws, [16, 50, 84])
+    )
+    first.to_dataset().to_netcdf(tmp_path / "draws.nc", engine="h5netcdf")
+    saved = xarray.load_dataset(tmp_path / "draws.nc", engine="h5netcdf")
+    assert np.array_equal(saved["value"].sel(observable=names[0]), first[0].draws)
+
+
+def test_figures_draw_the_predicted_and_measured_values(region, table):
+    names = ["Ex(18O, 2_1)", "Ex(18O, 4_1)", "mu(17O, 5/2_1)"]
+    prediction = run(names, region, 50, discrepancy=theory(table, 50))
+    panels = histograms(prediction, {names[0]: (1.982, 0.01), names[2]: -1.894})
+    assert [line.get_xdata()[0] for line in panels.axes[0].lines] == [prediction[0].median, 1.982]
+    scheme = level_scheme(prediction, table)
+    heights = [ln.get_ydata()[0] for ln in scheme.axes[0].lines if ln.get_xdata()[0] == 0]
+    assert heights == pytest.approx([0, 1.982, 3.555], abs=2e-3)  # ENSDF
+    for figure in (panels, scheme):
+        figure.draw_without_rendering()
+    with pytest.raises(InputError, match="not predicted"):
+        histograms(prediction, {"Sn(18O)": 8.0})
+    with pytest.raises(InputError, match="exactly one nucleus"):
+        level_scheme(run("Sn(18O)", region, 5))
