@@ -16,6 +16,7 @@ from bayes_sd.formats.text import located, read_lines, write_lines
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.resources import MODELS
+from bayes_sd.samplers.sampling import Rule
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -24,7 +25,7 @@ from bayes_sd.tasks import fingerprint
 
 _FIRST_GUESS = 0.1
 """MeV, for a σ that the fit will set."""
-_FILES = {"interaction": {"file": "interaction.csv"}, "levels": {"file": "levels.csv"}}
+OWN_TABLES = {"interaction": {"file": "interaction.csv"}, "levels": {"file": "levels.csv"}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,13 @@ class Model:
         present = {name: value for name, value in scales.items() if value}
         return ErrorModel(self.table, given.model, present, given.share_reference_error)
 
+    def rule(self, *, min_ess: float | None = None, max_draws: int | None = None) -> Rule:
+        """When sampling stops: as the file says, but for what is given here."""
+        given = {"min_ess": min_ess, "max_draws": max_draws}
+        document = self.settings.model_dump()
+        document["sampling"] |= {key: value for key, value in given.items() if value is not None}
+        return Rule(**validate(document).sampling.model_dump())
+
     @property
     def fingerprints(self) -> dict[str, str]:
         """Of each part that the posterior depends on. Names, notes and budgets are not among them."""
@@ -63,7 +71,7 @@ class Model:
     def resolved(self) -> str:
         """TOML with every default spelt out, for the files that `save_model` writes."""
         return tomli_w.dumps(
-            self.settings.model_dump(exclude_none=True) | {"name": self.name} | _FILES
+            self.settings.model_dump(exclude_none=True) | {"name": self.name} | OWN_TABLES
         )
 
 
@@ -113,8 +121,8 @@ def load_model(source: str | Path) -> Model:
 def save_model(model: Model, folder: Path) -> None:
     """Write a copy that stands alone."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_interaction(model.interaction, folder / _FILES["interaction"]["file"])
-    write_levels(model.table, folder / _FILES["levels"]["file"])
+    write_interaction(model.interaction, folder / OWN_TABLES["interaction"]["file"])
+    write_levels(model.table, folder / OWN_TABLES["levels"]["file"])
     write_lines(folder / "model.toml", model.resolved.splitlines())
 
 

@@ -5,7 +5,14 @@ from matplotlib.figure import Figure
 from bayes_sd.shellmodel.nucleus import ELEMENTS, Nucleus, format_spin
 
 # Okabe and Ito's palette, which survives every common form of colour blindness.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
 GREY = "#666666"
 DPI = 150
 

@@ -1,6 +1,7 @@
 """A run folder, as it is read. `claim.py` is the only way to write one."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,13 +98,16 @@ class Run:
             self.samplers[::-1], key=lambda s: self.chains(s).diagnostics.converged, default="pymc"
         )
 
+    def preferred_source(self) -> Source:
+        return self.preferred_sampler() if self.samplers else "laplace"
+
     def draws(
         self, count: int | None = None, source: Source | None = None, *, seed: int = 0
     ) -> Draws:
         """`count` draws, evenly thinned; by default 1,000, and from MCMC if the run has any."""
         if count is not None and not 1 <= count <= MAX_DRAWS:
             raise InputError(f"The number of draws must be from 1 to {MAX_DRAWS:,}, not {count:,}.")
-        source = source or (self.preferred_sampler() if self.samplers else "laplace")
+        source = source or self.preferred_source()
         laplace, errors = self.fit.laplace, self.fit.mode.errors
         if source == "laplace":
             points = laplace.draw(count or 1000, np.random.default_rng(seed))
@@ -115,6 +119,8 @@ class Run:
                 Discrepancy(errors, scales, errors.mean_residuals(scales, residuals)),
             )
         chains = self.chains(source)
+        if not chains.diagnostics.converged:
+            warnings.warn(f"The {source} chains in {self.folder} have not converged.", stacklevel=2)
         points, means = (a.reshape(-1, a.shape[-1]) for a in (chains.points, chains.mean_residuals))
         if count is not None and count > len(points):
             raise InputError(

@@ -21,8 +21,8 @@ from bayes_sd.validation.comparison import LAPLACE_DRAWS, compare
 from bayes_sd.validation.moments import agreement
 from bayes_sd.validation.verdict import judge
 
-Observe = Callable[[Laplace, Floats], Mapping[str, Floats]]
-"""The values of named observables at parameters of shape (draws, parameters) near a Gaussian."""
+Observe = Callable[[Floats], Mapping[str, Floats]]
+"""The values of named observables at parameters of shape (draws, parameters)."""
 _MAX_DRAWS = 8000
 
 
@@ -43,7 +43,7 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
     with study.clock("validation"):
         study.runner.progress(label, 0, len(approximations) + 1)
         sampled = _energy_groups(fit.model.table, study.emulator.energies(parameters))
-        sampled |= _columns(observe(fit.laplace, parameters)) if observe else {}
+        sampled |= _columns(observe(parameters)) if observe else {}
         results: dict[str, Any] = {}
         for name, laplace in approximations.items():
             if laplace is None:
@@ -68,7 +68,7 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
                 log_density + posterior.log_prior(drawn_points) + np.sum(white**2, axis=1) / 2
             )
             groups = _energy_groups(fit.model.table, energies) | (
-                _columns(observe(laplace, drawn)) if observe else {}
+                _columns(observe(drawn)) if observe else {}
             )
             pairs = {
                 key: (sampled[key].reshape(*points.shape[:2], -1), groups[key]) for key in groups

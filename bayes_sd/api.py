@@ -1,0 +1,241 @@
+"""Everything that the command line does, as functions.
+
+Those that compute take an optional `runner` from `open_runner`, which sets the workers, a Dask
+scheduler and progress reports. Without one they use all cores and the user's cache, silently.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Literal
+
+from matplotlib.figure import Figure
+
+from bayes_sd import observables as physics
+from bayes_sd.arrays import Floats
+from bayes_sd.emulator.region import Region
+from bayes_sd.errors import InputError
+from bayes_sd.formats.interactions import read_interaction, usdb
+from bayes_sd.formats.level_tables import read_levels
+from bayes_sd.formats.models import Model, load_model
+from bayes_sd.observables import Constant, Constants, Method, Prediction, Value
+from bayes_sd.observables.constants import DEFAULT_CONSTANTS
+from bayes_sd.observables.request import Observables
+from bayes_sd.resources import MODELS
+from bayes_sd.samplers.sampling import SAMPLERS, Sampler
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.spectrum import lowest_levels
+from bayes_sd.study import calibrating, exchange, reporting, validating
+from bayes_sd.study.run import Run, Source
+from bayes_sd.study.study import Study, open_study, reopen_study
+from bayes_sd.study.workers import open_runner
+from bayes_sd.tasks import Runner
+
+__all__ = [
+    "Constant",
+    "Constants",
+    "Prediction",
+    "Run",
+    "compare",
+    "corner",
+    "evaluate",
+    "export",
+    "init",
+    "load_model",
+    "open_runner",
+    "predict",
+    "read_interaction",
+    "run",
+    "spectrum",
+    "usdb",
+    "validate",
+]
+
+ModelSource = Model | str | Path
+RunSource = Run | str | Path | None
+"""A run, its folder, or None for the posterior of `usdb` that ships with the package."""
+MAX_EXACT_DRAWS = 1000
+
+
+def run(
+    model: ModelSource,
+    out: str | Path | None = None,
+    *,
+    samplers: Sequence[Sampler] = SAMPLERS,
+    report: bool = True,
+    seed: int | None = None,
+    min_ess: float | None = None,
+    max_draws: int | None = None,
+    force: bool = False,
+    runner: Runner | None = None,
+) -> Run:
+    """Fit, sample, validate and report, doing only what the folder `out` does not have yet.
+
+    `model` is a built-in name or a TOML file, and `out` is by default `chains/<its name>`. With no
+    `samplers` it stops at the Laplace approximation, and without `report` before the validation.
+    `min_ess` and `max_draws` replace the model's; raising them extends a finished run.
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    rule = model.rule(min_ess=min_ess, max_draws=max_draws)
+    if unknown := set(samplers) - set(SAMPLERS):
+        raise InputError(f"There is no sampler {unknown.pop()!r}. Choose emcee or pymc.")
+    folder = Path(out or Path("chains", model.name))
+    with (
+        _running(runner) as runner,
+        open_study(model, folder, runner, seed=seed, force=force) as study,
+    ):
+        for sampler in samplers:
+            study.sample(sampler, rule)
+        if samplers and report and not (folder / "report.html").exists():
+            _conclude(study)
+    return Run.open(folder)
+
+
+def validate(
+    run: Run | str | Path,
+    observables: Sequence[str] = (),
+    *,
+    exact: int = 0,
+    runner: Runner | None = None,
+) -> Run:
+    """Judge Laplace against MCMC, for the fitted energies and any `observables`, and rewrite the
+    report. `exact` posterior draws are also solved exactly, to measure the emulator."""
+    opened = _opened(run)
+    if exact and not 2 <= exact <= MAX_EXACT_DRAWS:
+        raise InputError(f"--exact takes from 2 to {MAX_EXACT_DRAWS:,} draws, not {exact:,}.")
+    opened.chains()  # Its absence is reported before the folder is locked.
+    with _running(runner) as runner, reopen_study(opened, runner) as study:
+
+        def observe(parameters: Floats) -> dict[str, Floats]:
+            prediction = _propagate(opened, observables, parameters, runner=study.runner)
+            return {estimate.name: estimate.parameter_draws for estimate in prediction}
+
+        _conclude(study, observe if observables else None, exact)
+    return Run.open(opened.folder)
+
+
+def compare(runs: Sequence[Run | str | Path]) -> list[dict[str, Any]]:
+    """Runs on the same levels, ranked by their leave-one-nucleus-out log predictive score."""
+    return calibrating.rank_runs([_opened(each) for each in runs])
+
+
+def corner(
+    run: RunSource = None,
+    components: Sequence[int] | None = None,
+    *,
+    posterior: Source | None = None,
+) -> Figure:
+    """The corner plot of PCA parameters, counted from 1, with Laplace overlaid."""
+    return reporting.corner(_opened(run), components, posterior)
+
+
+def predict(
+    observables: Observables,
+    run: RunSource = None,
+    *,
+    posterior: Source | None = None,
+    draws: int | None = None,
+    method: Method = "emulator",
+    theory_error: bool = True,
+    constants: Constants = DEFAULT_CONSTANTS,
+    seed: int = 0,
+    runner: Runner | None = None,
+) -> Prediction:
+    """Propagate posterior draws to observables such as `"BE2(26Mg, 2_1 -> 0_1)"`.
+
+    The `linear` method is gᵀCg about the MAP, and so uses the Laplace posterior.
+    """
+    opened = _opened(run)
+    if method == "linear" and posterior not in (None, "laplace"):
+        raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")
+    drawn = opened.draws(draws, "laplace" if method == "linear" else posterior, seed=seed)
+    with _running(runner) as runner:
+        return _propagate(
+            opened,
+            observables,
+            drawn.parameters,
+            method=method,
+            constants=constants,
+            seed=seed,
+            runner=runner,
+            discrepancy=drawn.discrepancy if theory_error else None,
+        )
+
+
+def evaluate(
+    observables: Observables,
+    interaction: Interaction | None = None,
+    *,
+    constants: Constants = DEFAULT_CONSTANTS,
+    runner: Runner | None = None,
+) -> list[Value]:
+    """Exact values for one interaction, by default USDB."""
+    built_in = usdb()
+    interaction = interaction or built_in
+    measured = physics.measured_ground_states(read_levels(MODELS / "levels.csv", built_in))
+    with _running(runner) as runner:
+        return physics.evaluate(
+            observables,
+            interaction,
+            constants=constants,
+            runner=runner,
+            ground_states=measured if interaction.space == built_in.space else None,
+        )
+
+
+def spectrum(
+    nucleus: Nucleus | str, states: int = 10, interaction: Interaction | None = None
+) -> list[tuple[State, float]]:
+    """The lowest states and their energies from the core in MeV, by default with USDB."""
+    nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
+    return lowest_levels(interaction or usdb(), nucleus, states)
+
+
+def export(
+    out: str | Path,
+    draws: int,
+    kind: Literal["int", "snt"],
+    run: RunSource = None,
+    *,
+    posterior: Source | None = None,
+    force: bool = False,
+) -> list[Path]:
+    """Write posterior draws as interaction files for BIGSTICK (`int`) or KSHELL (`snt`)."""
+    opened = _opened(run)
+    return exchange.export_draws(
+        opened.model.interaction, opened.draws(draws, posterior), Path(out), kind, force=force
+    )
+
+
+def init(folder: str | Path, model: ModelSource = "usdb", *, force: bool = False) -> Path:
+    """Write a commented copy of a model, with its levels and interaction, to edit."""
+    return exchange.write_editable(
+        model if isinstance(model, Model) else load_model(model), Path(folder), force=force
+    )
+
+
+def _running(runner: Runner | None) -> AbstractContextManager[Runner]:
+    return open_runner() if runner is None else nullcontext(runner)
+
+
+def _opened(run: RunSource) -> Run:
+    return run if isinstance(run, Run) else Run.open(run)
+
+
+def _conclude(study: Study, observe: validating.Observe | None = None, exact: int = 0) -> None:
+    validating.validate(study, observe=observe, exact=exact)
+    with study.clock("report"):
+        reporting.write_report(study.run, study.runner.progress)
+    study.report()
+
+
+def _propagate(
+    run: Run, observables: Observables, parameters: Floats, **options: Any
+) -> Prediction:
+    centre = run.model.interaction.with_values(run.fit.laplace.mean)
+    ground_states = physics.measured_ground_states(run.model.table)
+    region = Region(centre, run.fit.laplace.axes)
+    return physics.propagate(
+        observables, centre, region, parameters, ground_states=ground_states, **options
+    )

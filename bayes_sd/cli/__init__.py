@@ -1,0 +1,40 @@
+"""The `bayes-sd` command. Commands import the library when they run, so that `--help` is quick."""
+
+import signal
+import sys
+import warnings
+
+from bayes_sd.cli import files, predictions, runs
+from bayes_sd.cli.options import app
+from bayes_sd.errors import ConvergenceError, InputError
+
+__all__ = ["files", "main", "predictions", "runs"]
+
+
+def main() -> None:
+    """Exit with 0 when done, 2 on bad input, and 3 when a calculation did not converge."""
+    signal.signal(signal.SIGTERM, _stop)
+    signal.signal(signal.SIGINT, _stop)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app(prog_name="bayes-sd")
+    except (InputError, OSError) as error:
+        _fail(error, 2)
+    except ConvergenceError as error:
+        _fail(error, 3)
+    except _Stopped as stopped:
+        print("Stopped. What was finished is saved, and the same command goes on.", file=sys.stderr)
+        sys.exit(128 + stopped.args[0])
+
+
+class _Stopped(BaseException):
+    """Unlike KeyboardInterrupt, no library catches it."""
+
+
+def _stop(number: int, frame: object) -> None:
+    raise _Stopped(number)
+
+
+def _fail(error: Exception, status: int) -> None:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(status)

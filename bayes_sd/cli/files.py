@@ -1,0 +1,57 @@
+"""Commands that write models and interactions."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import bayes_sd
+from bayes_sd.cli import options as o
+from bayes_sd.cli.console import print_paths
+
+
+@o.app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")],
+    model: Annotated[
+        str, typer.Option("--from", metavar="MODEL", help="The model to copy.")
+    ] = "usdb",
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Write a model, its levels and its interaction, to edit."""
+    path = bayes_sd.init(folder, model, force=force)
+    print_paths([path, path.with_name("levels.csv"), path.with_name("interaction.csv")], json)
+
+
+@o.app.command()
+def export(
+    draws: Annotated[int, typer.Option(metavar="N", help="How many interactions.")],
+    kind: Annotated[
+        Literal["int", "snt"], typer.Option("--format", help="int for BIGSTICK, snt for KSHELL.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")],
+    run: o.RunFolder = None,
+    posterior: o.Posterior = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Write posterior draws as interaction files."""
+    print_paths(bayes_sd.export(out, draws, kind, run, posterior=posterior, force=force), json)
+
+
+@o.app.command()
+def convert(
+    source: Annotated[Path, typer.Argument(metavar="IN", help="A .csv, .int or .snt file.")],
+    target: Annotated[Path, typer.Argument(metavar="OUT", help="Its suffix sets the format.")],
+    space: o.Space = None,
+    scaling: o.Scaling = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Convert an interaction between formats."""
+    from bayes_sd.study.exchange import write_for_programs
+
+    print_paths(
+        write_for_programs(o.interaction_from(source, space, scaling), target, force=force), json
+    )

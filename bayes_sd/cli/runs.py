@@ -1,0 +1,208 @@
+"""Commands that make and inspect runs."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import bayes_sd
+from bayes_sd.cli import options as o
+from bayes_sd.cli.console import (
+    print_fields,
+    print_json,
+    print_paths,
+    print_table,
+    runner_with_progress,
+)
+from bayes_sd.cli.summary import print_components, print_summary, sampler_lines
+from bayes_sd.errors import InputError
+
+if TYPE_CHECKING:
+    from bayes_sd.study.run import Run
+
+
+@o.app.command()
+def run(
+    model: o.Model,
+    out: o.Out = None,
+    seed: o.Seed = None,
+    min_ess: o.MinEss = None,
+    max_draws: o.MaxDraws = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Fit, sample, validate and report. It resumes."""
+    with runner_with_progress(workers, scheduler) as runner:
+        done = bayes_sd.run(
+            model, out, seed=seed, min_ess=min_ess, max_draws=max_draws, force=force, runner=runner
+        )
+    _finish(done, json, done.samplers)
+
+
+@o.app.command()
+def laplace(
+    model: o.Model,
+    out: o.Out = None,
+    seed: o.Seed = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Find the MAP, the Hessians and their principal components."""
+    with runner_with_progress(workers, scheduler) as runner:
+        done = bayes_sd.run(model, out, samplers=(), seed=seed, force=force, runner=runner)
+    _finish(done, json, ())
+
+
+@o.app.command()
+def sample(
+    model: o.Model,
+    sampler: Annotated[Literal["emcee", "pymc"], typer.Option(help="The sampler.")],
+    out: o.Out = None,
+    seed: o.Seed = None,
+    min_ess: o.MinEss = None,
+    max_draws: o.MaxDraws = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Run one sampler until it has converged."""
+    with runner_with_progress(workers, scheduler) as runner:
+        done = bayes_sd.run(
+            model,
+            out,
+            samplers=[sampler],
+            report=False,
+            seed=seed,
+            min_ess=min_ess,
+            max_draws=max_draws,
+            force=force,
+            runner=runner,
+        )
+    _finish(done, json, [sampler])
+
+
+@o.app.command()
+def validate(
+    folder: o.Folder,
+    observables: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[OBSERVABLE]...", help="Also judge Laplace on these."),
+    ] = None,
+    exact: Annotated[
+        int, typer.Option(metavar="N", help="Also solve N posterior draws exactly.")
+    ] = 0,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Judge the Laplace approximation against MCMC."""
+    with runner_with_progress(workers, scheduler) as runner:
+        done = bayes_sd.validate(folder, observables or (), exact=exact, runner=runner)
+    if not json:
+        print_components(done.summary)
+    _finish(done, json, [done.summary["validation"]["sampler"]])
+
+
+@o.app.command()
+def status(folder: o.Folder, json: o.Json = False) -> None:
+    """Show how far a run is. It is safe while the run is live."""
+    from bayes_sd.study.claim import status
+
+    found = status(folder)
+    if json:
+        print_json(found)
+        return
+    done = [stage for stage, finished in found["stages"].items() if finished]
+    fields = [
+        ("Run", f"{found['name']}: {found['state']}"),
+        ("Done", ", ".join(done) or "nothing yet"),
+    ]
+    if progress := found["progress"]:
+        left = progress["seconds_left"]
+        estimate = (
+            f", about {left:.0f} s left in this stage"
+            if left and found["state"] == "running"
+            else ""
+        )
+        fields.append(
+            (
+                "Stage",
+                f"{progress['stage']}: {progress['done']:.0f}/{progress['total']:.0f}{estimate}",
+            )
+        )
+    print_fields([*fields, *sampler_lines(found["samplers"])])
+
+
+@o.app.command()
+def compare(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Runs on the same levels.")
+    ],
+    json: o.Json = False,
+) -> None:
+    """Rank runs by how well they predict left-out nuclei."""
+    rows = bayes_sd.compare(folders)
+    if json:
+        print_json({"runs": rows})
+        return
+    print_table(
+        ("Run", "Left-out score", "Behind the best", "In 68%", "In 95%"),
+        (
+            (
+                r["run"],
+                f"{r['score']:.1f}",
+                f"{-r['difference']:.1f} ± {r['difference_error']:.1f}" if r["difference"] else "",
+                f"{r['p68']:.0%}",
+                f"{r['p95']:.0%}",
+            )
+            for r in rows
+        ),
+    )
+
+
+@o.app.command()
+def corner(
+    folder: o.Folder,
+    components: Annotated[
+        str | None, typer.Option(metavar="1,2,3,65,66", help="PCA parameters, stiffest first.")
+    ] = None,
+    posterior: o.Posterior = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .png, .pdf or .svg.  [default: DIR/corner.png]"),
+    ] = None,
+    json: o.Json = False,
+) -> None:
+    """Draw the corner plot of PCA parameters."""
+    from bayes_sd.study.reporting import save_figure
+
+    try:
+        chosen = None if components is None else [int(part) for part in components.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--components takes numbers with commas between, like 1,2,66, not '{components}'."
+        ) from None
+    out = out or folder / "corner.png"
+    save_figure(bayes_sd.corner(folder, chosen, posterior=posterior), out)
+    print_paths([out], json)
+
+
+def _finish(done: "Run", json: bool, judged: Sequence[str]) -> None:
+    summary = done.summary
+    if json:
+        print_json(summary)
+    else:
+        print_summary(summary, done.folder)
+    if failed := [name for name in judged if not summary["samplers"][name]["converged"]]:
+        print(
+            f"{' and '.join(failed)} ran out of draws before converging. Run again with a larger --max-draws to go on.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(3)

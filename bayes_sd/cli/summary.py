@@ -1,0 +1,153 @@
+"""A run's summary, for a physicist to read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bayes_sd.cli.console import print_fields, print_table
+
+Summary = dict[str, Any]
+_FILES = ("report.html", "corner.png", "posterior_emcee.nc", "posterior_pymc.nc", "summary.json")
+_OTHERS = {"full_hessian": "With the full Hessian", "start": "About the starting interaction"}
+
+
+def print_summary(summary: Summary, folder: Path) -> None:
+    times = ", ".join(
+        f"{stage} {seconds:.0f} s" for stage, seconds in summary["cpu_seconds"].items()
+    )
+    files = ", ".join(name for name in _FILES if (folder / name).exists())
+    print_fields(
+        [*_fit(summary), *sampler_lines(summary.get("samplers", {})), *_validation(summary)]
+    )
+    print_fields([("CPU time", times), ("Files", f"{folder}: {files}")])
+
+
+def print_components(summary: Summary) -> None:
+    """Every component's shift and width, then those of the observables that the user named."""
+    validation = summary["validation"]
+    off = validation["off"]["principal components"]
+
+    def cell(part: Summary, key: str, k: int, sign: str = "+") -> str:
+        return f"{part[key][k]:{sign}.2f} ± {part[f'{key}_error'][k]:.2f}"
+
+    print_table(
+        ("Component", "Laplace σ (keV)", "Mean shift (σ)", "Width ratio", "Skewness", ""),
+        (
+            (
+                str(k + 1),
+                f"{1e3 * value**-0.5:.2f}",
+                cell(validation, "mean_shift", k),
+                cell(validation, "width_ratio", k, ""),
+                cell(validation, "skewness", k),
+                "off" * (k + 1 in off),
+            )
+            for k, value in enumerate(summary["laplace"]["eigenvalues"])
+        ),
+    )
+    named = {
+        name: part
+        for name, part in validation["observables"].items()
+        if not name.startswith("fitted ")
+    }
+    if named:
+        print("\nMCMC less Laplace, in half-widths of the MCMC interval:")
+        print_table(
+            ("Observable", "16%", "Median", "84%"),
+            (
+                (name, *(cell(part, f"{end}_shift", 0) for end in ("p16", "median", "p84")))
+                for name, part in named.items()
+            ),
+        )
+    print()
+
+
+def sampler_lines(samplers: Summary) -> Iterator[tuple[str, str]]:
+    for name, own in samplers.items():
+        state = "converged" if own["converged"] else "NOT CONVERGED"
+        text = f"{state}: {own['draws']:,} draws, ESS ≥ {own['min_ess']:.0f}, R-hat ≤ {own['max_rhat']:.4f}"
+        text += f", divergences {own['divergences']}" * (name == "pymc")
+        text += f", Pareto k of the correction {own['correction_pareto_k']:.2f}" * (
+            own["correction_pareto_k"] >= 0.7
+        )
+        yield name, text
+
+
+def _fit(summary: Summary) -> Iterator[tuple[str, str]]:
+    model, data, start, laplace = (summary[part] for part in ("model", "data", "start", "laplace"))
+    free = len(laplace["eigenvalues"])
+    yield (
+        "Model",
+        (
+            f"{model['name']}: {data['levels']} levels in {data['nuclei']} nuclei, {free} free parameters, "
+            f"{model['prior']} prior, {model['errors']} errors. {model['note']}"
+        ),
+    )
+    kinds = {"absolute": "rms", "excitation": "rms_excitation"}
+    yield (
+        "rms residual",
+        "; ".join(
+            f"{kind} {1e3 * start[key]:.1f} keV at the start, {1e3 * laplace[key]:.1f} at the MAP"
+            for kind, key in kinds.items()
+            if laplace[key] is not None
+        ),
+    )
+    wording = {
+        "sigma_level": (1e3, "{:.1f} keV a level"),
+        "level_growth": (1e3, "growing by {:.0f} keV per MeV of excitation"),
+        "sigma_nucleus": (1e3, "{:.0f} keV a nucleus"),
+        "correlation_length": (1, "correlated over {:.0f} nucleons"),
+    }
+    scales = [
+        text.format(factor * laplace[key])
+        for key, (factor, text) in wording.items()
+        if laplace[key]
+    ]
+    yield "Theory error", f"{', '.join(scales)} ({model['scales']})"
+    stiffest, softest = (1e3 * laplace["eigenvalues"][k] ** -0.5 for k in (0, -1))
+    indefinite = " The full Hessian is not positive definite." * (
+        not laplace["full_hessian_positive_definite"]
+    )
+    yield "Components", f"σ from {stiffest:.2f} keV to {softest:.0f} keV.{indefinite}"
+    yield "Emulator", _accuracy(summary["emulator"])
+
+
+def _accuracy(error: Summary) -> str:
+    return (
+        f"off by {1e3 * error['rms_error']:.2f} keV rms and {1e3 * error['max_error']:.1f} keV at worst; "
+        f"log likelihood spread {error['log_likelihood_spread']:.3f}"
+    )
+
+
+def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
+    if not (validation := summary.get("validation")):
+        return
+    if both := validation.get("sampler_agreement"):
+        yield (
+            "Samplers",
+            (
+                f"{'agree' if both['agree'] else 'DISAGREE'}: at most {both['worst']:.1f} Monte Carlo "
+                f"errors apart, where chance allows {both['threshold']:.1f}"
+            ),
+        )
+    if exact := validation.get("exact"):
+        shifts = ", ".join(f"{shift:+.3f}" for shift in exact["component_shift"][:5])
+        yield (
+            "Exact check",
+            (
+                f"at {exact['draws']} posterior draws, {_accuracy(exact)}. Correcting for it would move "
+                f"the stiffest components by {shifts}σ."
+            ),
+        )
+    coverage = summary["coverage"]
+    yield (
+        "Coverage",
+        (
+            f"the 68% and 95% intervals hold {coverage['p68']:.0%} and {coverage['p95']:.0%} of the "
+            f"levels of left-out nuclei; score {coverage['score']:.1f}"
+        ),
+    )
+    others = [
+        f"{_OTHERS[name]}: {other['verdict']}."
+        for name, other in validation["other_approximations"].items()
+    ]
+    yield "Laplace", " ".join([f"{validation['verdict'].upper()}.", *validation["advice"], *others])
