@@ -28,9 +28,9 @@ def silent(label: str, done: float, total: float) -> None:
 class Store(Protocol):
     """Records by key. One that is missing or damaged reads as None."""
 
-    def get(self, key: str) -> Record | None: ...
+    def get(self, key: str, /) -> Record | None: ...
 
-    def __setitem__(self, key: str, record: Record) -> None: ...
+    def __setitem__(self, key: str, record: Record, /) -> None: ...
 
     def __contains__(self, key: str, /) -> bool: ...
 
@@ -67,7 +67,7 @@ class Runner:
 
     executor: Executor | None = None
     progress: Progress = silent
-    store: Store = field(default_factory=dict)
+    store: Store = field(default_factory=dict[str, Record])
     _worker_seconds: float = field(default=0.0, init=False)
 
     @property

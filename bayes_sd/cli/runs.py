@@ -202,7 +202,8 @@ def _finish(done: "Run", json: bool, judged: Sequence[str]) -> None:
         print_summary(summary, done.folder)
     if failed := [name for name in judged if not summary["samplers"][name]["converged"]]:
         print(
-            f"{' and '.join(failed)} ran out of draws before converging. Run again with a larger --max-draws to go on.",
+            f"{' and '.join(failed)} ran out of draws before converging. Run again with a larger "
+            "--max-draws to go on.",
             file=sys.stderr,
         )
         raise typer.Exit(3)

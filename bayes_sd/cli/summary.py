@@ -64,7 +64,8 @@ def print_components(summary: Summary) -> None:
 def sampler_lines(samplers: Summary) -> Iterator[tuple[str, str]]:
     for name, own in samplers.items():
         state = "converged" if own["converged"] else "NOT CONVERGED"
-        text = f"{state}: {own['draws']:,} draws, ESS ≥ {own['min_ess']:.0f}, R-hat ≤ {own['max_rhat']:.4f}"
+        text = f"{state}: {own['draws']:,} draws, least ESS {own['min_ess']:.0f}"
+        text += f", worst R-hat {own['max_rhat']:.4f}"
         text += f", divergences {own['divergences']}" * (name == "pymc")
         text += f", Pareto k of the correction {own['correction_pareto_k']:.2f}" * (
             own["correction_pareto_k"] >= 0.7
@@ -78,7 +79,8 @@ def _fit(summary: Summary) -> Iterator[tuple[str, str]]:
     yield (
         "Model",
         (
-            f"{model['name']}: {data['levels']} levels in {data['nuclei']} nuclei, {free} free parameters, "
+            f"{model['name']}: {data['levels']} levels in {data['nuclei']} nuclei, {free} free "
+            "parameters, "
             f"{model['prior']} prior, {model['errors']} errors. {model['note']}"
         ),
     )
@@ -113,7 +115,8 @@ def _fit(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def _accuracy(error: Summary) -> str:
     return (
-        f"off by {1e3 * error['rms_error']:.2f} keV rms and {1e3 * error['max_error']:.1f} keV at worst; "
+        f"off by {1e3 * error['rms_error']:.2f} keV rms and {1e3 * error['max_error']:.1f} keV at "
+        "worst; "
         f"log likelihood spread {error['log_likelihood_spread']:.3f}"
     )
 
@@ -125,7 +128,8 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
         yield (
             "Samplers",
             (
-                f"{'agree' if both['agree'] else 'DISAGREE'}: at most {both['worst']:.1f} Monte Carlo "
+                f"{'agree' if both['agree'] else 'DISAGREE'}: at most {both['worst']:.1f} Monte "
+                "Carlo "
                 f"errors apart, where chance allows {both['threshold']:.1f}"
             ),
         )
@@ -134,7 +138,8 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
         yield (
             "Exact check",
             (
-                f"at {exact['draws']} posterior draws, {_accuracy(exact)}. Correcting for it would move "
+                f"at {exact['draws']} posterior draws, {_accuracy(exact)}. Correcting for it would "
+                "move "
                 f"the stiffest components by {shifts}σ."
             ),
         )
@@ -142,7 +147,8 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
     yield (
         "Coverage",
         (
-            f"the 68% and 95% intervals hold {coverage['p68']:.0%} and {coverage['p95']:.0%} of the "
+            f"the 68% and 95% intervals hold {coverage['p68']:.0%} and {coverage['p95']:.0%} of "
+            "the "
             f"levels of left-out nuclei; score {coverage['score']:.1f}"
         ),
     )

@@ -80,7 +80,8 @@ def grow_until_accurate(
     runner: Runner,
     limit: Accuracy = REQUIRED,
 ) -> tuple[Emulator, Growth, Accuracy]:
-    """Grow the worst nuclei until the error at `checks`, which training never sees, is in bounds."""
+    """Grow the worst nuclei until the error at `checks`, which training never sees, is in
+    bounds."""
     region, states = emulator.region, emulator.states
     exact = ExactEnergies(region.centre, states, runner, "Checking the emulator").energies(checks)
     growth: dict[Nucleus, int] = {}
@@ -99,7 +100,8 @@ def grow_until_accurate(
         if max(growth.values()) > MAX_GROWTH:
             raise ConvergenceError(
                 f"The emulator is still off by {1e3 * accuracy.rms_error:.1f} keV rms and "
-                f"{1e3 * accuracy.max_error:.0f} keV at worst with its largest basis. The posterior "
+                f"{1e3 * accuracy.max_error:.0f} keV at worst with its largest basis. The "
+                "posterior "
                 "is too wide to emulate: add levels, or narrow the prior."
             )
         emulator = build(region, states, runner, growth)

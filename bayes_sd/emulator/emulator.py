@@ -43,7 +43,9 @@ class Emulator:
     def pull_back(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The energies, and the function w ↦ ∇(w·E)."""
         energies, gradient = self._stack.pull_back(self._shifts(parameters))
-        return energies[self._rows], lambda w: gradient(np.bincount(self._rows, w, len(energies)))
+        return energies[self._rows], lambda w: gradient(
+            np.bincount(self._rows, w, len(energies)).astype(float)
+        )
 
     def curvatures(self, parameters: Floats, broadening: float = 0.0) -> Floats:
         """∂²E/∂λᵢ∂λⱼ, shape (states, parameters, parameters). See `ReducedBlock.curvatures`."""
@@ -82,10 +84,14 @@ class Emulator:
 
     @cached_property
     def _disturbance_metric(self) -> Floats:
-        metric = -sum(
-            block.tails[(block.pairs == level).all(axis=1)][0].astype(float)
-            for block in self.surrogate.blocks.values()
-            for level in range(block.levels)
+        metric = -np.sum(
+            [
+                block.tails[(block.pairs == level).all(axis=1)][0]
+                for block in self.surrogate.blocks.values()
+                for level in range(block.levels)
+            ],
+            axis=0,
+            dtype=float,
         )
         # Blocks so small that they are solved exactly have no edge.
         return metric / max(np.sum(self.region.axes * (metric @ self.region.axes)), 1e-6)

@@ -5,7 +5,7 @@ rotation lowers the leading diagonal elements, so the sweeps converge to the low
 order. `ReducedBlock` is the slow twin.
 """
 
-# mypy: disable-error-code="call-arg"
+# mypy: disable-error-code="call-arg, var-annotated"
 
 import numpy as np
 from numba import njit

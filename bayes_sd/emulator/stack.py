@@ -96,7 +96,8 @@ class Stack:
 
     @cached_property
     def _density_index(self) -> tuple[Integers, Integers, Integers, Integers, Floats]:
-        """For each level and element (a, b) of its block: both, where ψ_a and ψ_b are, and 2 − δ_ab."""
+        """For each level and element (a, b) of its block: both, where ψ_a and ψ_b are, and 2 −
+        δ_ab."""
         largest, parts = self._blocks[-1, 1], []
         for start, size, levels, first in self._blocks:
             a, b = np.triu_indices(size)

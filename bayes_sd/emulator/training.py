@@ -185,12 +185,12 @@ def _outer_space(training: Training, states: Eigenstates) -> dict[int, _Candidat
     snapshots = _snapshots(training, states)
     spans = {j: orthonormalise(np.hstack([solutions.pop(j), snapshots[j]]), low[j]) for j in low}
     candidates = {}
-    for two_j, products in multiply(spans).items():
-        energies, mixing = np.linalg.eigh((spans[two_j].T @ products).astype(float))
-        vectors = spans.pop(two_j) @ mixing.astype(np.float32)
-        coupling = (driven.pop(two_j) @ vectors).transpose(1, 2, 0).astype(float)
+    for two_j, product in multiply(spans).items():
+        energies, mixing = np.linalg.eigh((spans[two_j].T @ product).astype(float))
+        outer = spans.pop(two_j) @ mixing.astype(np.float32)
+        coupling = (driven.pop(two_j) @ outer).transpose(1, 2, 0).astype(float)
         candidates[two_j] = _Candidates(
-            _Outer(vectors, energies + zero, coupling), vectors.T @ snapshots[two_j]
+            _Outer(outer, energies + zero, coupling), outer.T @ snapshots[two_j]
         )
     return candidates
 

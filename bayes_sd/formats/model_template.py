@@ -29,7 +29,8 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
             "",
         ),
         "scales": (
-            '"inferred", "fixed", "chi2" (theory error for chi2/dof = 1) or "rescaled" (all errors).',
+            '"inferred", "fixed", "chi2" (theory error for chi2/dof = 1) or "rescaled" (all '
+            "errors).",
             "",
         ),
         "sigma_level": (
@@ -71,7 +72,7 @@ def commented_model(settings: ModelFile) -> list[str]:
     for section, keys in _KEYS.items():
         lines += ["", f"[{section}]"]
         for key, (meaning, example) in keys.items():
-            value = document[section].get(key, [])
+            value: object = document[section].get(key, [])
             # JSON spells these values as TOML does, and on one line.
             setting = (
                 f"# {key} = {json.dumps(example)}"

@@ -59,7 +59,8 @@ class Model:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        """Of each part that the posterior depends on. Names, notes and budgets are not among them."""
+        """Of each part that the posterior depends on. Names, notes and budgets are not among
+        them."""
         parts = {"interaction": self.interaction, "levels": self.table}
         sections = {
             name: getattr(self.settings, name).model_dump(exclude_defaults=True)
@@ -98,7 +99,8 @@ def load_model(source: str | Path) -> Model:
             settings = validate(tomllib.loads("\n".join(read_lines(path))))
         except tomllib.TOMLDecodeError as error:
             raise InputError(
-                f"{error}. In TOML, text needs straight quotes, paths use /, and decimals use a point."
+                f"{error}. In TOML, text needs straight quotes, paths use /, and decimals use a "
+                "point."
             ) from None
         given = settings.interaction
         space = given.space and read_space(
@@ -162,5 +164,6 @@ def _check_prior(settings: ModelFile, interaction: Interaction) -> None:
     free = len(names) - len(set(prior.fixed))
     if not 1 <= (prior.free_combinations or free) <= free:
         raise InputError(
-            f"[prior] leaves {free} parameters to fit. At least one, and any free_combinations, must be among them."
+            f"[prior] leaves {free} parameters to fit. At least one, and any free_combinations, "
+            "must be among them."
         )

@@ -43,7 +43,12 @@ class StoredDraws:
     @property
     def posterior(self) -> xr.Dataset:
         """`parameters` and `components` in MeV, and each inferred error scale."""
-        return self.tree["posterior"].to_dataset()
+        return self.tree.children["posterior"].to_dataset()
+
+    @property
+    def statistics(self) -> xr.Dataset:
+        """`lp`, the sampler's own statistics, and each nucleus's `mean_residual`."""
+        return self.tree.children["sample_stats"].to_dataset()
 
     @property
     def points(self) -> Floats:
@@ -54,7 +59,7 @@ class StoredDraws:
 
     @property
     def mean_residuals(self) -> Floats:
-        return self.tree["sample_stats"]["mean_residual"].values.astype(float)
+        return self.statistics["mean_residual"].values.astype(float)
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -47,7 +47,8 @@ def write_json(path: Path, document: dict[str, Any]) -> None:
 def require_known_format(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this bayes-sd reads up to {FORMAT_VERSION}. Upgrade bayes-sd."
+            f"{path} has format version {version}, and this bayes-sd reads up to {FORMAT_VERSION}. "
+            "Upgrade bayes-sd."
         )
 
 
@@ -110,7 +111,5 @@ def unpack(prefix: str, record: Record) -> dict[str, Any]:
 def _checksum(record: Record) -> int:
     checksum = 0
     for name in sorted(record):
-        checksum = zlib.crc32(
-            np.ascontiguousarray(record[name]), zlib.crc32(name.encode(), checksum)
-        )
+        checksum = zlib.crc32(record[name].tobytes(), zlib.crc32(name.encode(), checksum))
     return checksum

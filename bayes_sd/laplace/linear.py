@@ -75,7 +75,8 @@ class Linearised:
         )
 
     def reduced_chi_squared(self, scales: Floats, *, refit: bool) -> float:
-        """χ²/dof, here or at the peak. A prior gives back the freedom that it takes from the fit."""
+        """χ²/dof, here or at the peak. A prior gives back the freedom that it takes from the
+        fit."""
         change, hessian = self.step(scales)
         residuals = self.residuals - refit * self.jacobian @ change
         fitted = len(hessian) - self.prior.precision * np.trace(np.linalg.inv(hessian))
@@ -147,7 +148,8 @@ class Linearised:
         if loose := int(np.count_nonzero(eigenvalues < WIDEST_DIRECTION**-2)):
             raise InputError(
                 f"The levels leave {loose} direction{'s' * (loose > 1)} of the interaction free "
-                f"(σ above {WIDEST_DIRECTION:g} MeV). The loosest is {describe(components[-1], names)}. "
+                f"(σ above {WIDEST_DIRECTION:g} MeV). The loosest is "
+                f"{describe(components[-1], names)}. "
                 'Add levels that depend on it, set prior.kind = "gaussian" with a prior.width of '
                 "1 MeV or less, or hold it with prior.fixed or prior.free_combinations."
             )

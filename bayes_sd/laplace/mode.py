@@ -54,7 +54,7 @@ def _climb(here: Linearised, change: Floats, linearise: Linearise) -> Linearised
     scales, stay = here.errors.values, np.zeros_like(change)
     for halvings in range(12):
         there = moved(here, here.parameters + change / 2**halvings, linearise)
-        # A step along a curved ridge leaves it, which the next step mends: judge by where that ends.
+        # A step leaves a curved ridge, and the next one mends that: judge by where it ends.
         if there.log_density(scales, there.step(scales).change) > here.log_density(scales, stay):
             return there
     raise ConvergenceError("The search for the MAP found no way uphill. A Gaussian prior may help.")

@@ -30,7 +30,8 @@ class Discrepancy:
         is_ground: Booleans,
         rng: np.random.Generator,
     ) -> Floats:
-        """E_nature − E_model for distinct states at these excitation energies, shape (draws, states).
+        """E_nature − E_model for distinct states at these excitation energies, shape (draws,
+        states).
 
         It is a fresh error for each level, plus its nucleus's offset given the fit's residuals.
         """

@@ -109,7 +109,7 @@ class ErrorModel:
 
     def log_scale_prior(self, values: Floats) -> tuple[Floats, Floats]:
         """The log density of the scales' logarithms, Jacobian included, and its gradient."""
-        ratio = values / [SCALE_PRIOR_WIDTHS[name] for name in self.scales]
+        ratio = values / np.array([SCALE_PRIOR_WIDTHS[name] for name in self.scales])
         return np.sum(np.log(ratio * np.sqrt(2 / np.pi)) - ratio**2 / 2, axis=-1), 1 - ratio**2
 
     def _level(self, values: Floats) -> Floats:

@@ -90,7 +90,8 @@ class LevelTable:
         return np.array([level.error for level in self.levels])
 
     def rms(self, model_energies: Floats) -> float:
-        """The root-mean-square residual. A nucleus that is not anchored counts from its reference."""
+        """The root-mean-square residual. A nucleus that is not anchored counts from its
+        reference."""
         residuals = self.energies - model_energies
         residuals -= (residuals[self.references] * ~self.anchored)[self.nucleus_index]
         return float(np.sqrt(residuals @ residuals / self.measurements))

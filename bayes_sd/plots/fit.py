@@ -120,7 +120,7 @@ def coverage(subsets: Mapping[str, Mapping[str, Any]]) -> Figure:
             markersize=4,
             label=f"{nominal:.0f}% interval",
         )
-    axes.set_yticks(rows, [f"{name} ({subset['count']})" for name, subset in subsets.items()])
+    axes.set_yticks(rows, [f"{name} ({subset['size']})" for name, subset in subsets.items()])
     axes.set(
         ylim=(len(rows) - 0.5, -0.5),
         xlim=(0, 103),

@@ -15,7 +15,8 @@ _CHAIN_COLOURS = (BLUE, VERMILION, GREEN, ORANGE)
 
 
 def traces_and_ranks(quantities: Mapping[str, Floats]) -> Figure:
-    """For each quantity of shape (chains, draws): four chains' traces, and all chains' rank histograms."""
+    """For each quantity of shape (chains, draws): four chains' traces, and all chains' rank
+    histograms."""
     figure = new_figure(7, 1.35 * len(quantities) + 0.5)
     panels = figure.subplots(len(quantities), 2, sharex="col", squeeze=False, width_ratios=(2, 1))
     for (label, draws), (trace, rank) in zip(quantities.items(), panels, strict=True):
@@ -69,7 +70,7 @@ def mahalanobis(standardised: Floats) -> Figure:
         standardised.shape[1],
     )
     grid = np.linspace(0, max(np.percentile(squared, 99.8), stats.chi2.isf(1e-4, freedom)), 300)[1:]
-    axes.hist(squared, 50, (0, grid[-1]), density=True, color=SKY, label="MCMC")
+    axes.hist(squared, bins=50, range=(0, grid[-1]), density=True, color=SKY, label="MCMC")
     axes.plot(
         grid,
         stats.chi2.pdf(grid, freedom),

@@ -33,7 +33,9 @@ class LogDensity(Op):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
         return [cotangents[0] * outputs[1]]
 
-    L_op = pullback  # Its name before PyTensor 3.
+    def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> Any:
+        """The name of `pullback` before PyTensor 3."""
+        return self.pullback(inputs, outputs, output_grads)
 
 
 def run_leg(leg: Leg) -> Record:
@@ -47,7 +49,7 @@ def run_leg(leg: Leg) -> Record:
     # The graph is one Python Op, so a compiler would only add start-up time.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), pm.Model():
         white = pm.Flat("white", shape=dimension)
-        pm.Potential("posterior", LogDensity(leg.target)(white)[0])
+        pm.Potential("posterior", LogDensity(leg.target).make_node(white).outputs[0])
         step = pm.NUTS(
             scaling=np.ones(dimension),
             step_scale=float(state["step_size"][0]) * dimension**0.25,

@@ -162,7 +162,8 @@ def _corrected(history: list[Record], rule: Rule, rng: np.random.Generator) -> C
 
 
 def _shortfall(diagnostics: Diagnostics, rule: Rule) -> float:
-    """How many times more draws the rule will take: ESS grows, and R-hat − 1 falls, in proportion."""
+    """How many times more draws the rule will take: ESS grows, and R-hat − 1 falls, in
+    proportion."""
     return max(
         rule.min_ess / max(diagnostics.min_ess, 1),
         (diagnostics.max_rhat - 1) / (rule.max_rhat - 1),

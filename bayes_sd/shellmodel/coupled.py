@@ -108,7 +108,8 @@ class CoupledBasis:
         proton_m = basis.protons.two_m[0] + 2 * basis.blocks.proton_sector
         spins_p, kind_p = np.unique(self._protons.two_j, return_inverse=True)
         spins_n, kind_n = np.unique(self._neutrons.two_j, return_inverse=True)
-        pairs, counts, columns, values = {}, [], [], []
+        pairs: dict[int, tuple[Integers, Integers]] = {}
+        counts, columns, values = [], [], []
         for two_j in self.spins:
             table = np.zeros((len(spins_p), len(spins_n), len(proton_m)), np.float32)
             for p, two_jp in enumerate(spins_p.tolist()):
@@ -119,7 +120,8 @@ class CoupledBasis:
                             for m in proton_m.tolist()
                         ]
             table[np.abs(table) < 1e-12] = 0
-            alpha, beta = pairs[two_j] = np.nonzero(table.any(axis=2)[np.ix_(kind_p, kind_n)])
+            alpha, beta = np.nonzero(np.count_nonzero(table, axis=2)[np.ix_(kind_p, kind_n)])
+            pairs[two_j] = (alpha, beta)
             amplitudes = table[kind_p[alpha], kind_n[beta]]
             kept = amplitudes != 0
             places = basis.blocks.offset + alpha[:, None] * basis.blocks.columns + beta[:, None]

@@ -78,9 +78,10 @@ def neutron_jumps(species: Species, used: bytes) -> NeutronJumps:
     row = (reach + species.sector[target] - species.sector[source]) * len(species) + target
     order = np.argsort(row, kind="stable")
     starts = np.searchsorted(row[order], np.arange((2 * reach + 1) * len(species) + 1))
-    arrays = (starts, species.position[source[order]], operator[order])
-    starts, sources, operators = (array.astype(np.uint32) for array in arrays)
-    return NeutronJumps(starts, sources, operators, reach)
+    sources, operators = species.position[source[order]], operator[order]
+    return NeutronJumps(
+        starts.astype(np.uint32), sources.astype(np.uint32), operators.astype(np.uint32), reach
+    )
 
 
 def _signed(jumps: Jumps, used: Booleans) -> tuple[Integers, Integers, Integers]:

@@ -5,7 +5,7 @@ neutrons the columns, so |p, n⟩ of a block is at `offset + p × columns + n`. 
 result to y. `dense.py` is their slow twin.
 """
 
-# mypy: disable-error-code="call-arg"
+# mypy: disable-error-code="call-arg, var-annotated"
 # (An intrinsic is defined with a typing context that its callers do not pass.)
 
 from numba import njit

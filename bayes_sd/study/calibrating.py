@@ -69,7 +69,8 @@ def rank_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
     for run, levels in zip(runs, measured, strict=True):
         if levels != measured[0]:
             raise InputError(
-                f"{run.folder} and {runs[0].folder} were fitted to different levels, so their scores cannot be compared."
+                f"{run.folder} and {runs[0].folder} were fitted to different levels, so their "
+                "scores cannot be compared."
             )
     coverages = [coverage_of(run.fit, np.random.default_rng(0)) for run in runs]
     scores = [

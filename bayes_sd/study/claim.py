@@ -45,7 +45,8 @@ def locked(folder: Path) -> Iterator[None]:
         held = filelock.FileLock(folder / ".lock").acquire(timeout=0)
     except filelock.Timeout:
         raise InputError(
-            f"Another bayes-sd is writing to {folder}. Wait for it (`bayes-sd status {folder}`), or choose another --out."
+            f"Another bayes-sd is writing to {folder}. Wait for it (`bayes-sd status {folder}`), "
+            "or choose another --out."
         ) from None
     except OSError as error:
         raise InputError(

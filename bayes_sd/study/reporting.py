@@ -39,7 +39,8 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 def write_report(run: Run, progress: Progress) -> None:
     """Write `report.html`, `corner.png`, and each figure as a PDF."""
-    summary, figures, images = run.summary, _figures(run), {}
+    summary, figures = run.summary, _figures(run)
+    images: dict[str, bytes] = {}
     for name, figure in figures.items():
         progress("Drawing figures", len(images), len(figures))
         images[name] = render(figure, "png")
@@ -78,5 +79,5 @@ def _chains_figure(run: Run, sampler: Sampler) -> Figure:
     if "sigma_level" in chains.posterior:
         shown[r"$\sigma_\mathrm{level}$ (keV)"] = 1e3 * chains.posterior["sigma_level"].values
     return sampling_plots.traces_and_ranks(
-        shown | {"Log posterior": chains.tree["sample_stats"]["lp"].values}
+        shown | {"Log posterior": chains.statistics["lp"].values}
     )

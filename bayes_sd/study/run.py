@@ -44,7 +44,8 @@ class Run:
         run = cls(REFERENCE_RUN if folder is None else Path(folder))
         if not (run.folder / "run.json").is_file():
             raise InputError(
-                f"{run.folder} is not a run folder: it has no run.json. `bayes-sd run MODEL` makes one."
+                f"{run.folder} is not a run folder: it has no run.json. `bayes-sd run MODEL` makes "
+                "one."
             )
         require_known_format(run.folder, run.identity["format_version"])
         return run
@@ -89,7 +90,8 @@ class Run:
         sampler = sampler or self.preferred_sampler()
         if sampler not in self.samplers:
             raise InputError(
-                f"{self.folder} has no {sampler} draws. Run `bayes-sd sample MODEL --sampler {sampler} --out DIR`."
+                f"{self.folder} has no {sampler} draws. Run `bayes-sd sample MODEL --sampler "
+                f"{sampler} --out DIR`."
             )
         return read_draws(self.posterior_path(sampler))
 
@@ -146,6 +148,7 @@ class Run:
     def record(self, name: str) -> Record:
         if (record := read_record(self.folder / name)) is None:
             raise InputError(
-                f"{self.folder / name} is missing or damaged. Run `bayes-sd run MODEL --out DIR` to make it."
+                f"{self.folder / name} is missing or damaged. Run `bayes-sd run MODEL --out DIR` "
+                "to make it."
             )
         return record

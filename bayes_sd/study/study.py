@@ -160,7 +160,8 @@ class Study:
 def open_study(
     model: Model, folder: Path, runner: Runner, *, seed: int | None = None, force: bool = False
 ) -> Iterator[Study]:
-    """Lock the folder and bring it through the Laplace stage. The seed is by default the folder's, or 0."""
+    """Lock the folder and bring it through the Laplace stage. The seed is by default the folder's,
+    or 0."""
     if seed is not None and not 0 <= seed < 2**63:
         raise InputError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {seed}.")
     with claim.locked(folder):

@@ -20,7 +20,7 @@ from bayes_sd.validation.moments import (
     threshold_for,
 )
 
-# Departures that matter. A shift of 0.25σ takes a 68% interval to 67%, and a width 10% short to 64%.
+# What matters: a shift of 0.25σ takes a 68% interval to 67%, and a width 10% short to 64%.
 SHIFT_TOLERANCE = 0.25
 WIDTH_TOLERANCE = 0.10
 SKEWNESS_TOLERANCE = 0.5
@@ -72,7 +72,7 @@ class Comparison:
             for name, (shift, width, skewness) in groups.items()
         }
         for name, shifts in self.observables.items():
-            failures[name] = shifts.exceeds(SHIFT_TOLERANCE, self.threshold).any(axis=0)
+            failures[name] = np.max(shifts.exceeds(SHIFT_TOLERANCE, self.threshold), axis=0)
         return failures
 
     @property
@@ -94,8 +94,9 @@ def compare(
 ) -> Comparison:
     """Compare with MCMC `points` of shape (chains, draws, dimension).
 
-    `log_weights` is the log posterior less the log Gaussian, at draws from the Gaussian. Each group of `observables` is its values at the MCMC draws, shape (chains, draws, members), and
-    at draws from this approximation, shape (draws, members).
+    `log_weights` is the log posterior less the log Gaussian, at draws from the Gaussian. Each group
+    of `observables` is its values at the MCMC draws, shape (chains, draws, members), and at draws
+    from this approximation, shape (draws, members).
     """
     parameters = points[..., : len(laplace.mean)]
     z = laplace.project(parameters) / laplace.sigmas

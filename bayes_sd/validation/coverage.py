@@ -17,9 +17,10 @@ ALL_LEVELS = "all levels"
 
 
 class Subset(NamedTuple):
-    """The shares of left-out values inside the 68% and 95% intervals, with errors bootstrapped over nuclei."""
+    """The shares of left-out values inside the 68% and 95% intervals, with errors bootstrapped over
+    nuclei."""
 
-    count: int
+    size: int
     p68: float
     p68_error: float
     p95: float

@@ -27,7 +27,8 @@ class Estimate(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """MCMC mean less the reference's, in the reference's σ; MCMC σ over the reference's; skewness."""
+    """MCMC mean less the reference's, in the reference's σ; MCMC σ over the reference's;
+    skewness."""
 
     mean_shift: Estimate
     width_ratio: Estimate
@@ -65,10 +66,8 @@ def percentile_shifts(draws: Floats, reference: Floats) -> Estimate:
     )
     half_width = (ours[2] - ours[0]) / 2
     shares = np.array(PERCENTILES)[:, None] / 100
-    size = min(
-        np.median(effective_size(draws[..., :: max(1, draws.shape[-1] // 40)], m))
-        for m in ("bulk", "tail")
-    )
+    some = draws[..., :: max(1, draws.shape[-1] // 40)]
+    size = min(float(np.median(effective_size(some, method))) for method in ("bulk", "tail"))
 
     def error(sample: Floats, count: float) -> Floats:
         """A percentile's rank is binomial; the sample itself turns that into a distance."""

@@ -27,7 +27,8 @@ def judge(comparison: Comparison, diagnostics: Diagnostics) -> Verdict:
     ):
         why = (
             f"The chains are too short to judge by: ESS {diagnostics.min_ess:.0f} and R-hat "
-            f"{diagnostics.max_rhat:.3f}, where a converged run with {MIN_ESS} and {MAX_RHAT} is needed. "
+            f"{diagnostics.max_rhat:.3f}, where a converged run with {MIN_ESS} and {MAX_RHAT} is "
+            "needed. "
             "Sample for longer."
         )
         return Verdict("undetermined", [why])
@@ -50,7 +51,8 @@ def judge(comparison: Comparison, diagnostics: Diagnostics) -> Verdict:
     sentences = []
     if usable:
         sentences.append(
-            f"Laplace may be used, to {SHIFT_TOLERANCE}σ in position and {WIDTH_TOLERANCE:.0%} in width, for {listed(usable)}."
+            f"Laplace may be used, to {SHIFT_TOLERANCE}σ in position and {WIDTH_TOLERANCE:.0%} in "
+            f"width, for {listed(usable)}."
         )
     if unusable:
         sentences.append(f"Use MCMC for {listed(unusable)}.")

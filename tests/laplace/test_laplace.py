@@ -1,0 +1,128 @@
+"""Against closed forms of linear regression, SciPy's optimiser and finite differences."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from bayes_sd.errors import InputError
+from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
+from bayes_sd.laplace.linear import Linearised
+from bayes_sd.laplace.mode import find_mode
+from bayes_sd.likelihood.error_model import ErrorModel
+from bayes_sd.likelihood.posterior import Posterior
+from bayes_sd.likelihood.prior import Prior
+
+SIZE = 6
+
+
+class Quadratic:
+    def __init__(self, table):
+        rng = np.random.default_rng(0)
+        self.base = table.energies + rng.normal(0, 0.1, len(table))
+        self.slopes = rng.standard_normal((len(table), SIZE)) * np.geomspace(3, 0.1, SIZE)
+        bends = rng.normal(0.1, 0.1, (len(table), SIZE, SIZE))
+        self.bends = bends + bends.transpose(0, 2, 1)
+
+    def energies(self, parameters):
+        return np.array([self.linearise(each)[0] for each in parameters])
+
+    def linearise(self, parameters):
+        return self.base + (
+            self.slopes + self.bends @ parameters / 2
+        ) @ parameters, self.slopes + self.bends @ parameters
+
+    def pull_back(self, parameters):
+        energies, jacobian = self.linearise(parameters)
+        return energies, jacobian.T.dot
+
+
+@pytest.fixture
+def model(p_shell_table):
+    return Quadratic(p_shell_table)
+
+
+@pytest.fixture
+def linear(p_shell_table, model):
+    errors, start = ErrorModel(p_shell_table, "absolute", {"sigma_level": 0.3}), np.full(SIZE, 0.2)
+    return Linearised(errors, Prior(start, np.eye(SIZE)), start, *model.linearise(start))
+
+
+@pytest.mark.parametrize(
+    ("rule", "tolerance"), [("chi2", 1e-5), ("rescaled", 1e-5), ("inferred", 0.01)]
+)
+def test_scales_are_the_unbiased_regression_error(linear, rule, tolerance):
+    squares = np.linalg.lstsq(linear.jacobian, linear.residuals)[1][0]
+    errors = linear.with_scales(rule).errors
+    assert errors.values[0] == pytest.approx(
+        np.sqrt(squares / (len(linear.residuals) - SIZE)), rel=tolerance
+    )
+    assert errors.experimental_factor == pytest.approx(
+        errors.values[0] / 0.3 if rule == "rescaled" else 1
+    )
+    assert linear.with_scales("fixed").errors.values[0] == 0.3
+
+
+def test_components_and_draws(linear):
+    laplace = linear.with_scales("inferred").laplace(infer_scales=True)
+    expected = laplace.scales[0] ** 2 * np.linalg.inv(linear.jacobian.T @ linear.jacobian)
+    assert laplace.covariance == pytest.approx(expected, rel=1e-4, abs=1e-12)
+    assert laplace.scale_covariance[0, 0] == pytest.approx(
+        1 / (2 * (len(linear.residuals) - SIZE)), rel=0.05
+    )
+    assert np.all(np.diff(laplace.eigenvalues) < 0)
+    assert np.all(laplace.components.max(axis=1) > -laplace.components.min(axis=1))
+    shifts = laplace.draw(2000, np.random.default_rng(0))[:, :SIZE] - laplace.mean
+    squared = np.sum(shifts @ np.linalg.inv(expected) * shifts, axis=1)
+    assert stats.kstest(squared, "chi2", [SIZE]).pvalue > 0.01
+    assert stats.kstest(1.2 * squared, "chi2", [SIZE]).pvalue < 1e-6
+
+
+def test_map_and_full_hessian(linear, model):
+    mode, _ = find_mode(linear, model.linearise, "fixed", tolerance=1e-12)
+    fitted = optimize.least_squares(
+        lambda p: model.linearise(p)[0] - linear.errors.table.energies,
+        linear.parameters,
+        xtol=1e-14,
+        ftol=1e-14,
+    )
+    assert mode.parameters == pytest.approx(fitted.x, abs=1e-5)
+    posterior = Posterior(model, mode.errors, mode.prior, False)
+    columns = [
+        posterior.log_density_and_gradient(mode.parameters - step)[1]
+        - posterior.log_density_and_gradient(mode.parameters + step)[1]
+        for step in 1e-5 * np.eye(SIZE)
+    ]
+    assert mode.full_hessian(mode.errors.values, model.bends) == pytest.approx(
+        np.array(columns) / 2e-5, rel=1e-4
+    )
+    assert mode.laplace(infer_scales=False).with_hessian(np.diag([1.0] * 5 + [-1])) is None
+
+
+def test_a_free_direction_is_named(linear):
+    jacobian = linear.jacobian.copy()
+    jacobian[:, 4] = jacobian[:, 1]
+    blind = replace(linear, jacobian=jacobian)
+    with pytest.raises(InputError, match=r"1 direction.*0\.71 [be] .0\.71 [be]\..*gaussian"):
+        blind.require_determined(tuple("abcdef"))
+    replace(blind, prior=replace(blind.prior, width=0.5)).require_determined(tuple("abcdef"))
+
+
+def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
+    errors = ErrorModel(linear.errors.table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.1})
+    mode, _ = find_mode(replace(linear, errors=errors), model.linearise, "inferred", tolerance=1e-8)
+    laplace = mode.laplace(infer_scales=True)
+    coordinates = Coordinates.from_mode(mode, laplace, model.bends)
+    white, steps = np.random.default_rng(1).standard_normal(SIZE + 2), 1e-5 * np.eye(SIZE + 2)
+    bent = (
+        coordinates.to_points(white + steps)[0] - coordinates.to_points(white - steps)[0]
+    ) / 2e-5
+    plain = (laplace.colour(white + steps) - laplace.colour(white - steps)) / 2e-5
+    expected = np.linalg.slogdet(bent)[1] - np.linalg.slogdet(plain)[1]
+    assert abs(expected) > 0.01
+    assert coordinates.to_points(white[None])[1][0] == pytest.approx(expected, abs=1e-6)
+
+    target = WhitenedPosterior(Posterior(model, mode.errors, mode.prior, True), coordinates)
+    differences = (target.log_density(white + steps) - target.log_density(white - steps)) / 2e-5
+    assert target.log_density_and_gradient(white)[1] == pytest.approx(differences, abs=1e-4)

@@ -1,0 +1,167 @@
+"""The structured Gaussian against SciPy's, on a covariance written out entry by entry."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bayes_sd.likelihood.discrepancy import Discrepancy
+from bayes_sd.likelihood.error_model import ErrorModel
+from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.likelihood.posterior import Posterior
+from bayes_sd.likelihood.prior import Prior
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+
+ROWS = [
+    ("20Ne", "absolute", -40.0, 0.05),
+    ("20Ne", "excitation", 1.6, 0.02),
+    ("22Ne", "excitation", 3.0, 0.0),
+    ("22Ne", "absolute", -57.0, 0.0),
+    ("20Ne", "excitation", 8.0, 0.0),
+    ("24Mg", "absolute", -87.0, 0.1),
+]
+MODELS = [
+    ("absolute", {"sigma_level": 0.15}),
+    ("excitation", {"sigma_level": 0.13, "level_growth": 0.02}),
+    ("nucleus", {"sigma_level": 0.11, "sigma_nucleus": 0.09}),
+    (
+        "nucleus",
+        {
+            "sigma_level": 0.08,
+            "sigma_nucleus": 0.3,
+            "level_growth": 0.02,
+            "correlation_length": 4.0,
+        },
+    ),
+]
+
+
+def table_of(rows):
+    return LevelTable(
+        tuple(
+            Level(State(Nucleus.from_name(name), 0, 0, k + 1), *rest)
+            for k, (name, *rest) in enumerate(rows)
+        )
+    )
+
+
+def written_out(kind, scales, rows=ROWS):
+    covariance = np.zeros((len(rows), len(rows)))
+    for i, (name, row_kind, energy, error) in enumerate(rows):
+        excited = row_kind == "excitation"
+        if excited or kind != "excitation":
+            covariance[i, i] += (
+                scales["sigma_level"] ** 2 + (scales.get("level_growth", 0) * energy * excited) ** 2
+            )
+        covariance[i, i] += error**2 * excited
+        for j, (other, *_) in enumerate(rows):
+            if other == name:
+                covariance[i, j] += sum(r[3] ** 2 for r in rows if r[:2] == (name, "absolute"))
+                covariance[i, j] += (kind == "excitation") * scales["sigma_level"] ** 2
+            a, b = Nucleus.from_name(name), Nucleus.from_name(other)
+            distance = np.hypot(a.protons - b.protons, a.neutrons - b.neutrons)
+            covariance[i, j] += scales.get("sigma_nucleus", 0) ** 2 * np.exp(
+                -distance / scales.get("correlation_length", 1e-9)
+            )
+    return covariance
+
+
+@pytest.mark.parametrize(("kind", "scales"), MODELS)
+def test_density_and_solve(kind, scales):
+    errors, dense = ErrorModel(table_of(ROWS), kind, scales), written_out(kind, scales)
+    residuals = np.random.default_rng(0).normal(0, 0.2, (3, len(ROWS)))
+    batch = errors.covariance(np.tile(errors.values, (3, 1)))
+    assert batch.log_density(residuals) == pytest.approx(
+        stats.multivariate_normal(cov=dense).logpdf(residuals), abs=1e-4
+    )
+    assert errors.covariance(errors.values).solve(residuals) == pytest.approx(
+        residuals @ np.linalg.inv(dense), abs=1e-4
+    )
+
+
+def test_the_papers_rows_keep_their_own_errors():
+    errors = ErrorModel(
+        table_of(ROWS), "absolute", {"sigma_level": 0.15}, share_reference_error=False
+    )
+    residuals, sigmas = np.linspace(-0.2, 0.3, len(ROWS)), np.hypot(0.15, [row[3] for row in ROWS])
+    expected = stats.norm.logpdf(residuals, scale=sigmas).sum()
+    assert errors.covariance(errors.values).log_density(residuals) == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(("kind", "scales"), MODELS)
+def test_an_unknown_binding_energy_leaves_only_differences(kind, scales):
+    errors = ErrorModel(table_of([("20Ne", "excitation", 0.0, 0.0), *ROWS[1:]]), kind, scales)
+    residuals = np.random.default_rng(1).normal(0, 0.2, len(ROWS)) + 40 * (
+        errors.table.nucleus_index == 0
+    )
+    differences = np.eye(len(ROWS))[1:]
+    differences[[0, 3], 0] = -1
+    expected = stats.multivariate_normal(
+        cov=differences @ written_out(kind, scales) @ differences.T
+    )
+    found = errors.covariance(errors.values).log_density(residuals)
+    assert found == pytest.approx(expected.logpdf(differences @ residuals), abs=1e-4)
+
+
+class Curved:
+    def __init__(self, table):
+        self.base, self.slopes = (
+            table.energies,
+            np.random.default_rng(2).standard_normal((len(table), 3)),
+        )
+
+    def energies(self, parameters):
+        return self.base + np.sin(parameters) @ self.slopes.T
+
+    def pull_back(self, parameters):
+        return self.energies(parameters), (self.slopes * np.cos(parameters)).T.dot
+
+
+@pytest.mark.parametrize(("kind", "scales"), MODELS)
+def test_gradient_against_differences(kind, scales):
+    errors = ErrorModel(table_of(ROWS), kind, scales)
+    posterior = Posterior(Curved(errors.table), errors, Prior(np.zeros(3), np.eye(3), 0.3), True)
+    point = np.r_[0.1, -0.2, 0.05, np.log(errors.values)]
+    value, gradient = posterior.log_density_and_gradient(point)
+    steps = 1e-5 * np.eye(len(point))
+    assert value == pytest.approx(posterior.log_density(point[None])[0])
+    differences = (
+        posterior.log_density(point + steps) - posterior.log_density(point - steps)
+    ) / 2e-5
+    assert gradient == pytest.approx(differences, rel=1e-4, abs=1e-5)
+
+
+def test_the_scale_prior_is_half_normal_with_its_jacobian():
+    errors = ErrorModel(table_of(ROWS), "absolute", {"sigma_level": 0.2})
+    assert errors.log_scale_prior(errors.values)[0] == pytest.approx(
+        stats.halfnorm.logpdf(0.2, scale=0.5) + np.log(0.2)
+    )
+
+
+@pytest.mark.parametrize(("kind", "scales"), MODELS)
+def test_theory_errors_follow_the_gaussian_conditional(kind, scales):
+    new = [
+        ("20Ne", "excitation", 4.0, 0.0),
+        ("22Mg", "excitation", 2.0, 0.0),
+        ("21Ne", "excitation", 1.0, 0.0),
+    ]
+    errors, count = ErrorModel(table_of(ROWS), kind, scales), 3000
+    residuals = np.array([0.3, 0.2, -0.3, -0.2, 0.4, 0.1])
+    # Nature's energy has no experimental error, and 22Mg shares the offset of its mirror.
+    as_fitted = [new[0], ("22Ne", *new[1][1:]), new[2]]
+    joint = written_out(kind, scales, [(*row[:3], 0.0) for row in ROWS + as_fitted])
+    gain = joint[6:, :6] @ np.linalg.inv(written_out(kind, scales))
+    covariance = joint[6:, 6:] - gain @ joint[:6, 6:]
+
+    values = np.tile(errors.values, (count, 1))
+    discrepancy = Discrepancy(errors, values, errors.mean_residuals(values, residuals))
+    states = [State(Nucleus.from_name(row[0]), 4, 0, 1) for row in new]
+    draws = discrepancy.draw(
+        states, np.array([4.0, 2.0, 1.0]), np.zeros(3, bool), np.random.default_rng(0)
+    )
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - gain @ residuals).T)
+    assert np.abs(white.mean(axis=1)).max() < 4 / count**0.5
+    assert np.cov(white) == pytest.approx(np.eye(3), abs=0.1)
+    if kind != "absolute":  # The control: ignoring the fit's residuals would be noticed.
+        assert np.abs(draws.mean(axis=0) / draws.std(axis=0)).max() > 10 / count**0.5

@@ -1,0 +1,131 @@
+"""Both samplers on a correlated Gaussian in 66 dimensions, whose moments are known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bayes_sd.samplers import emcee_sampler
+from bayes_sd.samplers.diagnostics import effective_size, pareto_k
+from bayes_sd.samplers.sampling import SAMPLERS, Rule, sample
+
+SHORT = Rule(max_draws=1)
+
+
+@dataclass
+class Gaussian:
+    mean: np.ndarray
+    whiten: np.ndarray
+
+    @property
+    def dimension(self):
+        return len(self.mean)
+
+    def standardise(self, points):
+        return (points - self.mean) @ self.whiten.T
+
+    def log_density(self, points):
+        return -np.sum(self.standardise(points) ** 2, axis=-1) / 2
+
+    def log_density_and_gradient(self, point):
+        return self.log_density(point), -self.standardise(point) @ self.whiten
+
+    def evaluate(self, points):
+        return {"log_density": self.log_density(points), "monitored": points}
+
+
+def correlated(dimension=66):
+    """Neither centred nor white, so the samplers' Gaussian is a poor guess at it."""
+    rng = np.random.default_rng(0)
+    rotation = stats.ortho_group.rvs(dimension, random_state=rng)
+    return Gaussian(
+        rng.normal(0, 0.2, dimension), np.geomspace(0.8, 1.5, dimension)[:, None] * rotation
+    )
+
+
+def worst_departure(target, draws):
+    """Of any mean, any variance, or the mean squared radius, in Monte Carlo errors."""
+    z = target.standardise(draws)
+    zero_mean = np.dstack([z, z**2 - 1, np.mean(z**2 - 1, axis=-1)])
+    errors = zero_mean.std(axis=(0, 1)) / np.sqrt(effective_size(zero_mean, "mean"))
+    return np.max(np.abs(zero_mean.mean(axis=(0, 1))) / errors)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_moments_in_66_dimensions(sampler):
+    target = correlated()
+    chains = sample(sampler, target, target.evaluate, seed=1)
+    found = chains.diagnostics
+    assert found.converged
+    assert found.chains >= 4
+    assert found.min_ess >= 400
+    assert found.max_rhat <= 1.01
+    assert worst_departure(target, chains.arrays["white"]) < 4
+    # The control: widths that are 3% off would have been noticed.
+    assert worst_departure(Gaussian(target.mean, 1.03 * target.whiten), chains.arrays["white"]) > 4
+
+
+def test_a_move_without_its_hastings_factor_is_noticed(monkeypatch):
+    right = emcee_sampler.crank_nicolson
+    monkeypatch.setattr(
+        emcee_sampler,
+        "crank_nicolson",
+        lambda *given: (right(*given)[0], np.zeros(emcee_sampler.WALKERS)),
+    )
+    target = correlated()
+    assert (
+        worst_departure(
+            target, sample("emcee", target, target.evaluate, seed=1, rule=SHORT).arrays["white"]
+        )
+        > 10
+    )
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_surrogates_draws_are_corrected(sampler):
+    true = correlated(3)
+    surrogate = Gaussian(true.mean + 0.3, true.whiten)
+    corrected = sample(sampler, surrogate, true.evaluate, seed=2)
+    assert corrected.diagnostics.converged
+    assert worst_departure(true, corrected.arrays["white"]) < 3.5
+    assert (
+        worst_departure(
+            true, sample(sampler, surrogate, surrogate.evaluate, seed=2).arrays["white"]
+        )
+        > 5
+    )
+
+
+def test_a_hopeless_surrogate_does_not_converge():
+    true = correlated(3)
+    chains = sample(
+        "emcee",
+        Gaussian(true.mean, 5 * true.whiten),
+        true.evaluate,
+        seed=2,
+        rule=Rule(1, 100, 3000),
+    )
+    assert chains.diagnostics.correction_pareto_k > 0.7
+    assert not chains.diagnostics.converged
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_seeds_reproduce_and_stored_rounds_resume(sampler):
+    target, rounds, longer = correlated(3), {}, Rule(min_ess=1e6, max_draws=2000)
+
+    def draws(seed, rule, **options):
+        chains = sample(sampler, target, target.evaluate, seed=seed, rule=rule, **options)
+        return chains.arrays["white"]
+
+    first = draws(1, SHORT, rounds=rounds)
+    assert not np.array_equal(first, draws(2, SHORT))
+    assert np.array_equal(draws(1, longer, rounds=rounds), draws(1, longer))
+
+
+def test_pareto_k_of_a_known_tail():
+    """u^(−k) for uniform u is Pareto with shape k. The wrong sign would give a bounded tail."""
+    log_uniform = np.log(np.random.default_rng(0).uniform(size=100_000))
+    assert pareto_k(-0.8 * log_uniform) == pytest.approx(0.8, abs=0.15)
+    assert pareto_k(0.8 * log_uniform) < 0
+    assert pareto_k(np.zeros(100)) == 0
