@@ -7,6 +7,9 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Integers, Record
 
+_CLOSE = 1.0
+"""MeV. A folded block keeps off-diagonal tails only between states as close as this."""
+
 
 @dataclass(frozen=True, eq=False)
 class ReducedBlock:
@@ -78,15 +81,13 @@ class ReducedBlock:
         rows, columns = np.triu_indices(self.size)
         coupling = self._unpack(self.operators.T)[:, self.low :, : self.low]
         anchors = np.minimum(self.energies[: self.low], self.energies[self.levels - 1])
-        moved = second_order(coupling, self.energies[self.low :], anchors, self.pairs)
-        kept = (rows < self.low) & (columns < self.low)
+        close = np.diff(self.energies[self.pairs]).ravel() < _CLOSE
+        pairs, kept = self.pairs[close], (rows < self.low) & (columns < self.low)
+        tails = self.tails[close] + second_order(
+            coupling, self.energies[self.low :], anchors, pairs
+        )
         return ReducedBlock(
-            self.energies[: self.low],
-            self.operators[kept],
-            self.pairs,
-            self.tails + moved,
-            self.levels,
-            self.low,
+            self.energies[: self.low], self.operators[kept], pairs, tails, self.levels, self.low
         )
 
     def to_record(self, prefix: str) -> Record:

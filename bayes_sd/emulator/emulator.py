@@ -16,6 +16,8 @@ MAX_DISTURBANCE = 8.0
 """The edge of the trained region, for a single draw."""
 MAX_MEAN_DISTURBANCE = 1.5
 """Beyond this, the error measured at training does not speak for a set of draws."""
+_NEGLIGIBLE = 6e-4
+"""MeV rms that the surrogate gives up, to halve the numbers that each evaluation must read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,7 @@ class Emulator:
     @cached_property
     def _stack(self) -> Stack:
         return Stack(
-            list(self.blocks.values()), self.region.axes, 3e-4 if self.is_surrogate else 0.0
+            list(self.blocks.values()), self.region.axes, _NEGLIGIBLE if self.is_surrogate else 0.0
         )
 
     @cached_property

@@ -1,6 +1,7 @@
 """A Gaussian in the parameters, by its principal components."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,7 +39,11 @@ class Laplace:
         """The standard deviation of each PCA parameter, MeV."""
         return self.eigenvalues**-0.5
 
-    @property
+    @cached_property
+    def scale_axes(self) -> Floats:
+        return np.linalg.cholesky(self.scale_covariance)
+
+    @cached_property
     def axes(self) -> Floats:
         """L with L Lᵀ = covariance: each component times its σ, shape (parameters, free)."""
         return self.components.T * self.sigmas
@@ -73,8 +78,8 @@ class Laplace:
 
     def colour(self, white: Floats) -> Floats:
         """The points that standard normal vectors of length `dimension` stand for."""
-        own, of_scales = np.split(white, [len(self.eigenvalues)], axis=-1)
-        logarithms = self._log_scales + of_scales @ np.linalg.cholesky(self.scale_covariance).T
+        own, of_scales = white[..., : len(self.eigenvalues)], white[..., len(self.eigenvalues) :]
+        logarithms = self._log_scales + of_scales @ self.scale_axes.T
         return np.concatenate([self.mean + own @ self.axes.T, logarithms], axis=-1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:

@@ -10,6 +10,9 @@ from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.posterior import Posterior
 
+_LEAST_BEND = 0.05
+"""In σ. Following less curvature than this costs more time than it saves."""
+
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
@@ -22,7 +25,8 @@ class Coordinates:
     component offsets the second-order energy of those softer than itself. Both maps are triangular,
     so they are one to one and ln |det| = Σ stretch·t. They affect efficiency, never the result.
 
-    Shapes: drift and stretch (scales, free); shear (scales, free, free); bend (free, free, free).
+    Shapes: drift and stretch (scales, free); shear (scales, free, free); bend (bent, free, free),
+    for the stiffest components only.
     """
 
     laplace: Laplace
@@ -54,31 +58,32 @@ class Coordinates:
         response = mode.errors.covariance(laplace.scales).solve((mode.jacobian @ axes).T)
         bend = axes.T @ np.tensordot(response, curvatures, 1) @ axes / 2
         softer = np.triu(np.ones((free, free)), 1)
-        return cls(laplace, drift, stretch, shear, bend * softer[:, :, None] * softer[:, None, :])
+        bend *= softer[:, :, None] * softer[:, None, :]
+        matters = np.flatnonzero(np.linalg.norm(bend, axis=(1, 2)) > _LEAST_BEND)
+        return cls(laplace, drift, stretch, shear, bend[: max(matters, default=0) + 1])
 
     def to_points(self, white: Floats) -> tuple[Floats, Floats]:
         """The points for (u, t) of shape (draws, dimension), and ln |det| of the map."""
-        u, t = np.split(white, [len(self.bend)], axis=1)
+        u, t = np.split(white, [len(self.laplace.eigenvalues)], axis=1)
         v = (
             t @ self.drift
             + np.exp(t @ self.stretch) * u
             + np.einsum("ds,sid->di", t, self.shear @ u.T)
         )
-        half_slopes = (self.bend.reshape(-1, len(self.bend)) @ v.T).reshape(
-            *self.bend.shape[:2], -1
-        )
-        bent = v - np.einsum("ijd,dj->di", half_slopes, v)
-        return self.laplace.colour(np.hstack([bent, t])), t @ self.stretch.sum(axis=1)
+        half_slopes = (self.bend.reshape(-1, v.shape[1]) @ v.T).reshape(*self.bend.shape[:2], -1)
+        v[:, : len(self.bend)] -= np.einsum("ijd,dj->di", half_slopes, v)
+        return self.laplace.colour(np.hstack([v, t])), t @ self.stretch.sum(axis=1)
 
     def pull_back(self, white: Floats, gradient: Floats) -> Floats:
         """From the gradient of ln p by the point to that of ln p + ln |det| by (u, t)."""
         laplace = self.laplace
-        u, t = np.split(white, [len(self.bend)])
+        u, t = np.split(white, [len(laplace.eigenvalues)])
         factors, sheared = np.exp(t @ self.stretch), self.shear @ u
         v = t @ self.drift + factors * u + t @ sheared
         by_bent = gradient[: len(laplace.mean)] @ laplace.axes
-        by_v = by_bent - 2 * (by_bent @ self.bend.reshape(len(v), -1)).reshape(len(v), -1) @ v
-        by_t = gradient[len(laplace.mean) :] @ np.linalg.cholesky(laplace.scale_covariance)
+        pulled = by_bent[: len(self.bend)] @ self.bend.reshape(len(self.bend), -1)
+        by_v = by_bent - 2 * pulled.reshape(len(v), -1) @ v
+        by_t = gradient[len(laplace.mean) :] @ laplace.scale_axes
         by_t += (self.drift + self.stretch * factors * u + sheared) @ by_v + self.stretch.sum(
             axis=1
         )

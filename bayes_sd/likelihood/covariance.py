@@ -28,7 +28,7 @@ class Covariance:
 
     def mean_residuals(self, residuals: Floats) -> Floats:
         """r̄, shape (…, nuclei)."""
-        return (residuals / self.level) @ self.table.membership / self._total_weights
+        return self.table.sum_by_nucleus(residuals / self.level) / self._total_weights
 
     def log_density(self, residuals: Floats) -> Floats:
         """ln N(r; 0, C), for residuals of shape (…, levels)."""
@@ -37,17 +37,15 @@ class Covariance:
             (residuals - means[..., self.table.nucleus_index]) ** 2 / self.level, axis=-1
         )
         means = means[..., self.table.anchored]
-        # The last row of the bordered matrix's Cholesky factor is L⁻¹r̄: one call for a whole batch.
-        bordered = np.zeros((*means.shape[:-1], means.shape[-1] + 1, means.shape[-1] + 1))
-        bordered[..., :-1, :-1], bordered[..., -1, :-1] = self.mean_covariance, means
-        bordered[..., -1, -1] = 1e300
-        factor = np.linalg.cholesky(bordered)[..., :-1]
+        white = np.empty(means.shape)
+        for draw in np.ndindex(means.shape[:-1]) if means.size else ():
+            white[draw] = lapack.dtrtrs(self._factor[draw], means[draw], lower=True)[0]
         log_determinant = (
             np.log(self.level).sum(axis=-1)
             + np.log(self._total_weights).sum(axis=-1)
-            + 2 * np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+            + 2 * np.log(np.diagonal(self._factor, axis1=-2, axis2=-1)).sum(axis=-1)
         )
-        chi_squared = scatter + np.sum(factor[..., -1, :] ** 2, axis=-1)
+        chi_squared = scatter + np.sum(white**2, axis=-1)
         return -(chi_squared + log_determinant + self.table.measurements * np.log(2 * np.pi)) / 2
 
     def solve(self, residuals: Floats) -> Floats:
@@ -79,14 +77,18 @@ class Covariance:
         return matrix
 
     @cached_property
+    def _factor(self) -> Floats:
+        return np.linalg.cholesky(self.mean_covariance)
+
+    @cached_property
     def _total_weights(self) -> Floats:
-        return (1 / self.level) @ self.table.membership
+        return self.table.sum_by_nucleus(1 / self.level)
 
     @cached_property
     def _mean_precision(self) -> Floats:
         """M⁻¹, with zeros for nuclei that are not anchored."""
         precision = np.zeros_like(self.offsets)
         if (anchored := self.table.anchored).any():
-            root = lapack.dtrtri(np.linalg.cholesky(self.mean_covariance), lower=True)[0]
-            precision[np.ix_(anchored, anchored)] = root.T @ root
+            root = lapack.dtrtri(self._factor, lower=True)[0]
+            precision[np.outer(anchored, anchored)] = (root.T @ root).ravel()
         return precision

@@ -53,10 +53,15 @@ class LevelTable:
         """Each level's position in `nuclei`."""
         return np.array([self.nuclei.index(state.nucleus) for state in self.states])
 
+    def sum_by_nucleus(self, values: Floats) -> Floats:
+        """From shape (…, levels) to shape (…, nuclei)."""
+        order, starts = self._grouping
+        return np.add.reduceat(values[..., order], starts, axis=-1)
+
     @cached_property
-    def membership(self) -> Floats:
-        """1 where a level belongs to a nucleus, shape (levels, nuclei)."""
-        return np.eye(len(self.nuclei))[self.nucleus_index]
+    def _grouping(self) -> tuple[Integers, Integers]:
+        order = np.argsort(self.nucleus_index, kind="stable")
+        return order, np.searchsorted(self.nucleus_index[order], np.arange(len(self.nuclei)))
 
     @cached_property
     def measurements(self) -> int:

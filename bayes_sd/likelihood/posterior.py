@@ -80,7 +80,7 @@ class Posterior:
 
 def split(points: Floats, parameters: int, fixed_scales: Floats) -> tuple[Floats, Floats]:
     """The parameters and the scales of points, which hold the scales only if they are inferred."""
-    values, logarithms = np.split(points, [parameters], axis=-1)
+    values, logarithms = points[..., :parameters], points[..., parameters:]
     if logarithms.shape[-1]:
         # Far beyond any prior mass, and where a stray proposal would overflow.
         return values, np.exp(np.clip(logarithms, -12, 8))

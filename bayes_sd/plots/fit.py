@@ -86,9 +86,9 @@ def draw_chart(
 
 def residual_charts(table: LevelTable, energies: Floats) -> Figure:
     """Each nucleus's mean residual, and the scatter of its levels about that."""
-    residuals, counts = 1e3 * (table.energies - energies), table.membership.sum(axis=0)
-    means = residuals @ table.membership / counts
-    squares = (residuals - means[table.nucleus_index]) ** 2 @ table.membership
+    residuals, counts = 1e3 * (table.energies - energies), np.bincount(table.nucleus_index)
+    means = table.sum_by_nucleus(residuals) / counts
+    squares = table.sum_by_nucleus((residuals - means[table.nucleus_index]) ** 2)
     scatter = np.sqrt(squares / np.where(counts > 1, counts - 1, np.nan))
     figure = new_figure(7, 4.1)
     left, right = figure.subplots(1, 2)

@@ -23,7 +23,7 @@ def run_leg(leg: Leg) -> Record:
     if leg.state is not None:
         # A walker forgets where it was in about 1/β² accepted steps.
         step_size = leg.state["step_size"][0]
-        thinning = int(min(6 / step_size**2, _MAX_THINNING))
+        thinning = int(min(10 / step_size**2, _MAX_THINNING))
         return _walk(leg, leg.state["position"], step_size, DRAWS, thinning, rng)
     position, step_size = OVERDISPERSION * rng.standard_normal((WALKERS, dimension)), 0.3
     for _ in range(_TUNING_ROUNDS):
@@ -42,7 +42,7 @@ def crank_nicolson(
     Cotter, Roberts, Stuart and White, Statistical Science 28, 424 (2013). β varies from step to
     step, so that walkers also move where the typical one is too long.
     """
-    beta = np.minimum(step_size * np.exp(random.uniform(-0.7, 0.4, (len(white), 1))), 1)
+    beta = np.minimum(step_size * np.exp(random.uniform(-1.0, 0.4, (len(white), 1))), 1)
     proposed = np.sqrt(1 - beta**2) * white + beta * random.standard_normal(white.shape)
     return proposed, np.sum(proposed**2 - white**2, axis=1) / 2
 

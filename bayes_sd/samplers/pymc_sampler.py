@@ -13,7 +13,7 @@ from bayes_sd.arrays import Record
 from bayes_sd.samplers.target import OVERDISPERSION, Leg, Target
 
 DRAWS = 250
-_TUNING_DRAWS = 150
+_TUNING_DRAWS = 100
 
 
 class LogDensity(Op):

@@ -1,7 +1,13 @@
 """Angular-momentum algebra in the Condon-Shortley convention. All arguments are doubled."""
 
-from functools import cache
-from math import factorial, prod, sqrt
+from math import sqrt
+
+import numpy as np
+from numba import njit
+
+from bayes_sd.arrays import Floats, Integers
+
+_FACTORIAL = np.cumprod(np.r_[1.0, np.arange(1, 171)])
 
 
 def triangle(two_j1: int, two_j2: int, two_j: int) -> bool:
@@ -9,24 +15,40 @@ def triangle(two_j1: int, two_j2: int, two_j: int) -> bool:
     return abs(two_j1 - two_j2) <= two_j <= two_j1 + two_j2 and (two_j1 + two_j2 + two_j) % 2 == 0
 
 
-@cache
+@njit("float64(int64, int64, int64, int64, int64)", cache=True)
 def clebsch_gordan(two_j1: int, two_m1: int, two_j2: int, two_m2: int, two_j: int) -> float:
     """⟨j1 m1, j2 m2|j, m1 + m2⟩, by Racah's sum."""
-    pairs = ((two_j1, two_m1), (two_j2, two_m2), (two_j, two_m1 + two_m2))
-    if not triangle(two_j1, two_j2, two_j) or any(abs(m) > j or (j + m) % 2 for j, m in pairs):
-        return 0.0
     total = (two_j1 + two_j2 + two_j) // 2
-    sides = (total - two_j, total - two_j2, total - two_j1)
-    falling = (sides[0], (two_j1 - two_m1) // 2, (two_j2 + two_m2) // 2)
-    rising = (0, (two_j - two_j2 + two_m1) // 2, (two_j - two_j1 - two_m2) // 2)
-    series = sum(
-        (-1) ** k
-        / prod(factorial(f - k) * factorial(r + k) for f, r in zip(falling, rising, strict=True))
-        for k in range(-min(rising), min(falling) + 1)
-    )
-    norm = (two_j + 1) * prod(map(factorial, sides)) / factorial(total + 1)
-    norm *= prod(factorial((j + m) // 2) * factorial((j - m) // 2) for j, m in pairs)
-    return sqrt(norm) * series
+    if min(total - two_j, total - two_j1, total - two_j2) < 0:
+        return 0.0
+    norm = (two_j + 1) / _FACTORIAL[total + 1]
+    for j, m in ((two_j1, two_m1), (two_j2, two_m2), (two_j, two_m1 + two_m2)):
+        if abs(m) > j or (j + m) % 2:
+            return 0.0
+        norm *= _FACTORIAL[total - j] * _FACTORIAL[(j + m) // 2] * _FACTORIAL[(j - m) // 2]
+    a, b, c = total - two_j, (two_j1 - two_m1) // 2, (two_j2 + two_m2) // 2
+    d, e = (two_j - two_j2 + two_m1) // 2, (two_j - two_j1 - two_m2) // 2
+    series = 0.0
+    for k in range(max(0, -d, -e), min(a, b, c) + 1):
+        falling = _FACTORIAL[a - k] * _FACTORIAL[b - k] * _FACTORIAL[c - k]
+        series += (1 - 2 * (k % 2)) / (
+            falling * _FACTORIAL[k] * _FACTORIAL[d + k] * _FACTORIAL[e + k]
+        )
+    value = sqrt(norm) * series
+    return value if abs(value) > 1e-12 else 0.0
+
+
+@njit(cache=True)
+def coupling_table(
+    first: Integers, second: Integers, totals: Integers, two_m1: Integers, two_m: int
+) -> Floats:
+    """⟨j1 m1, j2 m − m1|j m⟩ for all those values, with the axes (j1, j2, j, m1)."""
+    table = np.empty((len(first), len(second), len(totals), len(two_m1)))
+    for a, b, c, d in np.ndindex(table.shape):
+        table[a, b, c, d] = clebsch_gordan(
+            first[a], two_m1[d], second[b], two_m - two_m1[d], totals[c]
+        )
+    return table
 
 
 def raising_factor(two_j: int, two_m: int) -> float:

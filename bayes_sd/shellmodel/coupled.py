@@ -8,13 +8,13 @@ multiplied together, and separated again by the projection back.
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from bayes_sd.arrays import Floats, Integers
+from bayes_sd.arrays import Floats
 from bayes_sd.shellmodel import kernels
-from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
+from bayes_sd.shellmodel.coupling import Coupling, Projection
 from bayes_sd.shellmodel.elements import uncouple
 from bayes_sd.shellmodel.mscheme import MSchemeBasis, MSchemeOperator, SparseRows
 from bayes_sd.shellmodel.multiplets import multiplets
@@ -26,6 +26,18 @@ Vectors = Mapping[int, Floats]
 """For each 2J, float32 columns of shape (states with that J, vectors)."""
 
 
+class _Batch(NamedTuple):
+    """The columns of every J that share one product."""
+
+    columns: slice
+    projection: Projection
+    is_folded: bool
+
+    def lanes(self, two_j: int, vectors: Floats) -> slice:
+        first = LANES // 2 * (two_j // 2 % 2) if self.is_folded else 0
+        return slice(first, first + vectors[:, self.columns].shape[1])
+
+
 class CoupledBasis:
     """The states of a nucleus with the given 2J, tied to the M-scheme basis of M = lowest J."""
 
@@ -34,16 +46,9 @@ class CoupledBasis:
         self.mscheme = MSchemeBasis.from_nucleus(space, nucleus, self.spins[0])
         self._protons = multiplets(self.mscheme.protons)
         self._neutrons = multiplets(self.mscheme.neutrons)
-        self._pairs, projection = self._couple()
-        ends = np.cumsum([0] + [len(self._pairs[two_j][0]) for two_j in self.spins])
-        self._rows = {two_j: slice(ends[k], ends[k + 1]) for k, two_j in enumerate(self.spins)}
-        self._project = SparseRows.from_matrix(projection)
-        self._expand = SparseRows.from_matrix(projection.T.tocsr())
-        self._coupled = empty_lanes(ends[-1])
+        self._coupling = Coupling(self.mscheme, self.spins)
+        self._coupled = empty_lanes(len(self._coupling.alpha))
         self._work = [empty_lanes(self.mscheme.dimension) for _ in range(2)]
-
-    def dimension(self, two_j: int) -> int:
-        return len(self._pairs[two_j][0])
 
     def operator(self, coefficients: Floats, shift: float = 0.0) -> MSchemeOperator:
         return MSchemeOperator(self.mscheme, coefficients, shift)
@@ -51,41 +56,32 @@ class CoupledBasis:
     def apply(self, operator: MSchemeOperator, vectors: Vectors) -> dict[int, Floats]:
         """The operator times each vector."""
         products = {two_j: np.empty_like(columns) for two_j, columns in vectors.items()}
-        for lanes in _batches(vectors):
-            self._to_mscheme(vectors, lanes, self._work[0])
-            operator.multiply(self._work[0], self._work[1])
-            self._from_mscheme(products, lanes)
+        for batch in self._batches(vectors):
+            self._expand(vectors, batch, self._work[0])
+            operator.multiply(self._work[0], self._work[1], batch.projection.blocks)
+            self._project(products, batch)
         return products
 
     def apply_each(self, vectors: Vectors, coefficients: Floats) -> Iterator[dict[int, Floats]]:
         """Yield the products with the operator of each row of `coefficients`, in reused arrays."""
-        batches = [(lanes, empty_lanes(self.mscheme.dimension)) for lanes in _batches(vectors)]
-        for lanes, expanded in batches:
-            self._to_mscheme(vectors, lanes, expanded)
+        batches = [(batch, empty_lanes(self.mscheme.dimension)) for batch in self._batches(vectors)]
+        for batch, expanded in batches:
+            self._expand(vectors, batch, expanded)
         products = {two_j: np.empty_like(columns) for two_j, columns in vectors.items()}
         for row in coefficients:
             operator = self.operator(row)
-            for lanes, expanded in batches:
-                operator.multiply(expanded, self._work[1])
-                self._from_mscheme(products, lanes)
+            for batch, expanded in batches:
+                operator.multiply(expanded, self._work[1], batch.projection.blocks)
+                self._project(products, batch)
             yield products
 
     def to_mscheme(self, two_j: int, columns: Floats) -> Floats:
         """The M-scheme amplitudes of vectors of one J, shape (M-scheme dimension, vectors)."""
         amplitudes = np.empty((self.mscheme.dimension, columns.shape[1]), np.float32)
-        for lanes in _batches({two_j: columns}):
-            self._to_mscheme({two_j: columns}, lanes, self._work[0])
-            amplitudes[:, lanes] = self._work[0][:, : amplitudes[:, lanes].shape[1]]
+        for batch in self._batches({two_j: columns}):
+            self._expand({two_j: columns}, batch, self._work[0])
+            amplitudes[:, batch.columns] = self._work[0][:, batch.lanes(two_j, columns)]
         return amplitudes
-
-    def from_mscheme(self, two_j: int, amplitudes: Floats) -> Floats:
-        """The part of M-scheme vectors that has this J."""
-        columns = {two_j: np.empty((self.dimension(two_j), amplitudes.shape[1]), np.float32)}
-        for lanes in _batches(columns):
-            self._work[1][:] = 0
-            self._work[1][:, : amplitudes[:, lanes].shape[1]] = amplitudes[:, lanes]
-            self._from_mscheme(columns, lanes)
-        return columns[two_j]
 
     def approximate_diagonal(self, coefficients: Floats) -> dict[int, Floats]:
         """⟨H_pp⟩ + ⟨H_nn⟩ + the monopole part of H_pn for each basis state, in MeV."""
@@ -100,37 +96,8 @@ class CoupledBasis:
             states = multiplets(kind).to_determinants[:, middle]
             own.append((states * (kind.hamiltonian(elements) @ states)).sum(axis=0))
         energy += own[0][:, None] + own[1]
-        return {two_j: energy[pairs] for two_j, pairs in self._pairs.items()}
-
-    def _couple(self) -> tuple[dict[int, tuple[Integers, Integers]], sparse.csr_array]:
-        """Each J's (α, β), and the ⟨J_p M_p, J_n M_n|J M⟩ from products of multiplets to them."""
-        basis = self.mscheme
-        proton_m = basis.protons.two_m[0] + 2 * basis.blocks.proton_sector
-        spins_p, kind_p = np.unique(self._protons.two_j, return_inverse=True)
-        spins_n, kind_n = np.unique(self._neutrons.two_j, return_inverse=True)
-        pairs: dict[int, tuple[Integers, Integers]] = {}
-        counts, columns, values = [], [], []
-        for two_j in self.spins:
-            table = np.zeros((len(spins_p), len(spins_n), len(proton_m)), np.float32)
-            for p, two_jp in enumerate(spins_p.tolist()):
-                for n, two_jn in enumerate(spins_n.tolist()):
-                    if triangle(two_jp, two_jn, two_j):
-                        table[p, n] = [
-                            clebsch_gordan(two_jp, m, two_jn, basis.two_m - m, two_j)
-                            for m in proton_m.tolist()
-                        ]
-            table[np.abs(table) < 1e-12] = 0
-            alpha, beta = np.nonzero(np.count_nonzero(table, axis=2)[np.ix_(kind_p, kind_n)])
-            pairs[two_j] = (alpha, beta)
-            amplitudes = table[kind_p[alpha], kind_n[beta]]
-            kept = amplitudes != 0
-            places = basis.blocks.offset + alpha[:, None] * basis.blocks.columns + beta[:, None]
-            counts.append(np.count_nonzero(kept, axis=1))
-            columns.append(places[kept])
-            values.append(amplitudes[kept])
-        starts = np.r_[0, np.cumsum(np.concatenate(counts))]
-        data = (np.concatenate(values), np.concatenate(columns), starts)
-        return pairs, sparse.csr_array(data, shape=(len(starts) - 1, basis.dimension))
+        energy = energy[self._coupling.alpha, self._coupling.beta]
+        return {two_j: energy[rows] for two_j, rows in self._coupling.rows.items()}
 
     @cached_property
     def _rotations(self) -> list[SparseRows]:
@@ -144,27 +111,36 @@ class CoupledBasis:
             )
         ]
 
-    def _to_mscheme(self, vectors: Vectors, lanes: slice, out: Floats) -> None:
-        for two_j, rows in self._rows.items():
-            part = vectors[two_j][:, lanes] if two_j in vectors else self._coupled[rows, :0]
-            if part.shape[1] < LANES:
-                self._coupled[rows] = 0
-            self._coupled[rows, : part.shape[1]] = part
+    def _batches(self, vectors: Vectors) -> Iterator[_Batch]:
+        widest = max(columns.shape[1] for columns in vectors.values())
+        for first in range(0, widest, LANES):
+            folded = self._coupling.folded if widest - first <= LANES // 2 else None
+            yield _Batch(
+                slice(first, first + LANES), folded or self._coupling.whole, folded is not None
+            )
+
+    def _expand(self, vectors: Vectors, batch: _Batch, out: Floats) -> None:
+        self._coupled.fill(0)
+        for two_j, columns in vectors.items():
+            self._coupled[self._coupling.rows[two_j], batch.lanes(two_j, columns)] = columns[
+                :, batch.columns
+            ]
         basis, work = self.mscheme, self._work[1]
-        kernels.multiply(*self._expand, self._coupled, out)
+        kernels.multiply(*self._coupling.expansion, self._coupled, out)
         kernels.apply_to_one_species(*self._rotations[0], basis.along_protons, out, work, True)
         kernels.apply_to_one_species(*self._rotations[2], basis.along_neutrons, work, out, True)
 
-    def _from_mscheme(self, products: Vectors, lanes: slice) -> None:
-        """Project the second work array into `products`."""
-        basis, (work, source) = self.mscheme, self._work
-        kernels.apply_to_one_species(*self._rotations[1], basis.along_protons, source, work, True)
-        kernels.apply_to_one_species(*self._rotations[3], basis.along_neutrons, work, source, True)
-        kernels.multiply(*self._project, source, self._coupled)
+    def _project(self, products: Vectors, batch: _Batch) -> None:
+        """From the second work array into `products`."""
+        basis, (work, source), (matrix, blocks) = self.mscheme, self._work, batch.projection
+        kernels.apply_to_one_species(
+            *self._rotations[1], basis.along_protons[:blocks], source, work, True
+        )
+        kernels.apply_to_one_species(
+            *self._rotations[3], basis.along_neutrons[:blocks], work, source, True
+        )
+        kernels.multiply(*matrix, source, self._coupled)
         for two_j, columns in products.items():
-            columns[:, lanes] = self._coupled[self._rows[two_j], : columns[:, lanes].shape[1]]
-
-
-def _batches(vectors: Vectors) -> list[slice]:
-    widest = max(columns.shape[1] for columns in vectors.values())
-    return [slice(first, first + LANES) for first in range(0, widest, LANES)]
+            columns[:, batch.columns] = self._coupled[
+                self._coupling.rows[two_j], batch.lanes(two_j, columns)
+            ]

@@ -13,8 +13,8 @@ GUARDS = 1
 """States followed above the wanted ones, until they are clearly above them."""
 _GUARD_RESIDUAL = 0.5  # MeV
 _SMALLEST_DENOMINATOR = 2.0  # MeV
-_SMALL_SPACE = 48
-"""Up to this dimension, a search starts from the whole space."""
+_SMALL_NUCLEUS = 64
+"""If no J has more states than this, searches start from the whole space."""
 
 
 def orthonormalise(columns: Floats, against: Floats | None = None) -> Floats:
@@ -42,13 +42,13 @@ class Search:
         self._matrix = self._ritz = self._previous = np.empty((0, 0))
         self._size = 0
         self.energies: Floats = np.empty(0)
-        if dimension <= max(_SMALL_SPACE, 3 * width):
+        if dimension <= width:
             self.pending = np.eye(dimension, dtype=np.float32)
             return
         # Random, because a start with any symmetry never finds the states that lack it.
         start = self._basis if start is None else start
         noise = np.random.default_rng(dimension).standard_normal(
-            (max(width - start.shape[1], 1), dimension), np.float32
+            (max(width - start.shape[1], 0), dimension), np.float32
         )
         noise /= (self._diagonal - self._diagonal.min() + 4) ** 3
         self.pending = orthonormalise(np.hstack([start, noise.T]))
@@ -82,7 +82,7 @@ class Search:
         if self.converged:
             self.pending = residuals[:, :0]
             return
-        if self._size > 5 * (width + 1):
+        if self._size > 7 * (width + 1):
             self._restart(width + 1)
         gaps = np.maximum(self._diagonal - energies[active, None], _SMALLEST_DENOMINATOR)
         directions = (residuals.T[active] / gaps).T
@@ -113,6 +113,17 @@ class Search:
             columns[:, : kept.shape[1]] = self._combine(columns, kept)
         self._matrix, self._size = kept.T @ self._matrix @ kept, kept.shape[1]
         self.energies, self._ritz = np.linalg.eigh(self._matrix)
+
+
+def begin_searches(
+    diagonal: Mapping[int, Floats], widths: Mapping[int, int], start: Vectors
+) -> tuple[dict[int, Search], float]:
+    """A search for each 2J, and the shift in MeV that H must be given for them."""
+    shift = min(values.min() for values in diagonal.values())
+    least = _SMALL_NUCLEUS * all(len(values) <= _SMALL_NUCLEUS for values in diagonal.values())
+    return {
+        j: Search(diagonal[j] - shift, max(n, least), start.get(j)) for j, n in widths.items()
+    }, shift
 
 
 def converge(

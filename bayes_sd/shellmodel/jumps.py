@@ -26,11 +26,13 @@ class ProtonTiles(NamedTuple):
 
 
 class NeutronJumps(NamedTuple):
-    """The jumps onto determinant d that raise M by ΔM begin at starts[(reach + ΔM) × count + d]."""
+    """A row of `jumps` is: target, source, table column, and whether it is the target's last.
 
+    Those into sector t that raise M by ΔM begin at starts[(reach + ΔM) × sectors + t].
+    """
+
+    jumps: Integers
     starts: Integers
-    sources: Integers
-    operators: Integers
     reach: int
 
 
@@ -75,13 +77,18 @@ def neutron_jumps(species: Species, used: bytes) -> NeutronJumps:
     operator = np.r_[operator, substate * (size + 1)]
 
     reach = max(orbit.two_j for orbit in species.space.orbits)
-    row = (reach + species.sector[target] - species.sector[source]) * len(species) + target
-    order = np.argsort(row, kind="stable")
-    starts = np.searchsorted(row[order], np.arange((2 * reach + 1) * len(species) + 1))
-    sources, operators = species.position[source[order]], operator[order]
-    return NeutronJumps(
-        starts.astype(np.uint32), sources.astype(np.uint32), operators.astype(np.uint32), reach
-    )
+    sectors = len(species.sector_starts) - 1
+    group = (reach + species.sector[target] - species.sector[source]) * sectors + species.sector[
+        target
+    ]
+    run = group * len(species) + target
+    order = np.argsort(run, kind="stable")
+    jumps = np.column_stack([species.position[target], species.position[source], operator, run])[
+        order
+    ]
+    jumps[:, 3] = np.diff(jumps[:, 3], append=-1) != 0
+    starts = np.searchsorted(group[order], np.arange((2 * reach + 1) * sectors + 1))
+    return NeutronJumps(jumps.astype(np.uint32), starts, reach)
 
 
 def _signed(jumps: Jumps, used: Booleans) -> tuple[Integers, Integers, Integers]:

@@ -8,6 +8,7 @@ result to y. `dense.py` is their slow twin.
 # mypy: disable-error-code="call-arg, var-annotated"
 # (An intrinsic is defined with a typing context that its callers do not pass.)
 
+import numpy as np
 from numba import njit
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
@@ -88,59 +89,42 @@ def multiply(starts: Integers, columns: Integers, values: Floats, x: Floats, y: 
 def _proton_tile(
     targets: Places,
     operators: Places,
-    starts: Integers,
-    neutron_sources: Integers,
-    neutron_operators: Integers,
+    jumps: Integers,
     table: Floats,
     x: Floats,
     y: Floats,
     source_row: int,
-    first: int,
-    count: int,
+    begin: int,
+    end: int,
 ) -> None:
-    for neutron in range(count):
-        begin, end = starts[first + neutron], starts[first + neutron + 1]
-        if begin == end:
-            continue
+    # A flag ends each run of jumps: given a count, LLVM would unroll loops too short to gain.
+    k = np.uint64(begin)
+    while k < np.uint64(end):
+        neutron, last = jumps[k, 0], 0
         total = load(y, targets, neutron)
-        for k in range(begin, end):
-            source = load(x, _HERE, source_row + neutron_sources[k])
-            total = multiply_add(total, broadcast(table, operators, neutron_operators[k]), source)
+        while not last:
+            source = load(x, _HERE, source_row + jumps[k, 1])
+            total = multiply_add(total, broadcast(table, operators, jumps[k, 2]), source)
+            last = jumps[k, 3]
+            k += np.uint64(1)
         store(y, targets, neutron, total)
 
 
 @njit(cache=True, nogil=True)
 def apply_proton_neutron(
-    routes: Integers,
-    tiles: Integers,
-    starts: Integers,
-    neutron_sources: Integers,
-    neutron_operators: Integers,
-    table: Floats,
-    x: Floats,
-    y: Floats,
+    routes: Integers, tiles: Integers, jumps: Integers, table: Floats, x: Floats, y: Floats
 ) -> None:
     """y[p', n'] += table[proton operator, neutron operator] x[p, n], over all pairs of jumps.
 
     A row of `routes` joins two blocks: the source's offset and columns, the target's offset and
-    columns, its range of `tiles`, and its first row of `starts`. `jumps.py` lays out the rest.
+    columns, and the ranges of proton `tiles` and neutron `jumps`, which `jumps.py` lays out.
     Each source amplitude is loaded once for all the proton targets of a tile.
     """
     for r in range(len(routes)):
         offset, count = routes[r, 2], routes[r, 3]
         for t in range(routes[r, 4], routes[r, 5]):
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
-            rest = (
-                starts,
-                neutron_sources,
-                neutron_operators,
-                table,
-                x,
-                y,
-                source_row,
-                routes[r, 6],
-                count,
-            )
+            rest = (jumps, table, x, y, source_row, routes[r, 6], routes[r, 7])
             a, b, c, d, e, f = to_fixed_tuple(tiles[t, 2 : 2 + TILE], TILE)
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)

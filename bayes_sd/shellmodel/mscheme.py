@@ -117,23 +117,26 @@ class MSchemeOperator:
         sector, neutron_sector, _, columns, offset = basis.blocks
         target, source = np.nonzero(np.abs(sector[:, None] - sector) <= self._jumps.reach)
         route = sector[target] * (len(protons.sector_starts) - 1) + sector[source]
-        raised = neutron_sector[target] - neutron_sector[source]
-        first = (self._jumps.reach + raised) * len(neutrons)
-        first += neutrons.sector_starts[neutron_sector[target]]
+        raised = self._jumps.reach + neutron_sector[target] - neutron_sector[source]
+        group = raised * (len(neutrons.sector_starts) - 1) + neutron_sector[target]
         ends = (offset[source], columns[source], offset[target], columns[target])
-        self._routes = np.column_stack([*ends, tile_starts[route], tile_starts[route + 1], first])
+        tiles = (tile_starts[route], tile_starts[route + 1])
+        jumps = (self._jumps.starts[group], self._jumps.starts[group + 1])
+        self._routes, self._route_targets = np.column_stack([*ends, *tiles, *jumps]), target
 
-    def multiply(self, x: Floats, y: Floats) -> None:
-        """y = H x, for float32 arrays of shape (dimension, LANES)."""
-        basis, jumps = self._basis, self._jumps
-        kernels.apply_to_one_species(*self._like[basis.neutrons], basis.along_neutrons, x, y, True)
-        kernels.apply_to_one_species(*self._like[basis.protons], basis.along_protons, x, y, False)
+    def multiply(self, x: Floats, y: Floats, blocks: int) -> None:
+        """y = H x in the first `blocks` blocks, for float32 arrays of shape (dimension, LANES)."""
+        basis = self._basis
+        kernels.apply_to_one_species(
+            *self._like[basis.neutrons], basis.along_neutrons[:blocks], x, y, True
+        )
+        kernels.apply_to_one_species(
+            *self._like[basis.protons], basis.along_protons[:blocks], x, y, False
+        )
         kernels.apply_proton_neutron(
-            self._routes,
+            self._routes[: np.searchsorted(self._route_targets, blocks)],
             self._tiles,
-            jumps.starts,
-            jumps.sources,
-            jumps.operators,
+            self._jumps.jumps,
             self._table,
             x,
             y,

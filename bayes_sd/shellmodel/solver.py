@@ -9,7 +9,7 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.shellmodel.coupled import CoupledBasis, Vectors
-from bayes_sd.shellmodel.davidson import GUARDS, Search, converge
+from bayes_sd.shellmodel.davidson import GUARDS, Search, begin_searches, converge
 from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -25,12 +25,14 @@ class Eigenstates:
     """For each 2J, ascending energies in MeV and their vectors, all with T = |N − Z|/2.
 
     They are the lowest eigenstates of H + penalty × (T² − T(T + 1)), which lifts every higher
-    isospin out of the way and leaves these states as they are.
+    isospin out of the way and leaves these states as they are. `with_guards` adds the roughly
+    converged states above them, to start a solve nearby.
     """
 
     basis: CoupledBasis
     energies: dict[int, Floats]
     vectors: dict[int, Floats]
+    with_guards: dict[int, Floats]
     penalty: float
 
 
@@ -59,20 +61,17 @@ def solve(
     else:
         basis, penalty = near.basis, near.penalty
     for _ in range(8):
-        start = {} if near is None else near.vectors
+        start = {} if near is None else near.with_guards
         coefficients, offset = penalised(interaction, nucleus, penalty)
-        diagonal = basis.approximate_diagonal(coefficients)
-        shift = min(values.min() for values in diagonal.values())
-        searches = {
-            j: Search(diagonal[j] - shift, n + GUARDS, start.get(j)) for j, n in counts.items()
-        }
+        widths = {two_j: count + GUARDS for two_j, count in counts.items()}
+        searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, start)
         multiply = partial(basis.apply, basis.operator(coefficients, shift))
         converge(searches, multiply, partial(_goal, searches, counts), tolerance)
-        pairs = {two_j: searches[two_j].eigenpairs(count) for two_j, count in counts.items()}
-        energies = {two_j: pair[0] + shift - offset for two_j, pair in pairs.items()}
-        vectors = {two_j: pair[1] for two_j, pair in pairs.items()}
+        pairs = {two_j: searches[two_j].eigenpairs(width) for two_j, width in widths.items()}
+        energies = {j: pairs[j][0][:count] + shift - offset for j, count in counts.items()}
+        vectors = {j: pairs[j][1][:, :count] for j, count in counts.items()}
         if _has_lowest_isospin(basis, vectors):
-            return Eigenstates(basis, energies, vectors, penalty)
+            return Eigenstates(basis, energies, vectors, {j: pairs[j][1] for j in counts}, penalty)
         penalty *= 2.5
     raise ConvergenceError(f"The states of {nucleus} could not be separated by isospin.")
 

@@ -9,7 +9,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.shellmodel.counting import allowed_spins, count_with_j
 from bayes_sd.shellmodel.coupled import CoupledBasis
-from bayes_sd.shellmodel.davidson import Search, converge
+from bayes_sd.shellmodel.davidson import begin_searches, converge
 from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus, State
@@ -37,10 +37,8 @@ def lowest_levels(
 
     basis = CoupledBasis(space, nucleus, spins)
     coefficients = interaction.values * interaction.mass_factors(nucleus.mass)
-    diagonal = basis.approximate_diagonal(coefficients)
-    shift = min(values.min() for values in diagonal.values())
-    width = 2 + count // len(spins)
-    searches = {two_j: Search(diagonal[two_j] - shift, width) for two_j in spins}
+    widths = dict.fromkeys(spins, 2 + count // len(spins))
+    searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, {})
 
     def goal(two_j: int) -> tuple[int, float]:
         found = np.sort(np.concatenate([search.energies for search in searches.values()]))

@@ -53,7 +53,7 @@ class LeftOut:
         moves = np.zeros((len(rows), len(table)))
         moves[np.arange(len(rows)), rows] = 1
         is_reference = np.isin(rows, table.references)
-        moves[is_reference] = table.membership.T[table.nucleus_index[rows[is_reference]]]
+        moves[is_reference] = table.nucleus_index[rows[is_reference], None] == table.nucleus_index
         solved = self._covariance.solve(moves)
         fitted = solved @ self._whitened_jacobian
         precision = solved @ moves.T - fitted @ fitted.T
