@@ -45,9 +45,8 @@ def coupling_table(
     """⟨j1 m1, j2 m − m1|j m⟩ for all those values, with the axes (j1, j2, j, m1)."""
     table = np.empty((len(first), len(second), len(totals), len(two_m1)))
     for a, b, c, d in np.ndindex(table.shape):
-        table[a, b, c, d] = clebsch_gordan(
-            first[a], two_m1[d], second[b], two_m - two_m1[d], totals[c]
-        )
+        two_j1, two_j2, two_j, part = int(first[a]), int(second[b]), int(totals[c]), int(two_m1[d])
+        table[a, b, c, d] = clebsch_gordan(two_j1, part, two_j2, two_m - part, two_j)
     return table
 
 

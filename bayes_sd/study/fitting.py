@@ -18,7 +18,7 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.formats.models import Model
-from bayes_sd.laplace.approximation import principal_components
+from bayes_sd.laplace.approximation import Laplace, principal_components
 from bayes_sd.laplace.coordinates import Coordinates
 from bayes_sd.laplace.linear import Linearised, ScaleRule
 from bayes_sd.laplace.mode import find_mode, moved
@@ -109,6 +109,15 @@ def check(fit: Fit, emulator: Emulator, checks: Floats, runner: Runner) -> tuple
     """Measure an emulator against exact solves at `checks`, and grow it until it passes."""
     emulator, growth, accuracy = grow_until_accurate(emulator, checks, fit.log_likelihood, runner)
     return emulator, Recipe(emulator.region, growth, accuracy)
+
+
+def train_around(
+    fit: Fit, laplace: Laplace, runner: Runner, margin: float = MARGIN
+) -> tuple[Emulator, Recipe]:
+    """A checked emulator of the fitted levels for another Gaussian, such as `fit.start`."""
+    region = Region(fit.model.interaction.with_values(laplace.mean), margin * laplace.axes)
+    checks = fit.split(laplace.draw(CHECK_DRAWS, np.random.default_rng(0)))[0]
+    return check(fit, build(region, fit.model.table.states, runner), checks, runner)
 
 
 def _start(model: Model, exact: ExactEnergies) -> tuple[Linearised, ScaleRule]:

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.building import CHECK_DRAWS, build, measure
+from bayes_sd.emulator.building import measure
 from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
-from bayes_sd.emulator.region import Region
 from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.study import summaries
 from bayes_sd.study.calibrating import calibrate
-from bayes_sd.study.fitting import MARGIN, check
+from bayes_sd.study.fitting import MARGIN, train_around
 from bayes_sd.study.study import Study
 from bayes_sd.validation.comparison import LAPLACE_DRAWS, compare
 from bayes_sd.validation.moments import agreement
@@ -114,11 +113,11 @@ def _emulator_for(study: Study, laplace: Laplace, parameters: Floats) -> Emulato
     """The run's emulator or, for draws outside its region, one that is trained around them."""
     emulator, margin = study.emulator, MARGIN
     while emulator.disturbance(parameters).max() > MAX_DISTURBANCE:
-        region = Region(emulator.region.centre.with_values(laplace.mean), margin * laplace.axes)
-        emulator, margin = build(region, emulator.states, study.runner), 1.5 * margin
-    if emulator is study.emulator:
-        return emulator
-    return check(study.run.fit, emulator, parameters[:CHECK_DRAWS], study.runner)[0]
+        emulator, margin = (
+            train_around(study.run.fit, laplace, study.runner, margin)[0],
+            1.5 * margin,
+        )
+    return emulator
 
 
 def _against_exact(study: Study, parameters: Floats) -> dict[str, Any]:
