@@ -66,6 +66,11 @@ class Emulator:
             self, blocks={k: b.folded() for k, b in self.blocks.items()}, is_surrogate=True
         )
 
+    def prepared(self) -> "Emulator":
+        """Build the stacked arrays now, so that each worker that is sent a copy need not."""
+        self.pull_back(self.region.centre.values)
+        return self
+
     def disturbance(self, parameters: Floats) -> Floats:
         """How far the wave functions are from those at the centre: the levels' second-order energy,
         relative to its mean over the region. Emulator errors grow as about its 3/2 power."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayes_sd.arrays import Floats, Record
+from bayes_sd.arrays import Floats
 from bayes_sd.emulator.building import CHECK_DRAWS, build
 from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
@@ -17,12 +17,13 @@ from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.formats.models import Model
 from bayes_sd.formats.posterior_files import StoredDraws, assemble, write_draws
 from bayes_sd.formats.records import FolderStore, pack, unpack, write_json, write_record
-from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
+from bayes_sd.laplace.coordinates import Coordinates
 from bayes_sd.samplers.sampling import Chains, Diagnostics, Rule, Sampler, sample
 from bayes_sd.study import claim, summaries
 from bayes_sd.study.fit import Recipe
 from bayes_sd.study.fitting import check, fit_model
 from bayes_sd.study.run import Run
+from bayes_sd.study.sampling import sampling_problem
 from bayes_sd.tasks import Runner
 
 _MAX_RETRAININGS = 4
@@ -124,10 +125,7 @@ class Study:
         with self.clock(sampler):
             return sample(
                 sampler,
-                WhitenedPosterior(fit.posterior(emulator.surrogate), coordinates),
-                partial(
-                    _evaluate, WhitenedPosterior(fit.posterior(emulator), coordinates), emulator
-                ),
+                *sampling_problem(fit, emulator, coordinates),
                 seed=self.run.seed,
                 rule=rule,
                 runner=self.runner,
@@ -185,21 +183,3 @@ def open_study(
 def reopen_study(run: Run, runner: Runner) -> Iterator[Study]:
     with claim.locked(run.folder):
         yield Study(run.folder, runner)
-
-
-def _evaluate(full: WhitenedPosterior, emulator: Emulator, white: Floats) -> Record:
-    """The true log density of the surrogate's draws, and what is kept of them."""
-    posterior, laplace = full.posterior, full.coordinates.laplace
-    points, log_determinant = full.coordinates.to_points(white)
-    parameters, scales = posterior.split(points)
-    if not emulator.covers(parameters):
-        raise OutsideTrainedRegion(parameters)
-    residuals = posterior.residuals(points)
-    log_posterior = posterior.log_likelihood(points, residuals) + posterior.log_prior(points)
-    return {
-        "log_density": log_posterior + log_determinant,
-        "log_posterior": log_posterior,
-        "points": points,
-        "monitored": laplace.monitored(points),
-        "mean_residuals": posterior.errors.mean_residuals(scales, residuals).astype(np.float32),
-    }

@@ -1,0 +1,253 @@
+"""Measure bayes-sd against BIGSTICK on this machine. It takes half an hour, and needs it idle.
+
+Costs are given in B, BIGSTICK's CPU time for the ten lowest states of 28Si in this same run.
+"""
+
+import argparse
+import gc
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from contextlib import suppress
+from functools import _lru_cache_wrapper
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+from numba import njit
+from threadpoolctl import threadpool_limits
+
+import bayes_sd
+from bayes_sd.arrays import Floats
+from bayes_sd.formats.interactions import write_interaction
+from bayes_sd.formats.spaces import write_sps
+from bayes_sd.shellmodel import kernels
+from bayes_sd.shellmodel.counting import dimension
+from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.mscheme import MSchemeBasis, MSchemeOperator
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.simd import LANES, empty_lanes, load, multiply_add, store
+
+USDB = bayes_sd.usdb()
+OBSERVABLE = "BE2(26Al, 3_1 -> 5_1)"
+
+
+class Cost(NamedTuple):
+    """Seconds of a process and all its children, and their largest summed memory in GiB."""
+
+    cpu: float
+    wall: float
+    memory: float
+    output: str
+
+
+def measure(command: list[str], folder: Path, answers: str = "", **environment: str) -> Cost:
+    (folder / "input").write_text(answers)
+    began, before, peak = time.perf_counter(), os.times(), 0
+    with (folder / "input").open() as given, (folder / "output").open("w") as output:
+        process = psutil.Popen(
+            command,
+            cwd=folder,
+            stdin=given,
+            stdout=output,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | environment,
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in [process, *process.children(True)])
+                )
+            time.sleep(0.2)
+    if process.returncode:
+        sys.exit(f"{' '.join(command)} ended with status {process.returncode}.")
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return Cost(cpu, time.perf_counter() - began, peak / 2**30, (folder / "output").read_text())
+
+
+def cpu_from_scratch(work: Callable[[], object]) -> float:
+    """With kernels compiled, but with every table of determinants and jumps to build."""
+    for candidate in gc.get_objects():
+        if isinstance(candidate, _lru_cache_wrapper) and candidate.__module__.startswith(
+            "bayes_sd"
+        ):
+            candidate.cache_clear()
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def row(work: str, measured: str, target: str = "") -> None:
+    print(f"| {work} | {measured} | {target} |", flush=True)
+
+
+def against_bigstick(bigstick: Path, folder: Path, name: str, repeats: int) -> float:
+    nucleus = Nucleus.from_name(name)
+    protons, neutrons = USDB.space.valence(nucleus)
+    answers = f"n\nresult\nsd\n{protons} {neutrons}\n0\nn\nusdb\nend\nld\n10 400\n"
+    levels = np.array([energy for _, energy in bayes_sd.spectrum(nucleus, 12)])
+    theirs, ours = [], []
+    for _ in range(repeats):
+        theirs.append(measure([str(bigstick)], folder, answers, OMP_NUM_THREADS="1").cpu)
+        ours.append(cpu_from_scratch(lambda: bayes_sd.spectrum(nucleus, 10)))
+    printed = re.findall(
+        r"^ +\d+ +(-\d+\.\d{5}) ", (folder / "result.res").read_text(), re.MULTILINE
+    )
+    gaps = np.abs(levels[:, None] - np.array(printed[:10], float))
+    if gaps.shape[1] != 10 or gaps.min(axis=0).max() > 1e-4:
+        sys.exit(f"The programs disagree on {name}: {levels} and {printed}.")
+    missed = np.count_nonzero(gaps[:10].min(axis=1) > 1e-4)
+    row(
+        f"Ten states of {name}",
+        f"{median(theirs) / median(ours):.0f} times faster ({median(ours):.2f} s against "
+        f"{median(theirs):.1f} s); "
+        f"within {gaps.min(axis=0).max():.0e} MeV" + f"; BIGSTICK skipped {missed}" * bool(missed),
+        "25 times",
+    )
+    return median(theirs)
+
+
+def studies(folder: Path, unit: float) -> None:
+    def ours(cache: str, *words: str, compiled: bool = True) -> Cost:
+        environment = {"BAYES_SD_CACHE": str(folder / cache)}
+        if not compiled:
+            environment["NUMBA_CACHE_DIR"] = str(folder / cache / "kernels")
+        return measure([sys.executable, "-m", "bayes_sd", *words], folder, **environment)
+
+    def in_b(cost: Cost) -> str:
+        return f"{cost.cpu / unit:.1f} B, {cost.memory:.1f} GiB"
+
+    model = bayes_sd.load_model("usdb")
+    seconds = cpu_from_scratch(
+        lambda: ExactEnergies(USDB, model.table.states).linearise(USDB.values)
+    )
+    row("Exact energies and Jacobian of 608 levels", f"{seconds / unit:.2f} B", "1 B")
+    two = ours("two", "run", "usdb", "--out", "run2", "--workers", "2", "--json", compiled=False)
+    stages = ", ".join(
+        f"{k} {v / unit:.1f}" for k, v in json.loads(two.output)["cpu_seconds"].items()
+    )
+    row("Cold `run usdb`", f"{in_b(two)} ({stages})", "24 B, 3 GiB")
+    one = ours("one", "run", "usdb", "--out", "run1", "--workers", "1", compiled=False)
+    row(
+        "Two cores against one",
+        f"{one.wall / two.wall:.2f} times faster ({two.wall:.0f} s against {one.wall:.0f} s)",
+        "1.7 times",
+    )
+    ours("two", "laplace", "usdb", "--out", "warm")
+    for sampler, target in (("pymc", "2 B"), ("emcee", "8 B")):
+        cost = ours("two", "sample", "usdb", "--sampler", sampler, "--out", "warm")
+        row(f"{sampler} to convergence, emulator cached", in_b(cost), target)
+    row(
+        "Cold `predict` of a 26Al B(E2), 1,000 draws", in_b(ours("a", "predict", OBSERVABLE)), "2 B"
+    )
+    many = ours("b", "predict", OBSERVABLE, "--posterior", "laplace", "--draws", "10000")
+    row("The same with 10,000 draws", in_b(many))
+    row(
+        "Cold `run quick`, with compilation",
+        in_b(ours("c", "run", "quick", "--out", "quick", compiled=False)),
+        "3 B",
+    )
+
+
+def growth(folder: Path, pf_interaction: Path | None) -> None:
+    cases = [(name, USDB, []) for name in ("20Ne", "22Na", "24Mg", "28Si")]
+    if pf_interaction:
+        pf, option = (
+            bayes_sd.read_interaction(pf_interaction),
+            ["--interaction", str(pf_interaction)],
+        )
+        cases += [(name, pf, option) for name in ("46V", "47V")]
+    for name, interaction, option in cases:
+        cost = measure(
+            [sys.executable, "-m", "bayes_sd", "spectrum", name, *option],
+            folder,
+            OPENBLAS_NUM_THREADS="1",
+        )
+        size = dimension(interaction.space, Nucleus.from_name(name))
+        row(
+            f"`spectrum {name}`, dimension {size:,}, with start-up",
+            f"{cost.cpu:.1f} s, {cost.memory:.2f} GiB",
+        )
+
+
+@njit
+def _multiply_adds(x: Floats, repeats: int) -> None:
+    places = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9)
+    total, factor = load(x, places, 0), load(x, (0,), 20)
+    for _ in range(repeats):
+        total = multiply_add(total, total, factor)
+    store(x, places, 0, total)
+
+
+@njit
+def _loads(x: Floats, repeats: int) -> None:
+    places = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9)
+    total, factor = load(x, places, 0), load(x, (0,), 20)
+    for k in range(repeats):
+        total = multiply_add(total, load(x, places, k & 127), factor)
+    store(x, places, 0, total)
+
+
+def kernel_efficiency() -> None:
+    """The 28Si proton-neutron product beside loops that only multiply-add, or load from level 1."""
+
+    def fastest(work: Callable[[], object]) -> float:
+        return min(timeit.repeat(work, number=1, repeat=30))
+
+    basis = MSchemeBasis.from_nucleus(USDB.space, Nucleus(14, 14), 0)
+    operator, x, y = (
+        MSchemeOperator(basis, USDB.values),
+        empty_lanes(basis.dimension),
+        empty_lanes(basis.dimension),
+    )
+    x[:] = y[:] = 0
+    routes, tiles, jumps = operator._routes, operator._tiles, operator._jumps.jumps
+    seconds = fastest(
+        lambda: kernels.apply_proton_neutron(routes, tiles, jumps, operator._table, x, y)
+    )
+    adds = loads = 0
+    for *_, first, last, begin, end in routes:
+        widths = tiles[first:last, 1]
+        adds += widths.sum() * (end - begin)
+        loads += (widths.sum() + len(widths)) * (end - begin) + widths.sum() * int(
+            jumps[begin:end, 3].sum()
+        )
+    add_limit, load_limit = (
+        1e7 / fastest(lambda loop=loop: loop(x, 10**6)) for loop in (_multiply_adds, _loads)
+    )
+    row(
+        "The proton-neutron kernel on 28Si",
+        f"{LANES * adds / seconds / 1e9:.0f} billion multiply-adds a second: "
+        f"{adds / seconds / add_limit:.0%} of "
+        f"the multiply-add limit, {loads / seconds / load_limit:.0%} of the load limit",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bigstick", type=Path, help="the BIGSTICK executable")
+    parser.add_argument("--pf-interaction", type=Path, help="such as GXPF1A, to go up to 47V")
+    parser.add_argument("--repeats", type=int, default=5)
+    given = parser.parse_args()
+    print("| Work | Measured | Target |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
+        folder = Path(name)
+        write_interaction(USDB, folder / "usdb.int")
+        write_sps(USDB.space, folder / "sd.sps")
+        for nucleus in ("24Mg", "26Al", "28Si"):
+            unit = against_bigstick(given.bigstick.resolve(), folder, nucleus, given.repeats)
+        kernel_efficiency()
+        studies(folder, unit)
+        growth(folder, given.pf_interaction and given.pf_interaction.resolve())
+
+
+if __name__ == "__main__":
+    main()

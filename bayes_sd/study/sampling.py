@@ -1,0 +1,38 @@
+"""The posterior as the samplers see it: chains move on the surrogate, and the full emulator
+corrects their draws."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.emulator.emulator import Emulator
+from bayes_sd.emulator.region import OutsideTrainedRegion
+from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
+from bayes_sd.study.fit import Fit
+
+
+def sampling_problem(
+    fit: Fit, emulator: Emulator, coordinates: Coordinates
+) -> tuple[WhitenedPosterior, Callable[[Floats], Record]]:
+    """The `target` and `evaluate` arguments of `sample`."""
+    target = WhitenedPosterior(fit.posterior(emulator.surrogate.prepared()), coordinates)
+    return target, partial(_evaluate, fit, emulator, coordinates)
+
+
+def _evaluate(fit: Fit, emulator: Emulator, coordinates: Coordinates, white: Floats) -> Record:
+    posterior = fit.posterior(emulator)
+    points, log_determinant = coordinates.to_points(white)
+    parameters, scales = posterior.split(points)
+    if not emulator.covers(parameters):
+        raise OutsideTrainedRegion(parameters)
+    residuals = posterior.residuals(points)
+    log_posterior = posterior.log_likelihood(points, residuals) + posterior.log_prior(points)
+    return {
+        "log_density": log_posterior + log_determinant,
+        "log_posterior": log_posterior,
+        "points": points,
+        "monitored": fit.laplace.monitored(points),
+        "mean_residuals": posterior.errors.mean_residuals(scales, residuals).astype(np.float32),
+    }

@@ -1,0 +1,68 @@
+"""The posterior that ships, and run folders of every format version."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import bayes_sd
+from bayes_sd.resources import REFERENCE_RUN
+from bayes_sd.shellmodel.energies import ExactEnergies
+
+
+def test_the_reference_is_small_converged_and_of_the_built_in_model():
+    run = bayes_sd.Run.open()
+    assert sum(path.stat().st_size for path in REFERENCE_RUN.rglob("*") if path.is_file()) < 1e6
+    assert run.model.fingerprints == bayes_sd.load_model("usdb").fingerprints
+    assert run.chains().diagnostics.converged
+    assert run.draws(1000).parameters.shape == (1000, 66)
+
+
+def test_the_reference_against_the_exact_solver():
+    """Within the limits that any emulator must meet: 0.3 in the log density, and 1 keV rms."""
+    run = bayes_sd.Run.open()
+    chains = run.chains()
+    points = chains.points[:2, 100]
+    with bayes_sd.open_runner() as runner:
+        exact = run.fit.posterior(
+            ExactEnergies(run.model.interaction, run.model.table.states, runner)
+        )
+        assert exact.log_density(points) == pytest.approx(
+            chains.statistics["lp"].values[:2, 100], abs=0.3
+        )
+        means = exact.errors.mean_residuals(exact.split(points)[1], exact.residuals(points))
+    assert np.sqrt(np.mean((means - chains.mean_residuals[:2, 100]) ** 2)) < 1e-3
+
+
+@pytest.fixture
+def first_format(data, tmp_path):
+    """Written in format version 1. It must never be regenerated: add a folder for a new version."""
+    return shutil.copytree(data / "run_format_1", tmp_path / "run")
+
+
+def test_format_1_opens_whole(first_format):
+    run = bayes_sd.Run.open(first_format)
+    assert run.fit.laplace.mean.tolist() == run.summary["laplace"]["map"]
+    for sampler in ("emcee", "pymc"):
+        sigma = run.chains(sampler).posterior["sigma_level"]
+        assert float(sigma.median()) == pytest.approx(
+            run.summary["samplers"][sampler]["scales"]["sigma_level"]["median"]
+        )
+    assert bayes_sd.predict(["Ex(6Li, 3_1)"], run, draws=50)[0].theory.p84 > 0
+
+
+def test_format_1_resumes_from_its_rounds(first_format):
+    stored = bayes_sd.Run.open(first_format).chains("emcee")
+    (first_format / "posterior_emcee.nc").unlink()
+    with bayes_sd.open_runner(workers=1) as runner:
+        again = bayes_sd.run(first_format / "model", first_format, runner=runner)
+    assert np.array_equal(again.chains("emcee").points, stored.points)
+    assert (first_format / "report.html").exists()
+
+
+def test_a_later_format_is_refused(first_format):
+    path = first_format / "run.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    with pytest.raises(bayes_sd.InputError, match="Upgrade"):
+        bayes_sd.Run.open(first_format)
