@@ -4,11 +4,11 @@ import signal
 import sys
 import warnings
 
-from bayes_sd.cli import files, predictions, runs
+from bayes_sd.cli import files, paper, predictions, runs
 from bayes_sd.cli.options import app
 from bayes_sd.errors import ConvergenceError, InputError
 
-__all__ = ["files", "main", "predictions", "runs"]
+__all__ = ["files", "main", "paper", "predictions", "runs"]
 
 
 def main() -> None:

@@ -1,0 +1,93 @@
+"""Second derivatives of the levels from exact solves a finite step ε away: the paper's Eq. 13.
+
+    ∂²E/∂λᵢ∂λⱼ ≈ [∂E/∂λᵢ(λ + ε eⱼ) − ∂E/∂λᵢ(λ − ε eⱼ)] / 2ε = ⟨ψ₊ + ψ₋|sᵢOᵢ|ψ₊ − ψ₋⟩ / 2ε.
+
+The last form is exact, since Oᵢ is real and symmetric, and needs half the products. A level is
+followed by its rank.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.shellmodel.energies import Counts, hosts
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.solver import Eigenstates, solve
+from bayes_sd.tasks import Runner
+
+RESIDUAL_PER_STEP = 0.03
+"""The solver's residual over ε."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    interaction: Interaction
+    host: Nucleus
+    counts: Counts
+    step: float
+    tolerance: float
+
+
+def finite_curvatures(
+    interaction: Interaction,
+    states: Sequence[State],
+    step: float,
+    runner: Runner,
+    residual_per_step: float = RESIDUAL_PER_STEP,
+) -> Floats:
+    """In 1/MeV, shape (states, parameters, parameters), for a `step` in MeV.
+
+    A finite step leaves the matrices slightly asymmetric, so their symmetric part is returned.
+    """
+    needed = hosts(interaction.space, states)
+    tasks = [
+        _Task(interaction, host, counts, step, residual_per_step * step)
+        for host, counts in needed.items()
+    ]
+    label = f"Stepping each parameter by ±{step:g} MeV"
+    records = dict(zip(needed, runner.remembered(_differences, tasks, label), strict=True))
+    matrices = np.array([records[s.host][str(s.two_j)][s.rank - 1] for s in states])
+    return (matrices + matrices.transpose(0, 2, 1)) / 2
+
+
+def _differences(task: _Task) -> Record:
+    interaction, size = task.interaction, len(task.interaction.values)
+    centre = solve(interaction, task.host, task.counts)
+    # The vectors of all steps stand side by side, so that every lane of a product is used.
+    sums = {j: np.empty((len(v), size, v.shape[1]), np.float32) for j, v in centre.vectors.items()}
+    changes = {j: np.empty_like(columns) for j, columns in sums.items()}
+    for k, shift in enumerate(task.step * np.eye(size)):
+        above, below = _either_side(task, centre, shift)
+        for j, plus in above.vectors.items():
+            minus = _aligned(below.vectors[j], plus)
+            sums[j][:, k], changes[j][:, k] = plus + minus, plus - minus
+
+    result = {j: np.empty((count, size, size)) for j, count in task.counts.items()}
+    operators = np.diag(interaction.mass_factors(task.host.mass))
+    columns = {j: change.reshape(len(change), -1) for j, change in changes.items()}
+    for i, products in enumerate(centre.basis.apply_each(columns, operators)):
+        for j, total in sums.items():
+            result[j][:, i] = np.einsum("dka,dka->ak", total, products[j].reshape(total.shape))
+    return {str(j): matrices / (2 * task.step) for j, matrices in result.items()}
+
+
+def _either_side(task: _Task, centre: Eigenstates, shift: Floats) -> tuple[Eigenstates, ...]:
+    def solved(values: Floats, near: Eigenstates) -> Eigenstates:
+        interaction = task.interaction.with_values(values)
+        return solve(interaction, task.host, task.counts, tolerance=task.tolerance, near=near)
+
+    above = solved(task.interaction.values + shift, centre)
+    # To first order, the space of the states below is that above, reflected in the centre's.
+    reflected = {
+        j: 2 * own @ (own.T @ above.with_guards[j]) - above.with_guards[j]
+        for j, own in centre.with_guards.items()
+    }
+    return above, solved(task.interaction.values - shift, replace(centre, with_guards=reflected))
+
+
+def _aligned(vectors: Floats, like: Floats) -> Floats:
+    """With signs that make the differences small, and so precise in float32."""
+    return np.where(np.einsum("da,da->a", vectors, like) < 0, -vectors, vectors)
