@@ -226,7 +226,7 @@ def _opened(run: RunSource) -> Run:
 def _conclude(study: Study, observe: validating.Observe | None = None, exact: int = 0) -> None:
     validating.validate(study, observe=observe, exact=exact)
     with study.clock("report"):
-        reporting.write_report(study.run, study.runner.progress)
+        reporting.write_report(study.run, study.runner)
     study.report()
 
 

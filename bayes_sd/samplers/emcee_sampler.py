@@ -16,6 +16,7 @@ DRAWS = 100
 _MAX_THINNING = 40
 _TUNING_ROUNDS, _TUNING_STEPS = 12, 40
 _ACCEPTANCE = 0.25
+_FREEDOM = 30
 
 
 def run_leg(leg: Leg) -> Record:
@@ -36,15 +37,18 @@ def run_leg(leg: Leg) -> Record:
 def crank_nicolson(
     step_size: float, white: Floats, random: np.random.RandomState
 ) -> tuple[Floats, Floats]:
-    """u' = √(1 − β²) u + β ξ, and ln q(u|u') − ln q(u'|u).
+    """u' = √(1 − β²) u + β √s ξ, and ln q(u|u') − ln q(u'|u).
 
-    It leaves the Laplace Gaussian as it is, so only the departure from that is ever rejected:
-    Cotter, Roberts, Stuart and White, Statistical Science 28, 424 (2013). β varies from step to
-    step, so that walkers also move where the typical one is too long.
+    With s = 1 this would leave the Laplace Gaussian as it is, so that only the departure from that
+    is ever rejected: Cotter, Roberts, Stuart and White, Statistical Science 28, 424 (2013). Drawing
+    s as below makes it Student's t instead, which keeps walkers from sticking in heavy tails.
+    β varies from step to step, so that they also move where the typical one is too long.
     """
     beta = np.minimum(step_size * np.exp(random.uniform(-1.0, 0.4, (len(white), 1))), 1)
-    proposed = np.sqrt(1 - beta**2) * white + beta * random.standard_normal(white.shape)
-    return proposed, np.sum(proposed**2 - white**2, axis=1) / 2
+    shape, before = (_FREEDOM + white.shape[1]) / 2, _FREEDOM + np.sum(white**2, axis=1)
+    spread = np.sqrt(before / 2 / random.gamma(shape, size=len(white)))[:, None]
+    proposed = np.sqrt(1 - beta**2) * white + beta * spread * random.standard_normal(white.shape)
+    return proposed, shape * np.log((_FREEDOM + np.sum(proposed**2, axis=1)) / before)
 
 
 def _walk(

@@ -1,11 +1,13 @@
 """A run's figures and its report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayes_sd.arrays import Floats
 from bayes_sd.formats.records import write_atomically
 from bayes_sd.likelihood.error_model import SCALE_UNITS
 from bayes_sd.plots import fit as fit_plots
@@ -15,7 +17,7 @@ from bayes_sd.plots.saving import image_format, render
 from bayes_sd.report.pages import render_page
 from bayes_sd.samplers.sampling import Sampler
 from bayes_sd.study.run import Run, Source
-from bayes_sd.tasks import Progress
+from bayes_sd.tasks import Runner
 
 _LAPLACE_DRAWS = 10_000
 
@@ -23,61 +25,77 @@ _LAPLACE_DRAWS = 10_000
 def corner(
     run: Run, components: Sequence[int] | None = None, source: Source | None = None
 ) -> Figure:
-    source, laplace = source or run.preferred_source(), run.fit.laplace
-    if source == "laplace":
-        draws, label = run.draws(_LAPLACE_DRAWS, source).parameters, "Laplace draws"
-    else:
-        chains = run.chains(source)
-        draws = run.draws(chains.diagnostics.draws, source).parameters
-        label = f"MCMC ({source}{'' if chains.diagnostics.converged else ', not converged'})"
-    return corner_plot(laplace.project(draws), laplace.sigmas, components, label)
+    return _corner(run, components, source or run.preferred_source())()
 
 
 def save_figure(figure: Figure, path: Path) -> None:
     write_atomically(path, render(figure, image_format(path.suffix)))
 
 
-def write_report(run: Run, progress: Progress) -> None:
+def write_report(run: Run, runner: Runner) -> None:
     """Write `report.html`, `corner.png`, and each figure as a PDF."""
-    summary, figures = run.summary, _figures(run)
-    images: dict[str, bytes] = {}
-    for name, figure in figures.items():
-        progress("Drawing figures", len(images), len(figures))
-        images[name] = render(figure, "png")
-        save_figure(figure, run.folder / "figures" / f"{name}.pdf")
-    progress("Drawing figures", len(images), len(figures))
+    drawings, images = _drawings(run), {}
+    results = runner.map(_draw, list(drawings.values()), "Drawing figures")
+    for name, (png, pdf) in zip(drawings, results, strict=True):
+        images[name] = png
+        write_atomically(run.folder / "figures" / f"{name}.pdf", pdf)
     write_atomically(run.folder / "corner.png", images["corner"])
     context = {"identity": run.identity, "resolved": run.model.resolved, "scale_units": SCALE_UNITS}
-    write_atomically(run.folder / "report.html", render_page("run.html", images, summary | context))
+    write_atomically(
+        run.folder / "report.html", render_page("run.html", images, run.summary | context)
+    )
 
 
-def _figures(run: Run) -> dict[str, Figure]:
+def _drawings(run: Run) -> dict[str, Callable[[], Figure]]:
+    """The slowest first. They carry their data, since a worker may not see the folder."""
     summary, laplace, interaction = run.summary, run.fit.laplace, run.model.interaction
-    parameters = run.chains().points[..., : len(laplace.mean)].reshape(-1, len(laplace.mean))
-    spectra = {
-        "Gauss-Newton": laplace.eigenvalues,
-        "Full Hessian": np.array(summary["laplace"]["full_hessian_eigenvalues"]),
-    }
-    return {f"chains_{sampler}": _chains_figure(run, sampler) for sampler in run.samplers} | {
-        "corner": corner(run),
-        "components": sampling_plots.shifts_and_widths(summary["validation"]),
-        "mahalanobis": sampling_plots.mahalanobis(laplace.project(parameters) / laplace.sigmas),
-        "eigenvalues": fit_plots.eigenvalue_spectrum(spectra),
-        "composition": fit_plots.composition(interaction.names, laplace.components),
-        "matrix_elements": sampling_plots.matrix_elements(
-            interaction.names, interaction.values, parameters
+    parameters = np.concatenate(run.fit.split(run.chains().points)[0])
+    full = np.array(summary["laplace"]["full_hessian_eigenvalues"])
+    return {
+        "corner": _corner(run, None, run.preferred_source()),
+        "matrix_elements": partial(
+            sampling_plots.matrix_elements, interaction.names, interaction.values, parameters
         ),
-        "residuals": fit_plots.residual_charts(run.model.table, laplace.energies),
-        "coverage": fit_plots.coverage(summary["coverage"]["subsets"]),
+        **{
+            f"chains_{name}": partial(sampling_plots.traces_and_ranks, _traces(run, name))
+            for name in run.samplers
+        },
+        "composition": partial(fit_plots.composition, interaction.names, laplace.components),
+        "components": partial(sampling_plots.shifts_and_widths, summary["validation"]),
+        "mahalanobis": partial(
+            sampling_plots.mahalanobis, laplace.project(parameters) / laplace.sigmas
+        ),
+        "eigenvalues": partial(
+            fit_plots.eigenvalue_spectrum,
+            {"Gauss-Newton": laplace.eigenvalues, "Full Hessian": full},
+        ),
+        "residuals": partial(fit_plots.residual_charts, run.model.table, laplace.energies),
+        "coverage": partial(fit_plots.coverage, summary["coverage"]["subsets"]),
     }
 
 
-def _chains_figure(run: Run, sampler: Sampler) -> Figure:
+def _draw(drawing: Callable[[], Figure]) -> tuple[bytes, bytes]:
+    figure = drawing()
+    png = render(figure, "png")
+    figure.set_layout_engine("none")  # It is laid out now, which is most of the work.
+    return png, render(figure, "pdf")
+
+
+def _corner(run: Run, components: Sequence[int] | None, source: Source) -> Callable[[], Figure]:
+    laplace = run.fit.laplace
+    if source == "laplace":
+        draws, label = run.draws(_LAPLACE_DRAWS, source).parameters, "Laplace draws"
+    else:
+        chains = run.chains(source)
+        draws = np.concatenate(run.fit.split(chains.points)[0])
+        label = f"MCMC ({source}{'' if chains.diagnostics.converged else ', not converged'})"
+    return partial(corner_plot, laplace.project(draws), laplace.sigmas, components, label)
+
+
+def _traces(run: Run, sampler: Sampler) -> dict[str, Floats]:
     chains = run.chains(sampler)
     components = 1e3 * run.fit.laplace.project(run.fit.split(chains.points)[0])
     shown = {rf"$\mu_{{{k}}}$ (keV)": components[..., k - 1] for k in (1, components.shape[-1])}
     if "sigma_level" in chains.posterior:
         shown[r"$\sigma_\mathrm{level}$ (keV)"] = 1e3 * chains.posterior["sigma_level"].values
-    return sampling_plots.traces_and_ranks(
-        shown | {"Log posterior": chains.statistics["lp"].values}
-    )
+    return shown | {"Log posterior": chains.statistics["lp"].values}
