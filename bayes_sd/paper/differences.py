@@ -81,7 +81,7 @@ def _either_side(task: _Task, centre: Eigenstates, shift: Floats) -> tuple[Eigen
 
     above = solved(task.interaction.values + shift, centre)
     # To first order, the space of the states below is that above, reflected in the centre's.
-    reflected = {
+    reflected: dict[int, Floats] = {
         j: 2 * own @ (own.T @ above.with_guards[j]) - above.with_guards[j]
         for j, own in centre.with_guards.items()
     }

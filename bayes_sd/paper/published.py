@@ -50,7 +50,8 @@ class Distributions:
 
 @dataclass(frozen=True)
 class Publication:
-    """A model, its operators' constants, and the results to compare with."""
+    """A model, its operators' constants, and the results to compare with. Each method propagates
+    so many `draws`."""
 
     model: str
     constants: Constants
@@ -59,6 +60,7 @@ class Publication:
     levels: Mapping[State, FittedLevel]
     distributions: Sequence[Distributions]
     remarks: Mapping[str, str] = field(default_factory=dict)
+    draws: int = 4000
 
     @property
     def bands(self) -> dict[str, Band]:

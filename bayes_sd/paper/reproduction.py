@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from bayes_sd import api
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.formats.models import load_model
+from bayes_sd.formats.models import Model, load_model
 from bayes_sd.formats.records import write_atomically, write_json
 from bayes_sd.observables import evaluate
 from bayes_sd.paper import folder as layout
@@ -30,8 +31,6 @@ from bayes_sd.study.workers import open_runner
 from bayes_sd.tasks import Runner
 from bayes_sd.version import __version__
 
-DRAWS = 4000
-"""Of each method. MCMC gives all its draws if it converged with fewer."""
 STEPS = (0.02, 0.5)
 """The range of ε in MeV. Below it single precision limits the differences."""
 SAMPLER: Sampler = "pymc"
@@ -83,15 +82,7 @@ def reproduce(
         settings, restart = layout.take(folder, model, layout.Settings(seed, epsilon), force=force)
         clock = _Clock(runner)
         with clock("mcmc"):
-            run = api.run(
-                model,
-                folder / layout.RUN,
-                samplers=[SAMPLER],
-                report=False,
-                seed=settings.seed,
-                force=restart,
-                runner=runner,
-            )
+            run = _sample(model, folder / layout.RUN, publication.draws, settings, restart, runner)
         analysis = _analyse(run, publication, settings.epsilon, runner, clock)
         about = asdict(settings) | {
             "version": __version__,
@@ -122,17 +113,31 @@ class _Clock:
         self.seconds[stage] = round(self._runner.cpu_seconds - began, 2)
 
 
+def _sample(
+    model: Model, folder: Path, draws: int, settings: layout.Settings, restart: bool, runner: Runner
+) -> Run:
+    """Sample to convergence, and on until there are so many `draws`."""
+    extend = partial(
+        api.run, model, folder, samplers=[SAMPLER], report=False, seed=settings.seed, runner=runner
+    )
+    run = extend(force=restart)
+    while (found := run.chains(SAMPLER).diagnostics).converged and found.draws < draws:
+        run = extend(min_ess=found.min_ess + 1)
+    return run
+
+
 def _analyse(
     run: Run, publication: Publication, epsilon: float | None, runner: Runner, clock: _Clock
 ) -> Analysis:
     fit, names, constants = run.fit, list(publication.bands), publication.constants
     with clock("laplace_observables"):
         central = evaluate(names, fit.model.interaction, constants=constants, runner=runner)
-        drawn = fit.split(fit.start.draw(DRAWS, np.random.default_rng(run.seed)))[0]
+        drawn = fit.split(fit.start.draw(publication.draws, np.random.default_rng(run.seed)))[0]
         prediction = predict_about(fit, fit.start, drawn, names, constants, runner)
         laplace = Posterior.from_laplace(fit, prediction)
     with clock("mcmc_observables"):
-        drawn = run.draws(min(DRAWS, run.chains(SAMPLER).diagnostics.draws), SAMPLER).parameters
+        count = min(publication.draws, run.chains(SAMPLER).diagnostics.draws)
+        drawn = run.draws(count, SAMPLER).parameters
         prediction = predict_about(fit, fit.laplace, drawn, names, constants, runner)
     with clock("mcmc_levels"):
         mcmc = Posterior.from_draws(fit, drawn, _fitted_levels(run, drawn, runner), prediction)

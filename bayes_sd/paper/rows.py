@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_sd.arrays import Floats
 from bayes_sd.observables.statistics import Band
 from bayes_sd.paper.analysis import Analysis, Posterior, linearised_start
 from bayes_sd.paper.published import Bound, Publication
@@ -58,6 +59,7 @@ def component_rows(analysis: Analysis, publication: Publication) -> list[Row]:
     rows = []
     for number, printed in publication.components.items():
         sampled = float(analysis.mcmc.eigenvalues[number - 1])
+        kinds: list[tuple[str, Floats, tuple[float | Bound, ...]]]
         kinds = [("", analysis.laplace.eigenvalues, printed[:2])]
         kinds += [
             (f", corrected, {step_label(step)}", values, printed[2:])

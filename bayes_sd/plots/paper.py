@@ -66,15 +66,15 @@ def rotated_quantiles(
         reach = max(reach, 1.1 * np.abs(excess).max())
         axes.axhline(0, color=GREY, linewidth=0.5)
         for (name, test), style in zip(tests[method].items(), ("k:", "k--"), strict=True):
-            label = f"{name}: $p$ = {test.p_value:.2g}"
+            label = f"{name}, {1 - SIGNIFICANCE:.0%} band"
             axes.plot(normal, test.lower - normal, style, linewidth=1, label=label)
             axes.plot(normal, test.upper - normal, style, linewidth=1)
         axes.plot(normal, excess, ".", color=colour, markersize=3)
         axes.set(xlabel=r"$Q_\mathrm{normal}$")
-        axes.set_title(method, fontsize=10)
-        title = f"{1 - SIGNIFICANCE:.0%} bands"
-        axes.legend(title=title, title_fontsize=7, fontsize=7, loc="lower center", frameon=False)
-    panels[0].set(ylabel=r"$R - Q_\mathrm{normal}$", ylim=(-1.25 * reach, reach))
+        values_of_p = (f"{name} $p$ = {test.p_value:.2g}" for name, test in tests[method].items())
+        axes.set_title("\n".join([method, *values_of_p]), fontsize=9)
+    panels[0].set(ylabel=r"$R - Q_\mathrm{normal}$", ylim=(-reach, reach))
+    _legend_below(figure)
     return figure
 
 
@@ -113,8 +113,7 @@ def distributions(panels: Sequence[Panel]) -> Figure:
         axes = figure.add_subplot(rows, columns, place + 1)
         _distribution(axes, panel)
         axes.set_ylabel("Draws per bin (%)" * (place % columns == 0))
-    handles, labels = figure.axes[-1].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    _legend_below(figure)
     return figure
 
 
@@ -124,6 +123,11 @@ def notation(name: str) -> tuple[str, str]:
     states = re.sub(r"(\d+)([A-Z][a-z]?),", r"$^{\1}$\2", plain(states))
     states = re.sub(r"([\d/]+)_(\d+)", r"$\1^+_{\2}$", states)
     return states.replace("->", "→"), _QUANTITIES.get(kind, plain(kind))
+
+
+def _legend_below(figure: Figure) -> None:
+    handles, labels = figure.axes[-1].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
 
 
 def _distribution(axes: Axes, panel: Panel) -> None:

@@ -48,6 +48,7 @@ def publication(tmp_path_factory, write_p_shell, p_shell_truth, p_shell_table):
         {1: Component(1e6, 1, 1e6, 1), 17: Component(10, 300, Bound("<", 1), Bound(">", 1000))},
         {p_shell_table.states[5]: FittedLevel(-20, 30)},
         [Distributions(5, "E2", {STRENGTH: Band(2, 1, 4)}, {STRENGTH: 3}, also_logarithmic=True)],
+        draws=2000,
     )
 
 
@@ -127,7 +128,8 @@ def test_files_hold_the_same_results(result, rows):
     listed = {line["name"]: line for line in read("rows.csv")}
     assert float(listed[STRENGTH]["mcmc p84"]) == rows[STRENGTH]["mcmc"]["p84"]
     draws = [float(line[f"{STRENGTH} [e^2 fm^4]"]) for line in read("draws_laplace.csv")]
-    assert (len(draws), np.median(draws)) == (4000, rows[STRENGTH]["laplace"]["median"])
+    assert (len(draws), np.median(draws)) == (2000, rows[STRENGTH]["laplace"]["median"])
+    assert len(read("draws_mcmc.csv")) == 2000
     assert len(read("ground_states.csv")) == 12
 
     page = result.page.read_text()
