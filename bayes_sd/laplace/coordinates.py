@@ -19,20 +19,21 @@ class Coordinates:
     """Laplace whitening, bent to follow the posterior. With u for the components and t for the
     whitened log scales, the PCA parameters in units of their σ are
 
-        v = drift·t + exp(stretch·t) u + (shear·t) u,        μ/σ = v − bend[v, v].
+        v = drift·t + Π_s exp(t_s G_s) u,        μ/σ = v − bend[v, v].
 
-    The first line follows how the Gaussian in λ changes with the scales. In the second, each
-    component offsets the second-order energy of those softer than itself. Both maps are triangular,
-    so they are one to one and ln |det| = Σ stretch·t. They affect efficiency, never the result.
+    The first follows how the Gaussian in λ moves and widens with each scale s; the symmetric G_s
+    has the eigenvalues `stretch` and the eigenvectors `rotations`. In the second, each component
+    offsets the second-order energy of those softer than itself, so that map is triangular. Both are
+    one to one, with ln |det| = Σ stretch·t. They affect efficiency, never the result.
 
-    Shapes: drift and stretch (scales, free); shear (scales, free, free); bend (bent, free, free),
-    for the stiffest components only.
+    Shapes: drift and stretch (scales, free); rotations (scales, free, free); bend (bent, free,
+    free), for the stiffest components only.
     """
 
     laplace: Laplace
     drift: Floats
     stretch: Floats
-    shear: Floats
+    rotations: Floats
     bend: Floats
 
     @classmethod
@@ -40,36 +41,32 @@ class Coordinates:
         axes, free = laplace.axes, len(laplace.eigenvalues)
 
         def gaussian(white: Floats) -> tuple[Floats, Floats]:
+            """Its mean, and the logarithm of its covariance's square root, in units of σ."""
             scales = np.exp(laplace.colour(white)[len(laplace.mean) :])
-            factor = np.linalg.inv(np.linalg.cholesky(axes.T @ mode.gauss_newton(scales) @ axes).T)
-            return laplace.components @ mode.step(scales).change / laplace.sigmas, factor
+            precisions, vectors = np.linalg.eigh(axes.T @ mode.gauss_newton(scales) @ axes)
+            mean = laplace.components @ mode.step(scales).change / laplace.sigmas
+            return mean, -vectors * np.log(precisions) / 2 @ vectors.T
 
         inferred = laplace.dimension - free
-        drift, stretch, shear = (
-            np.zeros((inferred, free)),
-            np.zeros((inferred, free)),
-            np.zeros((inferred, free, free)),
-        )
+        drift, generators = np.zeros((inferred, free)), np.zeros((inferred, free, free))
         for k, step in enumerate(np.eye(laplace.dimension)[free:]):
             (high, wide), (low, narrow) = gaussian(step), gaussian(-step)
-            drift[k], shear[k] = (high - low) / 2, np.triu(wide - narrow, 1) / 2
-            stretch[k] = np.log(np.diag(wide) / np.diag(narrow)) / 2
+            drift[k], generators[k] = (high - low) / 2, (wide - narrow) / 2
+        stretch, rotations = np.linalg.eigh(generators)
 
         response = mode.errors.covariance(laplace.scales).solve((mode.jacobian @ axes).T)
         bend = axes.T @ np.tensordot(response, curvatures, 1) @ axes / 2
         softer = np.triu(np.ones((free, free)), 1)
         bend *= softer[:, :, None] * softer[:, None, :]
         matters = np.flatnonzero(np.linalg.norm(bend, axis=(1, 2)) > _LEAST_BEND)
-        return cls(laplace, drift, stretch, shear, bend[: max(matters, default=0) + 1])
+        return cls(laplace, drift, stretch, rotations, bend[: max(matters, default=0) + 1])
 
     def to_points(self, white: Floats) -> tuple[Floats, Floats]:
         """The points for (u, t) of shape (draws, dimension), and ln |det| of the map."""
-        u, t = np.split(white, [len(self.laplace.eigenvalues)], axis=1)
-        v = (
-            t @ self.drift
-            + np.exp(t @ self.stretch) * u
-            + np.einsum("ds,sid->di", t, self.shear @ u.T)
-        )
+        v, t = np.split(white, [len(self.laplace.eigenvalues)], axis=1)
+        for own, stretch, rotation in zip(t.T, self.stretch, self.rotations, strict=True):
+            v = v @ rotation * np.exp(own[:, None] * stretch) @ rotation.T
+        v = v + t @ self.drift
         half_slopes = (self.bend.reshape(-1, v.shape[1]) @ v.T).reshape(*self.bend.shape[:2], -1)
         v[:, : len(self.bend)] -= np.einsum("ijd,dj->di", half_slopes, v)
         return self.laplace.colour(np.hstack([v, t])), t @ self.stretch.sum(axis=1)
@@ -77,17 +74,22 @@ class Coordinates:
     def pull_back(self, white: Floats, gradient: Floats) -> Floats:
         """From the gradient of ln p by the point to that of ln p + ln |det| by (u, t)."""
         laplace = self.laplace
-        u, t = np.split(white, [len(laplace.eigenvalues)])
-        factors, sheared = np.exp(t @ self.stretch), self.shear @ u
-        v = t @ self.drift + factors * u + t @ sheared
+        v, t = np.split(white, [len(laplace.eigenvalues)])
+        factors, stretched = np.exp(t[:, None] * self.stretch), []
+        for factor, rotation in zip(factors, self.rotations, strict=True):
+            stretched.append(v @ rotation * factor)
+            v = rotation @ stretched[-1]
+
         by_bent = gradient[: len(laplace.mean)] @ laplace.axes
         pulled = by_bent[: len(self.bend)] @ self.bend.reshape(len(self.bend), -1)
-        by_v = by_bent - 2 * pulled.reshape(len(v), -1) @ v
+        by_v = by_bent - 2 * pulled.reshape(len(v), -1) @ (v + t @ self.drift)
         by_t = gradient[len(laplace.mean) :] @ laplace.scale_axes
-        by_t += (self.drift + self.stretch * factors * u + sheared) @ by_v + self.stretch.sum(
-            axis=1
-        )
-        return np.r_[by_v * factors + t @ (by_v @ self.shear), by_t]
+        by_t += self.drift @ by_v + self.stretch.sum(axis=1)
+        for s in reversed(range(len(t))):
+            turned = by_v @ self.rotations[s]
+            by_t[s] += turned @ (self.stretch[s] * stretched[s])
+            by_v = self.rotations[s] @ (turned * factors[s])
+        return np.concatenate([by_v, by_t])
 
 
 @dataclass(frozen=True, eq=False)

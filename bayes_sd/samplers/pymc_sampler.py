@@ -53,6 +53,7 @@ def run_leg(leg: Leg) -> Record:
         step = pm.NUTS(
             scaling=np.ones(dimension),
             step_scale=float(state["step_size"][0]) * dimension**0.25,
+            target_accept=0.85,
             max_treedepth=8,
         )
         trace = pm.sample(
