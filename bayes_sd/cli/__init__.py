@@ -1,5 +1,6 @@
 """The `bayes-sd` command. Commands import the library when they run, so that `--help` is quick."""
 
+import io
 import signal
 import sys
 import warnings
@@ -15,6 +16,8 @@ def main() -> None:
     """Exit with 0 when done, 2 on bad input, and 3 when a calculation did not converge."""
     signal.signal(signal.SIGTERM, _stop)
     signal.signal(signal.SIGINT, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal has Greek letters.
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="bayes-sd")

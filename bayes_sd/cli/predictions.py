@@ -16,6 +16,7 @@ from bayes_sd.errors import InputError
 if TYPE_CHECKING:
     from bayes_sd.observables import Estimate, Prediction, Value
     from bayes_sd.observables.statistics import Band
+    from bayes_sd.study.run import Run
 
 Observables = Annotated[
     list[str],
@@ -89,10 +90,11 @@ def predict(
         require_draws_suffix(save)
     if plot:
         image_format(plot.suffix)
+    opened = bayes_sd.Run.open(run)
     with runner_with_progress(workers, scheduler) as runner:
         prediction = bayes_sd.predict(
             observables,
-            run,
+            opened,
             posterior=posterior,
             draws=draws,
             method="exact" if exact else "linear" if linear else "emulator",
@@ -101,7 +103,7 @@ def predict(
             seed=seed,
             runner=runner,
         )
-    _print_prediction(prediction, json, explain=True)
+    _print_prediction(prediction, opened, "laplace" if linear else posterior, json, explain=True)
     if save:
         write_prediction(prediction, save)
     if plot:
@@ -140,7 +142,7 @@ def levels(
         prediction = bayes_sd.predict(
             names, opened, posterior=posterior, draws=draws, runner=runner
         )
-    _print_prediction(prediction, json, explain=False)
+    _print_prediction(prediction, opened, posterior, json, explain=False)
     if plot:
         save_figure(level_scheme(prediction, opened.model.table), plot)
 
@@ -219,11 +221,17 @@ def spectrum(
     )
 
 
-def _print_prediction(prediction: "Prediction", json: bool, *, explain: bool) -> None:
+def _print_prediction(
+    prediction: "Prediction", run: "Run", source: str | None, json: bool, *, explain: bool
+) -> None:
     _warn(prediction)
+    source, model = source or run.preferred_source(), run.model
     if json:
-        print_json(prediction.to_dict())
+        print_json(prediction.to_dict() | {"model": model.name, "posterior": source})
         return
+    print(
+        f"From {len(prediction[0].draws):,} {source} draws of {model.name}. {model.settings.note}\n"
+    )
     parts = {"Interaction": "parameter", "Theory": "theory", "Constants": "from_constants"}
     parts = {title: key for title, key in parts.items() if any(getattr(e, key) for e in prediction)}
 

@@ -15,10 +15,12 @@ from bayes_sd.arrays import Floats, Record
 from bayes_sd.emulator.block import ReducedBlock, second_order
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.response import Response, preconditioner, solve_responses
-from bayes_sd.shellmodel.counting import count_with_jt
+from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
 from bayes_sd.shellmodel.coupled import CoupledBasis, Vectors
 from bayes_sd.shellmodel.davidson import orthonormalise
 from bayes_sd.shellmodel.energies import Counts
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.solver import (
     ENERGY_RESIDUAL,
@@ -87,6 +89,13 @@ class _Outer(NamedTuple):
     coupling: Floats
 
 
+def require_room_to_train(interaction: Interaction, host: Nucleus, counts: Counts) -> None:
+    """The response solve holds about six float32 vectors for each low state and parameter."""
+    space = interaction.space
+    amplitudes = sum(count_with_j(space, host, two_j) * (n + 1) for two_j, n in counts.items())
+    require_room(space, host, max(counts.values()), 6 * 4 * len(interaction.values) * amplitudes)
+
+
 def train_blocks(training: Training) -> Record:
     """The blocks alone, as they are cached."""
     blocks = train(training).blocks
@@ -100,6 +109,7 @@ def train(training: Training) -> Trained:
         training.counts,
         training.fineness,
     )
+    require_room_to_train(centre, host, counts)
     states = solve(centre, host, _with_guards(training), tolerance=3e-3)
     outer = _outer_space(training, states)
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bayes_sd.errors import InputError
 
-MAX_DRAWS = 1_000_000
+MAX_DRAWS = 200_000
 Energy = Annotated[float, Field(gt=0, le=5)]
 Count = Annotated[int, Field(ge=1)]
 

@@ -22,12 +22,14 @@ def memory_needed(space: ValenceSpace, nucleus: Nucleus, states: int) -> int:
     return dimension(space, nucleus) * per_basis_state + sum(determinants) * per_determinant
 
 
-def require_room(space: ValenceSpace, nucleus: Nucleus, states: int) -> None:
+def require_room(
+    space: ValenceSpace, nucleus: Nucleus, states: int, further_bytes: int = 0
+) -> None:
     if states > MAX_STATES:
         raise InputError(
             f"{states:,} states of {nucleus} are asked for; the limit is {MAX_STATES}."
         )
-    size, needed = dimension(space, nucleus), memory_needed(space, nucleus, states)
+    size, needed = dimension(space, nucleus), memory_needed(space, nucleus, states) + further_bytes
     installed = psutil.virtual_memory().total
     if needed > installed or size > MAX_DIMENSION:
         raise InputError(

@@ -1,10 +1,9 @@
 """Taking a run folder for writing, without ever harming another run's."""
 
 import os
-import shutil
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,21 +17,34 @@ from bayes_sd.formats.posterior_files import versions
 from bayes_sd.formats.records import FORMAT_VERSION, write_json
 from bayes_sd.study.run import Run
 
-OURS = (
+_FIGURES = (
+    "chains_emcee",
+    "chains_pymc",
+    "corner",
+    "components",
+    "mahalanobis",
+    "eigenvalues",
+    "composition",
+    "matrix_elements",
+    "residuals",
+    "coverage",
+)
+CONCLUSIONS = ("report.html", "corner.png", *(f"figures/{name}.pdf" for name in _FIGURES))
+_RESULTS = (
     "summary.json",
+    *CONCLUSIONS,
     "laplace.h5",
     "emulator.h5",
     "coordinates.h5",
-    "rounds",
     "posterior_emcee.nc",
     "posterior_pymc.nc",
-    "corner.png",
-    "report.html",
-    "figures",
-    "model",
-    "run.json",
+    "rounds/*/emcee-*.h5",
+    "rounds/*/pymc-*.h5",
+    "model/model.toml",
+    "model/levels.csv",
+    "model/interaction.csv",
 )
-"""Everything that a run writes, and so everything that --force may delete."""
+"""With `run.json`, everything that a run writes, and so everything that --force may replace."""
 _QUIET_SECONDS = 1800
 """A run on another host counts as live until it has been silent for this long."""
 
@@ -65,9 +77,9 @@ def resumable(folder: Path, model: Model, seed: int | None) -> Run | None:
     """The same run, begun earlier; None if there is nothing to lose; an error for anything else."""
     remedy = "Choose another --out, or add --force to replace it."
     if not (folder / "run.json").exists():
-        if found := [name for name in OURS if (folder / name).exists()]:
+        if found := _existing(folder, _RESULTS):
             raise InputError(
-                f"{folder} is not a run folder, and a run would overwrite its {found[0]}. {remedy}"
+                f"{folder} is not a run folder, and a run would overwrite {found[0]}. {remedy}"
             )
         return None
     run = Run.open(folder)
@@ -84,7 +96,7 @@ def resumable(folder: Path, model: Model, seed: int | None) -> Run | None:
 
 def begin(folder: Path, model: Model, seed: int) -> Run:
     """Replace whatever run the folder holds by an empty one."""
-    clear(folder)
+    remove(folder, _RESULTS)
     identity = {"format_version": FORMAT_VERSION, "name": model.name, "seed": seed}
     write_json(
         folder / "run.json", identity | {"fingerprints": model.fingerprints, "versions": versions()}
@@ -93,12 +105,22 @@ def begin(folder: Path, model: Model, seed: int) -> Run:
     return Run.open(folder)
 
 
-def clear(folder: Path) -> None:
-    for path in (folder / name for name in OURS):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+def abandon(folder: Path) -> None:
+    """Undo `begin`."""
+    remove(folder, (*_RESULTS, "run.json"))
+
+
+def is_unused(folder: Path) -> bool:
+    return not _existing(folder, (*_RESULTS, "run.json"))
+
+
+def remove(folder: Path, patterns: Sequence[str]) -> None:
+    for path in _existing(folder, patterns):
+        path.unlink()
+
+
+def _existing(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
 class Heartbeat:

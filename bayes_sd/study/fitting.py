@@ -16,6 +16,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.building import CHECK_DRAWS, build, grow_until_accurate, share_trained
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
+from bayes_sd.emulator.training import require_room_to_train
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.formats.models import Model
 from bayes_sd.laplace.approximation import Laplace, principal_components
@@ -23,7 +24,7 @@ from bayes_sd.laplace.coordinates import Coordinates
 from bayes_sd.laplace.linear import Linearised, ScaleRule
 from bayes_sd.laplace.mode import find_mode, moved
 from bayes_sd.likelihood.prior import Prior
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.energies import ExactEnergies, hosts
 from bayes_sd.study.fit import Fit, Recipe
 from bayes_sd.tasks import Runner, fingerprint
 
@@ -51,6 +52,8 @@ class Fitted:
 
 def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
     """Raise an `InputError` if the levels and the prior leave a direction free."""
+    for host, counts in hosts(model.interaction.space, model.table.states).items():
+        require_room_to_train(model.interaction, host, counts)
     exact = ExactEnergies(model.interaction, model.table.states, runner, "Solving at the start")
     with clock("laplace"):
         start, rule = _start(model, exact)

@@ -71,8 +71,7 @@ class Study:
         self.report(
             validation=None, samplers=self.run.summary.get("samplers", {}) | {sampler: None}
         )
-        for name in ("corner.png", "report.html"):
-            (self.run.folder / name).unlink(missing_ok=True)
+        claim.remove(self.run.folder, claim.CONCLUSIONS)
         write_draws(self.run.posterior_path(sampler), draws)
         self.report(
             samplers=self.run.summary.get("samplers", {}) | {sampler: summaries.of_chains(draws)}
@@ -167,14 +166,14 @@ def open_study(
         earlier = None if force else claim.resumable(folder, model, seed)
         seed = earlier.seed if earlier else seed or 0
         if earlier is None or "laplace" not in earlier.summary:
-            is_empty = not any((folder / name).exists() for name in claim.OURS)
+            is_empty = claim.is_unused(folder)
             if is_empty:
                 claim.begin(folder, model, seed)
             try:
                 study._fit(model, seed)
             except (InputError, ConvergenceError):
                 if is_empty:
-                    claim.clear(folder)  # The corrected model should not need --force.
+                    claim.abandon(folder)  # The corrected model should not need --force.
                 raise
         yield study
 

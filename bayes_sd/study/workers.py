@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,8 +42,14 @@ def open_runner(
             "Give --workers or --scheduler, not both: a Dask cluster has its own workers."
         )
     executor = _dask(scheduler) if scheduler else _local(workers)
-    with threadpool_limits(1), executor as started:
-        yield Runner(started, progress, FolderStore(cache_folder()))
+    try:
+        with threadpool_limits(1), executor as started:
+            yield Runner(started, progress, FolderStore(cache_folder()))
+    except BrokenExecutor:
+        raise InputError(
+            "A worker was killed, most likely for lack of memory. What was finished is saved: run "
+            "the same command again, with fewer --workers."
+        ) from None
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def test_predict_straight_after_installation(command, tmp_path):
         (["run", "quick", "--workers", "0"], "--workers"),
         (["spectrum", "48Ca"], "outside the sd space"),
         (["validate", "."], "not a run folder"),
-        (["predict", "Ex(20Ne, 2_1)", "--draws", "1000000000"], "1,000,000"),
+        (["predict", "Ex(20Ne, 2_1)", "--draws", "1000000000"], "200,000"),
         (["predict", "Ex(20Ne, 2_1)", "--exact", "--linear"], "not both"),
     ],
 )

@@ -73,7 +73,7 @@ def test_budgets_are_not_inputs_but_priors_are(edited):
         ("# free_combinations = 56", "free_combinations = 67", "66 parameters"),
         ('# exclude = ["27F"]', 'exclude = ["29F"]', "29F"),
         ("# min_mass = 18", "min_mass = 50", "no level"),
-        ("max_draws = 40000", "max_draws = 1000000000", "1000000"),
+        ("max_draws = 40000", "max_draws = 1000000000", "200000"),
         ('note = ""', 'name = "../elsewhere"', "name"),
     ],
 )

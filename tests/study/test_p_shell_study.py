@@ -142,13 +142,13 @@ def test_other_runs_and_other_files_are_not_overwritten(done, runner, write_p_sh
         shutil.copytree(done.folder, tmp_path / "run"),
         write_p_shell(tmp_path, "free_combinations = 16\n"),
     )
-    (copy / "notes.txt").write_text("mine")
+    (copy / "figures" / "mine.pdf").write_text("mine")
     with pytest.raises(InputError, match=r"different prior.*--force"):
         laplace(model, copy, runner)
     with pytest.raises(InputError, match="different seed"):
         laplace(done.model, copy, runner, seed=7)
     assert not laplace(model, copy, runner, force=True).samplers
-    assert (copy / "notes.txt").read_text() == "mine"
+    assert [path.name for path in (copy / "figures").iterdir()] == ["mine.pdf"]
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match="not a run folder"):
         laplace(model, tmp_path, runner)

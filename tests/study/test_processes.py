@@ -93,7 +93,7 @@ def test_a_second_writer_is_refused_but_status_is_not(command, model, undisturbe
         "--out",
         tmp_path,
         "--max-draws",
-        10**6,
+        200_000,
         "--workers",
         1,
     )
