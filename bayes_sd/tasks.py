@@ -78,13 +78,17 @@ class Runner:
     def each(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str | None = None
     ) -> Iterator[tuple[int, Result]]:
-        """Yield (index, function(items[index])) as tasks finish. They start in the order given."""
-        results = self._finished(function, items)
-        for done in range(len(items) + 1):
-            if label and items:
-                self.progress(label, done, len(items))
-            if done < len(items):
-                yield next(results)
+        """Yield (index, function(items[index])) as tasks finish. They start in the order given.
+
+        Progress runs from 0 to their number, in proportion to their `cost` if they have one.
+        """
+        costs, done = [getattr(item, "cost", 1) for item in items], 0
+        report = self.progress if label and items else silent
+        report(label or "", 0, len(items))
+        for index, result in self._finished(function, items):
+            yield index, result
+            done += costs[index]
+            report(label or "", len(items) * done / sum(costs), len(items))
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str | None = None

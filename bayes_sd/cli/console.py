@@ -80,7 +80,7 @@ def _progress() -> Iterator["Progress"]:
     columns = (
         "{task.description}",
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
     )
     bars: dict[str, progress.TaskID] = {}
@@ -93,7 +93,7 @@ def _progress() -> Iterator["Progress"]:
                 bars[label] = display.add_task(label)
             if done == 0:
                 display.reset(bars[label])
-            display.update(bars[label], completed=done, total=int(total))
+            display.update(bars[label], completed=done, total=total)
 
         yield update
 
@@ -105,4 +105,4 @@ class _Log:
     def __call__(self, label: str, done: float, total: float) -> None:
         if label != self._label or done == total or time.monotonic() > self._time + _LOG_INTERVAL:
             self._label, self._time = label, time.monotonic()
-            print(f"{label}: {done:.0f}/{total:.0f}", file=sys.stderr, flush=True)
+            print(f"{label}: {done / total:.0%}", file=sys.stderr, flush=True)

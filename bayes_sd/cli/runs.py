@@ -134,7 +134,7 @@ def status(folder: o.Folder, json: o.Json = False) -> None:
         fields.append(
             (
                 "Stage",
-                f"{progress['stage']}: {progress['done']:.0f}/{progress['total']:.0f}{estimate}",
+                f"{progress['stage']}: {progress['done'] / progress['total']:.0%}{estimate}",
             )
         )
     print_fields([*fields, *sampler_lines(found["samplers"])])

@@ -11,7 +11,6 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Fineness, Training, train_blocks
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.energies import ExactEnergies, hosts
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner, task_key
@@ -67,7 +66,7 @@ def build(
 def share_trained(region: Region, states: Sequence[State], runner: Runner) -> float:
     """How much of the work of `build` is in the store already, from 0 to 1."""
     trainings = _trainings(region, states, {})
-    work = [dimension(region.centre.space, training.host) for training in trainings]
+    work = [training.cost for training in trainings]
     return float(
         np.average([task_key(train_blocks, t) in runner.store for t in trainings], weights=work)
     )

@@ -18,7 +18,7 @@ from bayes_sd.emulator.response import Response, preconditioner, solve_responses
 from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
 from bayes_sd.shellmodel.coupled import CoupledBasis, Vectors
 from bayes_sd.shellmodel.davidson import orthonormalise
-from bayes_sd.shellmodel.energies import Counts
+from bayes_sd.shellmodel.energies import Counts, effort
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -71,6 +71,10 @@ class Training:
     host: Nucleus
     counts: Counts
     fineness: Fineness
+
+    @property
+    def cost(self) -> int:
+        return effort(self.region.centre.space, self.host)
 
 
 class Trained(NamedTuple):

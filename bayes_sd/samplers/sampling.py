@@ -90,6 +90,9 @@ def sample(
         # Rounds that are stored are never left out, so a run does not shrink when its rule eases.
         if f"{sampler}-{number + 1:04}" in rounds:
             continue
+        # Diagnostics go through all the draws, so a long run looks less and less often.
+        if number % (1 + number // 10) and drawn < rule.max_draws:
+            continue
         chains = _corrected(history, rule, np.random.default_rng([seed, number]))
         if watch:
             watch(chains.diagnostics)

@@ -32,6 +32,11 @@ def hosts(space: ValenceSpace, states: Iterable[State]) -> dict[Nucleus, Counts]
     return {host: dict(sorted(needed[host].items())) for host in order}
 
 
+def effort(space: ValenceSpace, host: Nucleus) -> int:
+    """Roughly proportional to the time of a task: the dimension, plus an overhead."""
+    return dimension(space, host) + 1500
+
+
 @dataclass(frozen=True, eq=False)
 class _Task:
     interaction: Interaction
@@ -39,6 +44,10 @@ class _Task:
     counts: Counts
     tolerance: float
     draws: Floats | None = None
+
+    @property
+    def cost(self) -> int:
+        return effort(self.interaction.space, self.host)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,7 @@ class Study:
 
         self.run, self.runner = Run(folder), replace(runner, progress=progress)
         self._seconds: dict[str, float] = {}
+        self._heartbeat("Starting", 0, 1)
 
     @cached_property
     def recipe(self) -> Recipe:

@@ -98,7 +98,7 @@ def test_a_second_writer_is_refused_but_status_is_not(command, model, undisturbe
         1,
     )
     try:
-        wait_for((tmp_path / "rounds" / "0" / "emcee-0003.h5").exists)
+        wait_for((tmp_path / "rounds" / "0" / "emcee-0002.h5").exists)
         assert (
             "Another bayes-sd is writing"
             in command("laplace", model, "--out", tmp_path, "--force", status=2).stderr
@@ -135,7 +135,7 @@ def test_dask_with_a_worker_killed_midway(model, undisturbed, tmp_path, monkeypa
         killed = []
 
         def kill_one(label, done, total):
-            if label == "Training the emulator" and done == 2 and not killed:
+            if label == "Training the emulator" and done > 0 and not killed:
                 killed.append(cluster.workers[0].pid)
                 os.kill(killed[0], signal.SIGKILL)
 
