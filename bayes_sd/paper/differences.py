@@ -19,7 +19,8 @@ from bayes_sd.shellmodel.solver import Eigenstates, solve
 from bayes_sd.tasks import Runner
 
 RESIDUAL_PER_STEP = 0.03
-"""The solver's residual over ε."""
+"""The solver's residual over ε. At ε = 0.1 MeV it gives the curvatures of 22Na to 0.7%, where
+0.1 gives 3%. A start that already passes is not improved, so the error grows quickly."""
 
 
 @dataclass(frozen=True, eq=False)

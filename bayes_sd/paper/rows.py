@@ -41,17 +41,16 @@ def all_rows(analysis: Analysis, publication: Publication) -> list[Row]:
 def scalar_rows(analysis: Analysis, publication: Publication) -> list[Row]:
     """The numbers of the paper's running text."""
     fit, published = analysis.fit, publication.scalars
-    errors, at_mode = analysis.laplace.errors, fit.mode.residuals
-    least = np.sum((at_mode / errors) ** 2)
-    theory = linearised_start(fit).errors.scales["sigma_level"]
-    laplace, mcmc = (_scalars(each, least) for each in (analysis.laplace, analysis.mcmc))
-    name = "theory error"
-    return [
-        Row(name, published.get(name), theory, fit.mode.errors.scales["sigma_level"], "MeV")
-    ] + [
-        Row(name, published.get(name), laplace[name], mcmc[name], "MeV" * name.startswith("rms"))
-        for name in laplace
-    ]
+    at_usdb, at_mode = analysis.laplace.normalised, fit.mode.residuals / analysis.laplace.errors
+    theory = [each.errors.scales["sigma_level"] for each in (linearised_start(fit), fit.mode)]
+    laplace, mcmc = _scalars(analysis.laplace), _scalars(analysis.mcmc)
+    ours: dict[str, tuple[Number, Number]] = {
+        "theory error": (theory[0], theory[1]),
+        "chi-squared above the mode": (float(at_usdb @ at_usdb - at_mode @ at_mode), None),
+    }
+    ours |= {name: (laplace[name], mcmc[name]) for name in laplace}
+    units = {"theory error": "MeV", "rms residual": "MeV"}
+    return [Row(name, published.get(name), *two, units.get(name, "")) for name, two in ours.items()]
 
 
 def component_rows(analysis: Analysis, publication: Publication) -> list[Row]:
@@ -110,13 +109,10 @@ def sigma_of(eigenvalue: float) -> float | None:
     return eigenvalue**-0.5 if eigenvalue > 0 else None
 
 
-def _scalars(posterior: Posterior, least_chi_squared: float) -> dict[str, float]:
+def _scalars(posterior: Posterior) -> dict[str, float]:
     eigenvalues, misses = posterior.eigenvalues, np.abs(posterior.residuals)
     total = np.hypot(posterior.sigmas, posterior.errors)
-    values = {
-        "rms residual": np.sqrt(np.mean(misses**2)),
-        "chi-squared above the mode": np.sum(posterior.normalised**2) - least_chi_squared,
-    }
+    values = {"rms residual": np.sqrt(np.mean(misses**2))}
     values |= {f"{name} p-value": test.p_value for name, test in posterior.tests.items()}
     for count in (1, 5, 10):
         name = f"share of the trace in {count} component{'s' * (count > 1)}"
