@@ -8,7 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from bayes_sd.cli.options import app
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import write_interaction
 from bayes_sd.formats.models import load_model
@@ -164,10 +166,20 @@ def test_foreign_files_are_left_alone(tmp_path, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
-def test_a_bad_step_is_refused_before_any_work(command, tmp_path):
-    done = command("paper", "--epsilon", "100", "--workers", "1", status=2, cwd=tmp_path)
-    assert "--epsilon takes" in done.stderr
+def test_a_bad_step_is_refused_before_any_work(tmp_path):
+    words = ["paper", "--epsilon", "100", "--workers", "1", "--out", str(tmp_path)]
+    with pytest.raises(InputError, match="--epsilon takes"):
+        CliRunner().invoke(app, words, catch_exceptions=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command_prints_json_and_exits_with_3_unless_converged(result, rows, monkeypatch):
+    stuck = replace(result, about={"sampler": {"converged": False}})
+    for done, status in ((result, 0), (stuck, 3)):
+        monkeypatch.setattr("bayes_sd.paper.reproduce", lambda *_, done=done, **__: done)
+        printed = CliRunner().invoke(app, ["paper", "--json", "--workers", "1"])
+        assert printed.exit_code == status
+        assert json.loads(printed.stdout)["rows"] == list(rows.values())
 
 
 def test_numbers_are_rounded_as_the_paper_prints_them():
