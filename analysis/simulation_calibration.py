@@ -8,6 +8,7 @@ rank among the posterior draws is uniform. As a control, the same draws narrowed
 import argparse
 import json
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -58,14 +59,18 @@ def replicate(seed: int, number: int) -> Floats:
         ]
     model = Model("calibration", centre, LevelTable(tuple(levels)), SETTINGS)
     fitted = fit_model(model, Runner(), lambda stage: nullcontext())
-    laplace, posterior = fitted.fit.laplace, fitted.fit.posterior(fitted.emulator)
+    # Unchecked, since the truth and the control need not lie in the trained region.
+    laplace, posterior = (
+        fitted.fit.laplace,
+        fitted.fit.posterior(replace(fitted.emulator, is_surrogate=True)),
+    )
 
     def quantities(points: Floats) -> Floats:
         return np.c_[laplace.project(points[:, :-1]), points[:, -1], posterior.log_density(points)]
 
     true, ranks = quantities(np.r_[truth, np.log(sigma)][None]), []
     for sampler in SAMPLERS:
-        problem = sampling_problem(fitted.fit, fitted.emulator, fitted.coordinates)
+        problem = sampling_problem(fitted.fit, fitted.emulator, fitted.coordinates, Runner())
         chains = sample(sampler, *problem, seed=number, rule=Rule(max_draws=1))
         points = np.concatenate(chains.arrays["points"])
         narrowed = (points + points.mean(axis=0)) / 2

@@ -7,9 +7,7 @@ scheduler and progress reports. Without one they use all cores and the user's ca
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, Literal
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any, Literal
 
 from bayes_sd import observables as physics
 from bayes_sd.arrays import Floats
@@ -26,11 +24,14 @@ from bayes_sd.samplers.sampling import SAMPLERS, Sampler
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.spectrum import lowest_levels
-from bayes_sd.study import calibrating, exchange, reporting, validating
+from bayes_sd.study import calibrating, exchange, validating
 from bayes_sd.study.run import Run, Source
 from bayes_sd.study.study import Study, open_study, reopen_study
 from bayes_sd.study.workers import open_runner
 from bayes_sd.tasks import Runner
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = [
     "Constant",
@@ -125,8 +126,10 @@ def corner(
     components: Sequence[int] | None = None,
     *,
     posterior: Source | None = None,
-) -> Figure:
+) -> "Figure":
     """The corner plot of PCA parameters, counted from 1, with Laplace overlaid."""
+    from bayes_sd.study import reporting  # Matplotlib is slow to import.
+
     return reporting.corner(_opened(run), components, posterior)
 
 
@@ -224,6 +227,8 @@ def _opened(run: RunSource) -> Run:
 
 
 def _conclude(study: Study, observe: validating.Observe | None = None, exact: int = 0) -> None:
+    from bayes_sd.study import reporting
+
     validating.validate(study, observe=observe, exact=exact)
     with study.clock("report"):
         reporting.write_report(study.run, study.runner)

@@ -10,11 +10,15 @@ from bayes_sd.arrays import Floats, Integers
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.stack import Stack
+from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.tasks import Runner
 
 MAX_DISTURBANCE = 8.0
 """The edge of the trained region, for a single draw."""
-MAX_MEAN_DISTURBANCE = 1.5
+MAX_STRAYS = 0.005
+"""The share of draws beyond that edge that is cheaper to solve exactly than to retrain for."""
+MAX_MEAN_DISTURBANCE = 2.0
 """Beyond this, the error measured at training does not speak for a set of draws."""
 _NEGLIGIBLE = 6e-4
 """MeV rms that the surrogate gives up, to halve the numbers that each evaluation must read."""
@@ -78,11 +82,23 @@ class Emulator:
         return np.sum(shifts @ self._disturbance_metric * shifts, axis=-1)
 
     def covers(self, parameters: Floats) -> bool:
-        """Whether a set of draws lies within the region, one by one and on average."""
+        """Whether a set of draws lies within the region, but for a few strays."""
         disturbance = self.disturbance(parameters)
-        return bool(
-            disturbance.max() <= MAX_DISTURBANCE and disturbance.mean() <= MAX_MEAN_DISTURBANCE
-        )
+        strays = np.mean(disturbance > MAX_DISTURBANCE)
+        return bool(strays <= MAX_STRAYS and disturbance.mean() <= MAX_MEAN_DISTURBANCE)
+
+    def energies_with_strays(self, parameters: Floats, runner: Runner) -> Floats:
+        """The energies of a set of draws that it `covers`, with the strays solved exactly."""
+        if not self.covers(parameters):
+            raise OutsideTrainedRegion(parameters)
+        inside = self.disturbance(parameters) <= MAX_DISTURBANCE
+        energies = np.empty((len(parameters), len(self.states)))
+        energies[inside] = self.energies(parameters[inside])
+        if not inside.all():
+            strays, which = np.unique(parameters[~inside], axis=0, return_inverse=True)
+            exact = ExactEnergies(self.region.centre, self.states, runner, "Solving stray draws")
+            energies[~inside] = exact.energies(strays)[which.ravel()]
+        return energies
 
     def _shifts(self, parameters: Floats) -> Floats:
         if not self.is_surrogate and not np.all(self.disturbance(parameters) <= MAX_DISTURBANCE):

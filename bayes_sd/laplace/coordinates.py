@@ -10,6 +10,8 @@ from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.posterior import Posterior
 
+_WIDEST = 2.0
+"""The most that a direction is widened, even where the full Hessian is not positive."""
 _LEAST_BEND = 0.05
 """In σ. Following less curvature than this costs more time than it saves."""
 
@@ -19,18 +21,21 @@ class Coordinates:
     """Laplace whitening, bent to follow the posterior. With u for the components and t for the
     whitened log scales, the PCA parameters in units of their σ are
 
-        v = drift·t + Π_s exp(t_s G_s) u,        μ/σ = v − bend[v, v].
+        v = drift·t + Π_s exp(t_s G_s) widen u,        μ/σ = v − bend[v, v].
 
-    The first follows how the Gaussian in λ moves and widens with each scale s; the symmetric G_s
-    has the eigenvalues `stretch` and the eigenvectors `rotations`. In the second, each component
-    offsets the second-order energy of those softer than itself, so that map is triangular. Both are
-    one to one, with ln |det| = Σ stretch·t. They affect efficiency, never the result.
+    `widen` opens the directions in which the full Hessian is softer than Gauss-Newton's. The rest
+    of the first map follows how the Gaussian in λ moves and widens with each scale s; the symmetric
+    G_s has the eigenvalues `stretch` and the eigenvectors `rotations`. In the second, each
+    component offsets the second-order energy of those softer than itself, so that map is
+    triangular. Both are one to one, with ln |det| = Σ stretch·t + a constant. They affect
+    efficiency, never the result.
 
     Shapes: drift and stretch (scales, free); rotations (scales, free, free); bend (bent, free,
     free), for the stiffest components only.
     """
 
     laplace: Laplace
+    widen: Floats
     drift: Floats
     stretch: Floats
     rotations: Floats
@@ -54,16 +59,22 @@ class Coordinates:
             drift[k], generators[k] = (high - low) / 2, (wide - narrow) / 2
         stretch, rotations = np.linalg.eigh(generators)
 
+        precisions, vectors = np.linalg.eigh(
+            axes.T @ mode.full_hessian(laplace.scales, curvatures) @ axes
+        )
+        widen = vectors / np.sqrt(np.clip(precisions, _WIDEST**-2, 1)) @ vectors.T
+
         response = mode.errors.covariance(laplace.scales).solve((mode.jacobian @ axes).T)
         bend = axes.T @ np.tensordot(response, curvatures, 1) @ axes / 2
         softer = np.triu(np.ones((free, free)), 1)
         bend *= softer[:, :, None] * softer[:, None, :]
         matters = np.flatnonzero(np.linalg.norm(bend, axis=(1, 2)) > _LEAST_BEND)
-        return cls(laplace, drift, stretch, rotations, bend[: max(matters, default=0) + 1])
+        return cls(laplace, widen, drift, stretch, rotations, bend[: max(matters, default=0) + 1])
 
     def to_points(self, white: Floats) -> tuple[Floats, Floats]:
         """The points for (u, t) of shape (draws, dimension), and ln |det| of the map."""
         v, t = np.split(white, [len(self.laplace.eigenvalues)], axis=1)
+        v = v @ self.widen
         for own, stretch, rotation in zip(t.T, self.stretch, self.rotations, strict=True):
             v = v @ rotation * np.exp(own[:, None] * stretch) @ rotation.T
         v = v + t @ self.drift
@@ -75,6 +86,7 @@ class Coordinates:
         """From the gradient of ln p by the point to that of ln p + ln |det| by (u, t)."""
         laplace = self.laplace
         v, t = np.split(white, [len(laplace.eigenvalues)])
+        v = v @ self.widen
         factors, stretched = np.exp(t[:, None] * self.stretch), []
         for factor, rotation in zip(factors, self.rotations, strict=True):
             stretched.append(v @ rotation * factor)
@@ -89,7 +101,7 @@ class Coordinates:
             turned = by_v @ self.rotations[s]
             by_t[s] += turned @ (self.stretch[s] * stretched[s])
             by_v = self.rotations[s] @ (turned * factors[s])
-        return np.concatenate([by_v, by_t])
+        return np.concatenate([by_v @ self.widen, by_t])
 
 
 @dataclass(frozen=True, eq=False)

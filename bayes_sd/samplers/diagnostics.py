@@ -4,7 +4,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from bayes_sd.arrays import Floats
 
@@ -26,7 +25,9 @@ def _arviz() -> Any:
     return arviz
 
 
-def _dataset(draws: Floats) -> xr.Dataset:
+def _dataset(draws: Floats) -> Any:
+    import xarray as xr
+
     return xr.Dataset({"x": (("chain", "draw", "quantity"), draws)})
 
 

@@ -15,7 +15,7 @@ def triangle(two_j1: int, two_j2: int, two_j: int) -> bool:
     return abs(two_j1 - two_j2) <= two_j <= two_j1 + two_j2 and (two_j1 + two_j2 + two_j) % 2 == 0
 
 
-@njit("float64(int64, int64, int64, int64, int64)", cache=True)
+@njit(cache=True)
 def clebsch_gordan(two_j1: int, two_m1: int, two_j2: int, two_m2: int, two_j: int) -> float:
     """⟨j1 m1, j2 m2|j, m1 + m2⟩, by Racah's sum."""
     total = (two_j1 + two_j2 + two_j) // 2

@@ -84,13 +84,13 @@ def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
                 return finish(found, emulator, stored["checks"])
 
     here = start
-    for _ in range(_ATTEMPTS):
+    for attempt in range(_ATTEMPTS):
         with clock("laplace"):
             rough = partial(
                 replace(exact, label="Approaching the MAP").linearise, tolerance=_ROUGH_RESIDUAL
             )
             here, change = find_mode(here, rough, rule, tolerance=_NEAR_ENOUGH)
-            axes = MARGIN * here.laplace(infer_scales=False).axes
+            axes = MARGIN * 1.2**attempt * here.laplace(infer_scales=False).axes
             region = Region(model.interaction.with_values(here.parameters + change), axes)
         with clock("emulator"):
             emulator = build(region, model.table.states, runner)
@@ -99,7 +99,7 @@ def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
             runner.store[key] = {"centre": region.centre.values, "axes": axes, "checks": checks}
             return finish(found, emulator, checks)
         with clock("laplace"):
-            # The search left the region. Its direction is still the best guide to the next one.
+            # The posterior is not inside this region, which is still the best guide to the next.
             guide = replace(emulator, is_surrogate=True)
             beyond = find_mode(here, guide.linearise, rule, tolerance=1e-2)[0]
             here = moved(here, beyond.parameters, rough)

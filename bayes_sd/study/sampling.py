@@ -8,26 +8,26 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.emulator.emulator import Emulator
-from bayes_sd.emulator.region import OutsideTrainedRegion
 from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
 from bayes_sd.study.fit import Fit
+from bayes_sd.tasks import Runner
 
 
 def sampling_problem(
-    fit: Fit, emulator: Emulator, coordinates: Coordinates
+    fit: Fit, emulator: Emulator, coordinates: Coordinates, runner: Runner
 ) -> tuple[WhitenedPosterior, Callable[[Floats], Record]]:
     """The `target` and `evaluate` arguments of `sample`."""
     target = WhitenedPosterior(fit.posterior(emulator.surrogate.prepared()), coordinates)
-    return target, partial(_evaluate, fit, emulator, coordinates)
+    return target, partial(_evaluate, fit, emulator, coordinates, runner)
 
 
-def _evaluate(fit: Fit, emulator: Emulator, coordinates: Coordinates, white: Floats) -> Record:
+def _evaluate(
+    fit: Fit, emulator: Emulator, coordinates: Coordinates, runner: Runner, white: Floats
+) -> Record:
     posterior = fit.posterior(emulator)
     points, log_determinant = coordinates.to_points(white)
     parameters, scales = posterior.split(points)
-    if not emulator.covers(parameters):
-        raise OutsideTrainedRegion(parameters)
-    residuals = posterior.residuals(points)
+    residuals = fit.model.table.energies - emulator.energies_with_strays(parameters, runner)
     log_posterior = posterior.log_likelihood(points, residuals) + posterior.log_prior(points)
     return {
         "log_density": log_posterior + log_determinant,

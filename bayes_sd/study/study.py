@@ -125,7 +125,7 @@ class Study:
         with self.clock(sampler):
             return sample(
                 sampler,
-                *sampling_problem(fit, emulator, coordinates),
+                *sampling_problem(fit, emulator, coordinates, self.runner),
                 seed=self.run.seed,
                 rule=rule,
                 runner=self.runner,

@@ -41,7 +41,8 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
 
     with study.clock("validation"):
         study.runner.progress(label, 0, len(approximations) + 1)
-        sampled = _energy_groups(fit.model.table, study.emulator.energies(parameters))
+        energies = study.emulator.energies_with_strays(parameters, study.runner)
+        sampled = _energy_groups(fit.model.table, energies)
         sampled |= _columns(observe(parameters)) if observe else {}
         results: dict[str, Any] = {}
         for name, laplace in approximations.items():
@@ -58,7 +59,7 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
             drawn_points = laplace.colour(white)
             drawn = fit.split(drawn_points)[0]
             emulator = _emulator_for(study, laplace, drawn)
-            energies = emulator.energies(drawn)
+            energies = emulator.energies_with_strays(drawn, study.runner)
             posterior = fit.posterior(emulator)
             log_density = posterior.log_likelihood(
                 drawn_points, fit.model.table.energies - energies
@@ -112,7 +113,7 @@ def _energy_groups(table: LevelTable, energies: Floats) -> dict[str, Floats]:
 def _emulator_for(study: Study, laplace: Laplace, parameters: Floats) -> Emulator:
     """The run's emulator or, for draws outside its region, one that is trained around them."""
     emulator, margin = study.emulator, MARGIN
-    while emulator.disturbance(parameters).max() > MAX_DISTURBANCE:
+    while not emulator.covers(parameters):
         emulator, margin = (
             train_around(study.run.fit, laplace, study.runner, margin)[0],
             1.5 * margin,
@@ -127,6 +128,7 @@ def _against_exact(study: Study, parameters: Floats) -> dict[str, Any]:
     """
     fit = study.run.fit
     laplace, table = fit.laplace, fit.model.table
+    parameters = parameters[study.emulator.disturbance(parameters) <= MAX_DISTURBANCE]
     emulated = study.emulator.energies(parameters)
     exact = ExactEnergies(fit.model.interaction, table.states, study.runner).energies(parameters)
     covariance = fit.mode.errors.covariance(laplace.scales)

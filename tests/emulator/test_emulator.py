@@ -108,10 +108,21 @@ def test_derivatives(start, emulator, draws):
 def test_far_draws_are_refused(start, emulator, draws):
     far = start.values + 5 * (draws - start.values)
     assert emulator.covers(draws)
-    assert not emulator.covers(start.values + 1.5 * (draws - start.values))
+    assert not emulator.covers(start.values + 1.7 * (draws - start.values))
     for ask in (emulator.energies, lambda points: emulator.linearise(points[0])):
         with pytest.raises(OutsideTrainedRegion):
             ask(far)
+
+
+def test_a_stray_draw_is_solved_exactly(start, emulator, draws, runner):
+    stray = start.values + 8 * (draws[0] - start.values)
+    found = emulator.energies_with_strays(np.vstack([stray, np.tile(draws, (20, 1))]), runner)
+    assert found[0] == pytest.approx(
+        ExactEnergies(start, STATES).energies(stray[None])[0], abs=1e-4
+    )
+    assert found[-len(draws) :] == pytest.approx(emulator.energies(draws), abs=2e-5)
+    with pytest.raises(OutsideTrainedRegion):
+        emulator.energies_with_strays(np.vstack([stray, draws]), runner)
 
 
 def test_the_basis_grows_until_it_is_accurate(emulator, draws, exact, runner, monkeypatch):

@@ -120,6 +120,7 @@ def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
     ) / 2e-5
     plain = (laplace.colour(white + steps) - laplace.colour(white - steps)) / 2e-5
     expected = np.linalg.slogdet(bent)[1] - np.linalg.slogdet(plain)[1]
+    expected -= np.linalg.slogdet(coordinates.widen)[1]
     assert abs(expected) > 0.01
     assert coordinates.to_points(white[None])[1][0] == pytest.approx(expected, abs=1e-6)
 

@@ -99,6 +99,7 @@ def test_a_second_writer_is_refused_but_status_is_not(command, model, undisturbe
     )
     try:
         wait_for((tmp_path / "rounds" / "0" / "emcee-0002.h5").exists)
+        process.suspend()  # It keeps its lock, and leaves the cores to the commands below.
         assert (
             "Another bayes-sd is writing"
             in command("laplace", model, "--out", tmp_path, "--force", status=2).stderr
