@@ -120,7 +120,7 @@ def studies(folder: Path, unit: float) -> None:
         environment = {"BAYES_SD_CACHE": str(folder / cache)}
         if not compiled:
             environment["NUMBA_CACHE_DIR"] = str(folder / cache / "kernels")
-        return measure([sys.executable, "-m", "bayes_sd", *words], folder, **environment)
+        return measure([sys.executable, "-Pm", "bayes_sd", *words], folder, **environment)
 
     def in_b(cost: Cost) -> str:
         return f"{cost.cpu / unit:.1f} B, {cost.memory:.1f} GiB"
@@ -167,7 +167,7 @@ def growth(folder: Path, pf_interaction: Path | None) -> None:
         cases += [(name, pf, option) for name in ("46V", "47V")]
     for name, interaction, option in cases:
         cost = measure(
-            [sys.executable, "-m", "bayes_sd", "spectrum", name, *option],
+            [sys.executable, "-Pm", "bayes_sd", "spectrum", name, *option],
             folder,
             OPENBLAS_NUM_THREADS="1",
         )

@@ -53,7 +53,7 @@ def command():
 
     def run(*words, status=0, cwd=None, **environment):
         done = subprocess.run(
-            [sys.executable, "-m", "bayes_sd", *map(str, words)],
+            [sys.executable, "-Pm", "bayes_sd", *map(str, words)],
             capture_output=True,
             text=True,
             cwd=cwd,

@@ -34,7 +34,6 @@ from bayes_sd.version import __version__
 STEPS = (0.02, 0.5)
 """The range of ε in MeV. Below it single precision limits the differences."""
 SAMPLER: Sampler = "pymc"
-_DRAWS_PER_BATCH = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,13 +151,7 @@ def _analyse(
 def _fitted_levels(run: Run, parameters: Floats, runner: Runner) -> Floats:
     """From the emulator that the chains were corrected to. Shape (draws, levels), in MeV."""
     with reopen_study(run, runner) as study:
-        emulator = study.emulator
-    label, parts = "Emulating the fitted levels", []
-    for first in range(0, len(parameters), _DRAWS_PER_BATCH):
-        runner.progress(label, first, len(parameters))
-        parts.append(emulator.energies(parameters[first : first + _DRAWS_PER_BATCH]))
-    runner.progress(label, len(parameters), len(parameters))
-    return np.concatenate(parts)
+        return study.emulator.energies_with_strays(parameters, runner)
 
 
 def _write(result: Reproduction, publication: Publication, runner: Runner) -> None:

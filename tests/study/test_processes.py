@@ -27,7 +27,7 @@ def wait_for(condition, seconds=120):
 
 def begin(*words, **environment):
     return psutil.Popen(
-        [sys.executable, "-m", "bayes_sd", *map(str, words)],
+        [sys.executable, "-Pm", "bayes_sd", *map(str, words)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
