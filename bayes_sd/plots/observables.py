@@ -66,8 +66,8 @@ def _histogram(axes: Axes, estimate: Estimate) -> None:
     if varies(draws):
         # A ratio can have tails so long that they would squeeze all else into one bin.
         reach = 8 * band.half_width
-        span = max(draws.min(), band.p16 - reach), min(draws.max(), band.p84 + reach)
-        edges = np.histogram_bin_edges(draws, int(np.clip(len(draws) ** 0.5, 5, 60)), span)
+        low, high = np.clip([band.p16 - reach, band.p84 + reach], draws.min(), draws.max())
+        edges = np.linspace(low, high, int(np.clip(len(draws) ** 0.5, 5, 60)) + 1)
         axes.axvspan(band.p16, band.p84, color=SKY, alpha=0.3, lw=0, label="16% to 84%")
         axes.hist(draws, edges.tolist(), color=BLUE, alpha=0.75, label="draws")
         if estimate.theory or estimate.from_constants:

@@ -170,5 +170,5 @@ def _overlay(axes: Axes, samples: Mapping[str, Floats], edges: Floats, *, as_sha
         filled = colour == COLOURS[0]
         alpha = 0.45 if filled else 1.0
         axes.stairs(heights, edges, fill=filled, color=colour, alpha=alpha, label=method)
-        top = max(top, heights.max())
+        top = max(top, float(heights.max()))
     return top

@@ -119,7 +119,7 @@ def begin_searches(
     diagonal: Mapping[int, Floats], widths: Mapping[int, int], start: Vectors
 ) -> tuple[dict[int, Search], float]:
     """A search for each 2J, and the shift in MeV that H must be given for them."""
-    shift = min(values.min() for values in diagonal.values())
+    shift = min(float(values.min()) for values in diagonal.values())
     least = _SMALL_NUCLEUS * all(len(values) <= _SMALL_NUCLEUS for values in diagonal.values())
     return {
         j: Search(diagonal[j] - shift, max(n, least), start.get(j)) for j, n in widths.items()
