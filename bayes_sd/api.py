@@ -4,6 +4,7 @@ Those that compute take an optional `runner` from `open_runner`, which sets the 
 scheduler and progress reports. Without one they use all cores and the user's cache, silently.
 """
 
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -88,7 +89,11 @@ def run(
     ):
         for sampler in samplers:
             study.sample(sampler, rule)
-        if samplers and report and not (folder / "report.html").exists():
+        if (
+            samplers
+            and report
+            and not ("validation" in study.run.summary and (folder / "report.html").exists())
+        ):
             _conclude(study)
     return Run.open(folder)
 
@@ -152,6 +157,8 @@ def predict(
     opened = _opened(run)
     if method == "linear" and posterior not in (None, "laplace"):
         raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")
+    if draws is not None and draws < 2:
+        raise InputError(f"An interval needs at least 2 draws, not {draws}.")
     drawn = opened.draws(draws, "laplace" if method == "linear" else posterior, seed=seed)
     with _running(runner) as runner:
         return _propagate(
@@ -206,6 +213,14 @@ def export(
 ) -> list[Path]:
     """Write posterior draws as interaction files for BIGSTICK (`int`) or KSHELL (`snt`)."""
     opened = _opened(run)
+    if "correlation_length" in opened.model.errors.scales:
+        rms = opened.model.table.rms(opened.fit.laplace.energies)
+        warnings.warn(
+            f"{opened.model.name} leaves a smooth trend in the binding energies to its theory "
+            f"error, so these interactions alone miss absolute energies by {rms:.2f} MeV rms. For "
+            "binding energies use `predict`, or a model without correlation_length.",
+            stacklevel=2,
+        )
     return exchange.export_draws(
         opened.model.interaction, opened.draws(draws, posterior), Path(out), kind, force=force
     )

@@ -72,6 +72,7 @@ def predict(
     ] = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
+    force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Propagate the posterior to observables."""
@@ -79,6 +80,7 @@ def predict(
     from bayes_sd.observables import Constant, Constants
     from bayes_sd.plots.observables import histograms
     from bayes_sd.plots.saving import image_format
+    from bayes_sd.study.exchange import require_new
     from bayes_sd.study.reporting import save_figure
 
     if exact and linear:
@@ -88,6 +90,7 @@ def predict(
     marks = [Constant.from_text(text) for text in measured or ()]
     if save:
         require_draws_suffix(save)
+        require_new(save, force=force)
     if plot:
         image_format(plot.suffix)
     opened = bayes_sd.Run.open(run)
@@ -275,10 +278,14 @@ def _explanation(estimate: "Estimate") -> list[str]:
         elements = list(drivers.matrix_elements.items())[:3]
         lines.append(f"Share of variance by principal component: {components}.")
         lines.append(
-            f"By matrix element: {', '.join(f'{name} {share:.0%}' for name, share in elements)}."
+            "Squared correlation with matrix elements: "
+            f"{', '.join(f'{name} {share:.0%}' for name, share in elements)}."
         )
     if (check := estimate.emulator) and estimate.method == "emulator":
-        lines.append(f"The emulator is within {check.max_error:.1g} of {check.draws} exact solves.")
+        lines.append(
+            f"The emulator is within {check.max_error:.1g} {estimate.unit} of {check.draws} exact "
+            "solves."
+        )
     return lines
 
 

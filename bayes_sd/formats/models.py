@@ -15,6 +15,7 @@ from bayes_sd.formats.spaces import read_space
 from bayes_sd.formats.text import located, read_lines, write_lines
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.likelihood.mirrors import merge_mirrors
 from bayes_sd.resources import MODELS
 from bayes_sd.samplers.sampling import Rule
 from bayes_sd.shellmodel.counting import dimension
@@ -36,6 +37,7 @@ class Model:
     interaction: Interaction
     table: LevelTable
     settings: ModelFile
+    path: Path | None = None
 
     @property
     def errors(self) -> ErrorModel:
@@ -117,7 +119,7 @@ def load_model(source: str | Path) -> Model:
         )
         _check_prior(settings, interaction)
     default_name = path.resolve().parent.name if path.stem == "model" else path.stem
-    return Model(settings.name or default_name, interaction, table, settings)
+    return Model(settings.name or default_name, interaction, table, settings, path)
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -150,7 +152,7 @@ def _select(table: LevelTable, wanted: LevelsSection, space: ValenceSpace) -> Le
     levels = tuple(lv for lv in table.levels if lv.state.nucleus in nuclei and is_low(lv))
     if not levels:
         raise InputError("The keys of [levels] leave no level to fit. Widen the selection.")
-    return LevelTable(levels)
+    return merge_mirrors(LevelTable(levels))
 
 
 def _check_prior(settings: ModelFile, interaction: Interaction) -> None:

@@ -116,12 +116,14 @@ class Linearised:
                     replace(self, errors=trial).reduced_chi_squared(trial.values, refit=refit) - 1
                 )
 
-            if excess(1e-3) * excess(1e3) > 0:
+            # Downward from large errors, where the prior leaves the fit the most freedom.
+            low = next((f for f in np.geomspace(1e2, 1e-3, 26) if excess(f) > 0), None)
+            if low is None:
                 raise InputError(
                     "No theory error gives χ²/dof = 1: the experimental errors already "
                     'cover the residuals. Use errors.scales = "inferred" or "fixed".'
                 )
-            errors = multiplied(optimize.brentq(excess, 1e-3, 1e3, xtol=1e-10))
+            errors = multiplied(optimize.brentq(excess, low, 1e4, xtol=1e-10))
         return replace(self, errors=errors)
 
     def laplace(self, *, infer_scales: bool) -> Laplace:

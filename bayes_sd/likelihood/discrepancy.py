@@ -35,7 +35,7 @@ class Discrepancy:
 
         It is a fresh error for each level, plus its nucleus's offset given the fit's residuals.
         """
-        nuclei = list(dict.fromkeys(_fitted_as(state.nucleus, self.errors) for state in states))
+        nuclei = list(dict.fromkeys(min(state.nucleus, state.nucleus.mirror) for state in states))
         offsets = np.array(
             [
                 self._offsets(nuclei, values, means, rng)
@@ -43,7 +43,7 @@ class Discrepancy:
             ]
         )
         own = np.sqrt(self.errors.level_variance(self.scales, excitations, is_ground))
-        which = [nuclei.index(_fitted_as(state.nucleus, self.errors)) for state in states]
+        which = [nuclei.index(min(state.nucleus, state.nucleus.mirror)) for state in states]
         return offsets[:, which] + own * rng.standard_normal(own.shape)
 
     def _offsets(
@@ -58,12 +58,3 @@ class Discrepancy:
         variances, axes = np.linalg.eigh(prior[:, : len(nuclei)] - gain @ cross.T)
         noise = np.sqrt(np.maximum(variances, 0)) * rng.standard_normal(len(nuclei))
         return gain @ means[table.anchored] + axes @ noise
-
-
-def _fitted_as(nucleus: Nucleus, errors: ErrorModel) -> Nucleus:
-    """Coulomb-subtracted energies are the same in mirror nuclei, and so are their offsets."""
-    mirror = Nucleus(nucleus.neutrons, nucleus.protons)
-    fitted = errors.table.nuclei
-    if nucleus in fitted or mirror in fitted:
-        return nucleus if nucleus in fitted else mirror
-    return min(nucleus, mirror)

@@ -142,5 +142,8 @@ class ErrorModel:
 
 
 def distances_between(rows: Sequence[Nucleus], columns: Sequence[Nucleus]) -> Floats:
-    first, second = (np.array([(n.protons, n.neutrons) for n in each]) for each in (rows, columns))
+    """Coulomb-subtracted energies are the same in mirror nuclei, so those count as one."""
+    first, second = (
+        np.array([sorted((n.protons, n.neutrons)) for n in each]) for each in (rows, columns)
+    )
     return np.linalg.norm(first[:, None] - second, axis=-1)

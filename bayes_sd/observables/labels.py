@@ -15,6 +15,9 @@ from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.spectrum import lowest_levels
 from bayes_sd.tasks import Runner
 
+_GROUND_CANDIDATES, _GROUND_WINDOW = 6, 0.5
+"""A table's lowest level is the ground state only if the model has it among so many states and
+within so many MeV of its own. Otherwise the table merely lacks the ground state."""
 _STATES_ABOVE = 2
 """Found beyond the last labelled state of a J, to see which might overtake it."""
 
@@ -105,7 +108,7 @@ def measured_ground_states(table: LevelTable) -> dict[Nucleus, State]:
         lowest = table.states[rows[np.argmin(table.energies[rows])]]
         grounds[nucleus] = State(nucleus, lowest.two_j, lowest.two_t, lowest.rank)
     for nucleus, state in list(grounds.items()):
-        mirror = Nucleus(nucleus.neutrons, nucleus.protons)
+        mirror = nucleus.mirror
         grounds.setdefault(mirror, State(mirror, state.two_j, state.two_t, state.rank))
     return grounds
 
@@ -128,12 +131,9 @@ def resolve(
         elif isinstance(label, StateLabel):
             key = searched[label] = (nucleus, label.two_j)
             counts[key] = max(counts.get(key, 0), label.rank + _STATES_ABOVE)
-        elif nucleus in ground_states:
-            states[label] = ground_states[nucleus]
-            require_state(interaction.space, states[label])
         else:
             searched[label] = (nucleus, None)
-            counts[nucleus, None] = 1
+            counts[nucleus, None] = _GROUND_CANDIDATES if nucleus in ground_states else 1
 
     searches = [_Search(interaction, *key, count) for key, count in counts.items()]
     spectra = dict(
@@ -145,6 +145,11 @@ def resolve(
         place = label.rank - 1 if isinstance(label, StateLabel) else 0
         gaps = spectra[key]["energies"] - spectra[key]["energies"][place]
         states[label] = found[place]
+        if not isinstance(label, StateLabel) and (measured := ground_states.get(label.nucleus)):
+            require_state(interaction.space, measured)
+            if measured in found and gaps[found.index(measured)] < _GROUND_WINDOW:
+                states[label] = measured
+                continue
         rivals[label] = {
             other: gap
             for other, gap in zip(found, gaps.tolist(), strict=True)

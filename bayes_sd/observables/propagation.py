@@ -86,7 +86,7 @@ def propagate(
         _estimate(inputs, *row) for row in zip(request.observables, checks, lines, strict=True)
     ]
 
-    if method == "linear":
+    if method == "linear" and not inputs.theory:
         slopes = np.array([line.slopes for line in lines if line])
         covariance = slopes @ slopes.T + np.cov([e.draws - e.parameter_draws for e in estimates])
     else:
@@ -163,6 +163,7 @@ def _estimate(
     warnings = request.warnings(observable)
     warnings += dict.fromkeys(text for lb in observable.labels for text in inputs.crossings[lb])
 
+    has_theory = any(request.resolution.states[x] in inputs.theory for x in energy_labels(observable))
     central = values_of(observable, solution, request.constants.values)
     varied = values_of(observable, solution, inputs.constants)
     total = values_of(observable, replace(solution, shifts=inputs.theory), inputs.constants)
@@ -177,14 +178,13 @@ def _estimate(
         together = alone + added
         # The theory error of a fitted nucleus is not centred on zero.
         middle = line.value + float(np.median(total - varied))
-        band = Band.from_gaussian(middle, np.hypot(line.sigma, added.std()))
+        # A fitted nucleus's offset moves against the interaction, so they do not add in squares.
+        spread = together.std() if has_theory else np.hypot(line.sigma, added.std())
+        band = Band.from_gaussian(middle, spread)
         parameter = Band.from_gaussian(line.value, line.sigma)
         drivers = Drivers.from_slopes(line.slopes, axes, names) if varies(alone) else None
         warnings += line.warnings
 
-    has_theory = any(
-        request.resolution.states[x] in inputs.theory for x in energy_labels(observable)
-    )
     has_errors = any(constant.error for constant in used.values())
     return Estimate(
         observable,
@@ -209,4 +209,4 @@ def _scope(observable: Observable, has_theory: bool, has_errors: bool) -> str:
     if not has_theory:
         return f"Carries {sources} uncertainty only."
     partly = " of its energies only" * bool(matrix_elements(observable))
-    return f"Carries {sources} uncertainty, and the theory error{partly}."
+    return f"Carries {sources} uncertainty, and the theory error{partly}. The two can partly cancel."

@@ -79,7 +79,7 @@ class Request:
         notes = []
         for label, state in self.states(observable).items():
             if isinstance(label, Ground):
-                measured = label.nucleus in self.ground_states
+                measured = self.resolution.states[label] == self.ground_states.get(label.nucleus)
                 source = "measured ground state" if measured else "model's lowest state"
                 notes.append(f"Counts from {state}, the {source}.")
             elif label.two_t is None and (

@@ -63,6 +63,7 @@ def _walk(
     sampler = emcee.EnsembleSampler(
         *position.shape, leg.target.log_density, moves=move, vectorize=True
     )
+    sampler.log_prob_fn = leg.target.log_density  # emcee's wrapper prints a traceback on Ctrl-C.
     start = emcee.State(
         position, random_state=np.random.RandomState(rng.integers(2**32)).get_state()
     )

@@ -66,19 +66,12 @@ def run_leg(leg: Leg) -> Record:
             random_seed=rng,
             progressbar=False,
             compute_convergence_checks=False,
-            return_inferencedata=False,
         )
-    if len(trace) < (1 if tuning else DRAWS):
+    draws, statistics = trace["posterior"]["white"].values, trace["sample_stats"]
+    if draws.shape[1] < (1 if tuning else DRAWS):
         raise KeyboardInterrupt  # PyMC swallows it, and returns a short chain.
-    draws = trace["white"]
-    ending = {"position": draws[-1:], "step_size": trace.get_sampler_stats("step_size_bar")[-1:]}
+    ending = {"position": draws[:, -1], "step_size": statistics["step_size_bar"].values[:, -1]}
     if tuning:
         return ending
-    names = {
-        "log_density": "model_logp",
-        "diverging": "diverging",
-        "n_steps": "tree_size",
-        "energy": "energy",
-    }
-    statistics = {ours: trace.get_sampler_stats(theirs)[None] for ours, theirs in names.items()}
-    return {"white": draws[None], **statistics, **ending}
+    kept = {name: statistics[name].values for name in ("diverging", "n_steps", "energy")}
+    return {"white": draws, "log_density": statistics["lp"].values, **kept, **ending}

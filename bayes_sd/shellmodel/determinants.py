@@ -80,7 +80,7 @@ class Species:
         values = sign * matrix.ravel()[operator]
         kept = values != 0
         moving = sparse.csr_array((values[kept], (target[kept], source[kept])), (len(self),) * 2)
-        return moving + sparse.diags_array(self.filled @ np.diag(matrix))
+        return (moving + sparse.diags_array(self.filled @ np.diag(matrix))).tocsr()
 
     def hamiltonian(self, elements: Elements) -> sparse.csr_array:
         """The single-particle energies plus H_pp, which is also H_nn."""

@@ -33,33 +33,37 @@ def raising_operator(space: ValenceSpace) -> Floats:
 
 @cache
 def multiplets(species: Species) -> Multiplets:
-    lowering = species.one_body(raising_operator(species.space).T)
-    starts = species.sector_starts
+    lowering = species.one_body(raising_operator(species.space).T).tocoo()
     partition = np.unique(species.occupations, axis=0, return_inverse=True)[1].ravel()
+    # J₋ keeps the occupations, so each run of determinants with one M and partition is a block.
+    edges = np.flatnonzero(
+        np.diff(species.sector * len(species) + partition, prepend=-1, append=-1)
+    )
+    entries = np.searchsorted(lowering.row, edges)
     two_j: list[int] = []
-    occupations, blocks = [], []
-    states = np.zeros((0, 0))
-    for sector in reversed(range(len(starts) - 1)):
-        here = slice(starts[sector], starts[sector + 1])
-        two_m = int(species.two_m[here.start])
-        alive = [raising_factor(j, two_m) for j in two_j if j >= -two_m]
-        step = lowering[here, here.stop : here.stop + len(states)].toarray()
-        states = step @ states[:, : len(alive)] / alive
-        if two_m >= 0:
+    occupations, rows, columns, values = [], [], [], []
+    above: dict[int, tuple[int, Floats, list[int]]] = {}
+    for run in reversed(range(len(edges) - 1)):
+        first, size = edges[run], edges[run + 1] - edges[run]
+        two_m, own = int(species.two_m[first]), slice(*entries[run : run + 2])
+        start, states, members = above.get(partition[first], (0, np.zeros((0, 0)), []))
+        members = [k for k in members if two_j[k] >= -two_m]
+        step = np.zeros((size, len(states)))
+        step[lowering.row[own] - first, lowering.col[own] - start] = lowering.data[own]
+        norms = np.array([raising_factor(two_j[k], two_m) for k in members])
+        states = step @ states[:, : len(members)] / norms
+        if new := size - len(members):
             # What lowering does not reach has J = M.
-            for label in np.unique(partition[here]):
-                new = _complement(states, np.flatnonzero(partition[here] == label))
-                states = np.hstack([states, new])
-                two_j += [two_m] * new.shape[1]
-                occupations += [species.occupations[np.argmax(partition == label)]] * new.shape[1]
-        blocks.append(sparse.csr_array(np.where(np.abs(states) > 1e-12, states, 0)))
-    matrix = sparse.csr_array(sparse.block_diag(blocks[::-1], format="csr"))
-    return Multiplets(np.array(two_j), np.array(occupations), matrix)
-
-
-def _complement(states: Floats, rows: Integers) -> Floats:
-    """Orthonormal vectors on `rows` that are orthogonal to the orthonormal `states`."""
-    weights, vectors = np.linalg.eigh(states[rows] @ states[rows].T)
-    new = np.zeros((len(states), np.count_nonzero(weights < 0.5)))
-    new[rows] = vectors[:, weights < 0.5]
-    return new
+            states = np.hstack([states, np.linalg.eigh(states @ states.T)[1][:, :new]])
+            members += range(len(two_j), len(two_j) + new)
+            two_j += [two_m] * new
+            occupations += [species.occupations[first]] * new
+        above[partition[first]] = (first, states, members)
+        row, column = np.nonzero(np.abs(states) > 1e-12)
+        rows.append(first + row)
+        columns.append(species.sector_starts[species.sector[first]] + np.array(members)[column])
+        values.append(states[row, column])
+    data = (np.concatenate(values), (np.concatenate(rows), np.concatenate(columns)))
+    return Multiplets(
+        np.array(two_j), np.array(occupations), sparse.csr_array(data, (len(species),) * 2)
+    )

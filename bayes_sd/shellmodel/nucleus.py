@@ -46,6 +46,10 @@ class Nucleus:
         return self.protons + self.neutrons
 
     @property
+    def mirror(self) -> "Nucleus":
+        return Nucleus(self.neutrons, self.protons)
+
+    @property
     def lowest_two_t(self) -> int:
         """Twice the lowest isospin, |N − Z|."""
         return abs(self.neutrons - self.protons)

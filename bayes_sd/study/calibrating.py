@@ -1,5 +1,6 @@
 """Left-out coverage and scores of fitted runs."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion
 from bayes_sd.errors import ConvergenceError, InputError
+from bayes_sd.formats.model_schema import PriorSection
 from bayes_sd.laplace.mode import find_mode, moved
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.study.fit import Fit
@@ -71,6 +73,13 @@ def rank_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
             raise InputError(
                 f"{run.folder} and {runs[0].folder} were fitted to different levels, so their "
                 "scores cannot be compared."
+            )
+    for run in runs:
+        if run.model.settings.prior != PriorSection():
+            warnings.warn(
+                f"The prior of {run.folder} leans on its starting interaction. If that was fitted "
+                "to these levels, as USDB was, its score is too good.",
+                stacklevel=2,
             )
     coverages = [coverage_of(run.fit, np.random.default_rng(0)) for run in runs]
     scores = [

@@ -110,6 +110,10 @@ def abandon(folder: Path) -> None:
     remove(folder, (*_RESULTS, "run.json"))
 
 
+def has_chains(folder: Path) -> bool:
+    return bool(_existing(folder, ("posterior_*.nc", "rounds/*/*.h5")))
+
+
 def is_unused(folder: Path) -> bool:
     return not _existing(folder, (*_RESULTS, "run.json"))
 

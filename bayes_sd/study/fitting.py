@@ -5,6 +5,7 @@ emulator finish the search.
 """
 
 import itertools
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -40,6 +41,7 @@ _NEAR_ENOUGH = 8.0
 _BROADENING = 0.2
 """MeV: about twice the coupling that a posterior draw puts between neighbouring levels."""
 _ATTEMPTS = 4
+_SUSPECT_RESIDUAL = 3.0  # MeV
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +116,9 @@ def check(fit: Fit, emulator: Emulator, checks: Floats, runner: Runner) -> tuple
     return emulator, Recipe(emulator.region, growth, accuracy)
 
 
-def train_around(
-    fit: Fit, laplace: Laplace, runner: Runner, margin: float = MARGIN
-) -> tuple[Emulator, Recipe]:
+def train_around(fit: Fit, laplace: Laplace, runner: Runner) -> tuple[Emulator, Recipe]:
     """A checked emulator of the fitted levels for another Gaussian, such as `fit.start`."""
-    region = Region(fit.model.interaction.with_values(laplace.mean), margin * laplace.axes)
+    region = Region(fit.model.interaction.with_values(laplace.mean), MARGIN * laplace.axes)
     checks = fit.split(laplace.draw(CHECK_DRAWS, np.random.default_rng(0)))[0]
     return check(fit, build(region, fit.model.table.states, runner), checks, runner)
 
@@ -134,9 +134,27 @@ def _start(model: Model, exact: ExactEnergies) -> tuple[Linearised, ScaleRule]:
         best = principal_components(start.gauss_newton(start.errors.values), free)[1][:count]
         start = replace(start, prior=replace(start.prior, directions=best.T))
     start.require_determined(model.interaction.names)
+    _warn_of_doubtful_data(start)
     if settings.errors.chi2_at == "start":
         return start.with_scales(settings.errors.scales, refit=False), "fixed"
     return start.with_scales(settings.errors.scales), settings.errors.scales
+
+
+def _warn_of_doubtful_data(start: Linearised) -> None:
+    table, residuals = start.errors.table, start.residuals
+    misses = np.abs(residuals - residuals[table.references[table.nucleus_index]])
+    if misses.max() > _SUSPECT_RESIDUAL:
+        warnings.warn(
+            f"The excitation energy of {table.states[misses.argmax()]} is {misses.max():.1f} MeV "
+            "from the starting interaction's. Check that row, and its nucleus's reference level.",
+            stacklevel=2,
+        )
+    if "sigma_nucleus" in start.errors.scales and not table.anchored.any():
+        warnings.warn(
+            "No level is absolute, so the data say nothing of sigma_nucleus, nor of the error "
+            "bars of E, Sn and S2n.",
+            stacklevel=2,
+        )
 
 
 def _polish(

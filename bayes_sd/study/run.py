@@ -20,6 +20,7 @@ from bayes_sd.resources import REFERENCE_RUN
 from bayes_sd.samplers.sampling import SAMPLERS, Sampler
 from bayes_sd.study.fit import Fit
 
+_START_AGAIN = "Restore it, or run the model with --force to start again."
 Source = Literal["laplace", "emcee", "pymc"]
 
 
@@ -87,6 +88,11 @@ class Run:
 
     def chains(self, sampler: Sampler | None = None) -> StoredDraws:
         """One sampler's draws; by default PyMC's, unless only emcee's have converged."""
+        if not self.samplers:
+            raise InputError(
+                f"{self.folder} has no MCMC draws yet. Make them with `bayes-sd run` or `bayes-sd "
+                "sample`."
+            )
         sampler = sampler or self.preferred_sampler()
         if sampler not in self.samplers:
             raise InputError(
@@ -139,16 +145,21 @@ class Run:
         """One of the folder's JSON files, or nothing if it has not been written."""
         path = self.folder / name
         try:
-            return json.loads(path.read_bytes()) if path.exists() else {}
+            return json.loads(path.read_bytes())
+        except FileNotFoundError:
+            return {}
         except ValueError:
-            raise InputError(
-                f"{path} is damaged. Restore it, or start again with --force."
-            ) from None
+            remedy = (
+                _START_AGAIN if name == "run.json" else "Delete it, and run the same model again."
+            )
+            raise InputError(f"{path} is damaged. {remedy}") from None
 
     def record(self, name: str) -> Record:
         if (record := read_record(self.folder / name)) is None:
-            raise InputError(
-                f"{self.folder / name} is missing or damaged. Run `bayes-sd run MODEL --out DIR` "
-                "to make it."
+            remedy = (
+                _START_AGAIN
+                if self.samplers
+                else "Run the model to make it, with --force if it is damaged."
             )
+            raise InputError(f"{self.folder / name} is missing or damaged. {remedy}")
         return record

@@ -58,8 +58,15 @@ class Study:
         """Sample until `rule` is met or its budget ends. A stricter rule extends a finished run."""
         if sampler in self.run.summary.get("samplers", {}) and sampler in self.run.samplers:
             stored = self.run.chains(sampler)
-            if stored.diagnostics.converged and rule.accepts(stored.diagnostics):
+            found = stored.diagnostics
+            is_settled = rule.accepts(found) or found.draws >= rule.max_draws
+            if is_settled and found.converged == rule.accepts(found):
                 return stored
+            if is_settled and found.converged:
+                raise InputError(
+                    f"{sampler} already has {found.draws:,} draws, so the stricter rule needs a "
+                    "larger --max-draws."
+                )
         chains = None
         while chains is None:
             try:
@@ -97,10 +104,35 @@ class Study:
         finally:
             self._seconds[stage] = self._seconds.get(stage, 0) + self.runner.cpu_seconds - began
 
-    def _fit(self, model: Model, seed: int) -> None:
+    def _resume(self) -> bool:
+        """Whether the Laplace stage is done. Chains are never dropped for want of another file."""
+        if not claim.has_chains(self.run.folder) and not all(
+            (self.run.folder / name).exists() for name in _FIT_FILES
+        ):
+            return False
+        for name in _FIT_FILES:
+            self.run.record(name)
+        if "laplace" not in self.run.summary:
+            self._report_fit()
+        return True
+
+    def _start(self, model: Model, seed: int) -> None:
         """The Laplace stage. Nothing in the folder is replaced until it has succeeded."""
-        fitted = fit_model(model, self.runner, self.clock)
-        self.run = claim.begin(self.run.folder, model, seed)
+        folder = self.run.folder
+        if model.path and model.path.parent.resolve() == (folder / "model").resolve():
+            raise InputError(
+                f"A run in {folder} would overwrite {model.path} with its own copy. Choose another "
+                "--out."
+            )
+        if is_new := claim.is_unused(folder):
+            claim.begin(folder, model, seed)
+        try:
+            fitted = fit_model(model, self.runner, self.clock)
+        except (InputError, ConvergenceError):
+            if is_new:
+                claim.abandon(folder)  # The corrected model should not need --force.
+            raise
+        self.run = claim.begin(folder, model, seed)
         self.recipe, self.emulator = fitted.recipe, fitted.emulator
         records = (
             fitted.fit.to_record(),
@@ -108,8 +140,11 @@ class Study:
             pack("coordinates", fitted.coordinates),
         )
         for name, record in zip(_FIT_FILES, records, strict=True):
-            write_record(self.run.folder / name, record)
-        self.report(**summaries.of_fit(fitted.fit), emulator=summaries.of_emulator(fitted.recipe))
+            write_record(folder / name, record)
+        self._report_fit()
+
+    def _report_fit(self) -> None:
+        self.report(**summaries.of_fit(self.run.fit), emulator=summaries.of_emulator(self.recipe))
 
     def _chains(self, sampler: Sampler, rule: Rule) -> Chains:
         fit = self.run.fit
@@ -164,18 +199,17 @@ def open_study(
         raise InputError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {seed}.")
     with claim.locked(folder):
         study = Study(folder, runner)
-        earlier = None if force else claim.resumable(folder, model, seed)
-        seed = earlier.seed if earlier else seed or 0
-        if earlier is None or "laplace" not in earlier.summary:
-            is_empty = claim.is_unused(folder)
-            if is_empty:
-                claim.begin(folder, model, seed)
-            try:
-                study._fit(model, seed)
-            except (InputError, ConvergenceError):
-                if is_empty:
-                    claim.abandon(folder)  # The corrected model should not need --force.
+        try:
+            # Even with `force`, the same inputs resume: starting again would give the same draws.
+            resumed = claim.resumable(folder, model, seed) and study._resume()
+        except InputError:
+            if not force:
                 raise
+            resumed = False
+        else:
+            seed = study.run.identity.get("seed", seed)
+        if not resumed:
+            study._start(model, seed or 0)
         yield study
 
 

@@ -9,12 +9,14 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.building import measure
 from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
+from bayes_sd.errors import InputError
 from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.observables.statistics import varies
 from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.study import summaries
 from bayes_sd.study.calibrating import calibrate
-from bayes_sd.study.fitting import MARGIN, train_around
+from bayes_sd.study.fitting import train_around
 from bayes_sd.study.study import Study
 from bayes_sd.validation.comparison import LAPLACE_DRAWS, compare
 from bayes_sd.validation.moments import agreement
@@ -90,12 +92,17 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
             validation["sampler_agreement"] = both._asdict() | {"agree": both.agree}
         if exact:
             validation["exact"] = _against_exact(study, run.draws(exact, sampler).parameters)
+        elif earlier := run.summary.get("validation", {}).get("exact"):
+            validation["exact"] = earlier
         coverage = calibrate(fit, study.emulator, np.random.default_rng(run.seed))
         study.runner.progress(label, 1, 1)
     study.report(validation=validation, coverage=coverage)
 
 
 def _columns(observables: Mapping[str, Floats]) -> dict[str, Floats]:
+    for name, values in observables.items():
+        if not varies(values):
+            raise InputError(f"{name} is the same in every draw, so it has no interval to compare.")
     return {name: values[:, None] for name, values in observables.items()}
 
 
@@ -112,13 +119,9 @@ def _energy_groups(table: LevelTable, energies: Floats) -> dict[str, Floats]:
 
 def _emulator_for(study: Study, laplace: Laplace, parameters: Floats) -> Emulator:
     """The run's emulator or, for draws outside its region, one that is trained around them."""
-    emulator, margin = study.emulator, MARGIN
-    while not emulator.covers(parameters):
-        emulator, margin = (
-            train_around(study.run.fit, laplace, study.runner, margin)[0],
-            1.5 * margin,
-        )
-    return emulator
+    if study.emulator.covers(parameters):
+        return study.emulator
+    return train_around(study.run.fit, laplace, study.runner)[0]
 
 
 def _against_exact(study: Study, parameters: Floats) -> dict[str, Any]:

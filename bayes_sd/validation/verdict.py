@@ -74,4 +74,6 @@ def judge(comparison: Comparison, diagnostics: Diagnostics) -> Verdict:
         sentences.append(f"Its draws do not stand in for the joint posterior: {figures}.")
     if comparison.joint_holds and not any(wrong.any() for wrong in failures.values()):
         return Verdict("adequate", sentences)
-    return Verdict("partly adequate" if usable else "inadequate", sentences)
+    # One observable that happens to hold says nothing of the approximation as a whole.
+    holds_widely = any(len(failures[name]) > 1 for name in usable)
+    return Verdict("partly adequate" if holds_widely else "inadequate", sentences)

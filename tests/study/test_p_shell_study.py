@@ -206,3 +206,32 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(done, runner, tmp_path, mo
         bayes_sd.run(done.model, copy, samplers=["emcee"], min_ess=1e5, runner=runner)
     assert np.array_equal(bayes_sd.Run.open(copy).chains().points, done.chains().points)
     assert not list(copy.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_the_same_inputs_never_lose_their_chains(done, runner, tmp_path, force):
+    copy = shutil.copytree(done.folder, tmp_path / "run")
+    (copy / "summary.json").unlink()
+    again = laplace(done.model, copy, runner, force=force)
+    assert again.summary["laplace"] == done.summary["laplace"]
+    assert np.array_equal(again.chains().points, done.chains().points)
+    (copy / "laplace.h5").unlink()
+    with pytest.raises(InputError, match="--force"):
+        laplace(done.model, copy, runner)
+    assert again.samplers
+
+
+def test_a_run_does_not_overwrite_its_own_model_file(runner, write_p_shell, tmp_path):
+    with pytest.raises(InputError, match="would overwrite"):
+        laplace(write_p_shell(tmp_path / "model"), tmp_path, runner, force=True)
+
+
+def test_a_mirror_is_not_counted_twice(done, write_p_shell, p_shell_table, tmp_path):
+    mirrored = [
+        replace(level, state=replace(level.state, nucleus=level.state.nucleus.mirror))
+        for level in p_shell_table.levels
+        if str(level.state.nucleus) == "7Li"
+    ]
+    path = write_p_shell(tmp_path, table=LevelTable((*p_shell_table.levels, *mirrored)))
+    with pytest.warns(UserWarning, match="7Be is merged"):
+        assert bayes_sd.load_model(path).fingerprints == done.model.fingerprints

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 import bayes_sd
+from bayes_sd.observables import evaluate
 from bayes_sd.resources import REFERENCE_RUN
 from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.tasks import Runner
 
 
 def test_the_reference_is_small_converged_and_of_the_built_in_model():
@@ -66,3 +69,21 @@ def test_a_later_format_is_refused(first_format):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(bayes_sd.InputError, match="Upgrade"):
         bayes_sd.Run.open(first_format)
+
+
+def test_linear_propagation_lets_the_offset_cancel_the_interaction():
+    """20O is nearly linear in λ, so the band must be that of the draws themselves."""
+    (linear,), (drawn,) = (
+        bayes_sd.predict(["E(20O, 0_1)"], posterior="laplace", method=method, runner=Runner())
+        for method in ("linear", "emulator")
+    )
+    assert linear.band.half_width == pytest.approx(drawn.band.half_width, rel=0.15)
+    assert linear.band.half_width < linear.parameter.half_width
+
+
+def test_an_excited_reference_level_is_not_the_ground_state(start):
+    """KSHELL has the 0+ of 18O at −11.93179 MeV, and the 2+ at −9.93335 MeV."""
+    excited = State(Nucleus(8, 10), 4, 2, 1)
+    (value,) = evaluate(["Ex(18O, 2_1)"], start, ground_states={excited.nucleus: excited})
+    assert value.value == pytest.approx(1.99844, abs=1e-4)
+    assert "measured" not in " ".join(value.notes)
