@@ -15,7 +15,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.building import CHECK_DRAWS, build, grow_until_accurate, share_trained
-from bayes_sd.emulator.emulator import Emulator
+from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.training import require_room_to_train
 from bayes_sd.errors import ConvergenceError
@@ -26,6 +26,7 @@ from bayes_sd.laplace.linear import Linearised, ScaleRule
 from bayes_sd.laplace.mode import find_mode, moved
 from bayes_sd.likelihood.prior import Prior
 from bayes_sd.shellmodel.energies import ExactEnergies, hosts
+from bayes_sd.shellmodel.spectrum import compile_kernels
 from bayes_sd.study.fit import Fit, Recipe
 from bayes_sd.tasks import Runner, fingerprint
 
@@ -58,6 +59,7 @@ def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
         require_room_to_train(model.interaction, host, counts)
     exact = ExactEnergies(model.interaction, model.table.states, runner, "Solving at the start")
     with clock("laplace"):
+        compile_kernels()
         start, rule = _start(model, exact)
 
     def polish(emulator: Emulator) -> tuple[Fit, Coordinates] | None:
@@ -121,6 +123,17 @@ def train_around(fit: Fit, laplace: Laplace, runner: Runner) -> tuple[Emulator, 
     region = Region(fit.model.interaction.with_values(laplace.mean), MARGIN * laplace.axes)
     checks = fit.split(laplace.draw(CHECK_DRAWS, np.random.default_rng(0)))[0]
     return check(fit, build(region, fit.model.table.states, runner), checks, runner)
+
+
+def retrain(fit: Fit, old: Region, parameters: Floats, runner: Runner) -> tuple[Emulator, Recipe]:
+    """A checked emulator for a region that holds both the old one and these draws."""
+    variances, directions = np.linalg.eigh(old.axes @ old.axes.T + np.cov(parameters.T))
+    axes = (directions * np.sqrt(np.abs(variances)))[:, ::-1][:, : old.axes.shape[1]]
+    region = Region(old.centre.with_values(parameters.mean(axis=0)), axes)
+    emulator = build(region, fit.model.table.states, runner)
+    inside = parameters[emulator.disturbance(parameters) <= MAX_DISTURBANCE]
+    checks = inside[np.linspace(0, len(inside) - 1, CHECK_DRAWS).astype(int)]
+    return check(fit, emulator, checks, runner)
 
 
 def _start(model: Model, exact: ExactEnergies) -> tuple[Linearised, ScaleRule]:

@@ -7,12 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.building import CHECK_DRAWS, build
-from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
-from bayes_sd.emulator.region import OutsideTrainedRegion, Region
+from bayes_sd.emulator.building import build
+from bayes_sd.emulator.emulator import Emulator
+from bayes_sd.emulator.region import OutsideTrainedRegion
 from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.formats.models import Model
 from bayes_sd.formats.posterior_files import StoredDraws, assemble, write_draws
@@ -21,7 +19,7 @@ from bayes_sd.laplace.coordinates import Coordinates
 from bayes_sd.samplers.sampling import Chains, Diagnostics, Rule, Sampler, sample
 from bayes_sd.study import claim, summaries
 from bayes_sd.study.fit import Recipe
-from bayes_sd.study.fitting import check, fit_model
+from bayes_sd.study.fitting import fit_model, retrain
 from bayes_sd.study.run import Run
 from bayes_sd.study.sampling import sampling_problem
 from bayes_sd.tasks import Runner
@@ -169,21 +167,16 @@ class Study:
             )
 
     def _retrain(self, parameters: Floats) -> None:
-        """Train on a region that holds both the old one and these draws. The chains start again."""
+        """Move to the next generation of the emulator, in which the chains start again."""
         if self.recipe.generation == _MAX_RETRAININGS:
             raise ConvergenceError(
                 "The chains keep leaving the emulator's trained region, so the posterior is far "
                 "wider than its Laplace approximation. Add levels, or narrow the prior."
             )
-        old = self.recipe.region
-        variances, directions = np.linalg.eigh(old.axes @ old.axes.T + np.cov(parameters.T))
-        axes = (directions * np.sqrt(np.abs(variances)))[:, ::-1][:, : old.axes.shape[1]]
-        region = Region(old.centre.with_values(parameters.mean(axis=0)), axes)
         with self.clock("emulator"):
-            emulator = build(region, self.run.model.table.states, self.runner)
-            inside = parameters[emulator.disturbance(parameters) <= MAX_DISTURBANCE]
-            checks = inside[np.linspace(0, len(inside) - 1, CHECK_DRAWS).astype(int)]
-            self.emulator, recipe = check(self.run.fit, emulator, checks, self.runner)
+            self.emulator, recipe = retrain(
+                self.run.fit, self.recipe.region, parameters, self.runner
+            )
         self.recipe = replace(recipe, generation=self.recipe.generation + 1)
         write_record(self.run.folder / "emulator.h5", self.recipe.to_record())
         self.report(emulator=summaries.of_emulator(self.recipe))
