@@ -17,6 +17,7 @@ from scipy import stats
 import bayes_sd
 from bayes_sd.arrays import Floats
 from bayes_sd.cli.console import runner_with_progress
+from bayes_sd.emulator.region import OutsideTrainedRegion
 from bayes_sd.formats.model_schema import validate
 from bayes_sd.formats.models import OWN_TABLES, Model
 from bayes_sd.likelihood.error_model import SCALE_PRIOR_WIDTHS
@@ -25,7 +26,7 @@ from bayes_sd.samplers.sampling import SAMPLERS, Rule, sample
 from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
 from bayes_sd.shellmodel.space import P
-from bayes_sd.study.fitting import fit_model
+from bayes_sd.study.fitting import fit_model, retrain
 from bayes_sd.study.sampling import sampling_problem
 from bayes_sd.tasks import Runner
 
@@ -70,8 +71,13 @@ def replicate(seed: int, number: int) -> Floats:
 
     true, ranks = quantities(np.r_[truth, np.log(sigma)][None]), []
     for sampler in SAMPLERS:
-        problem = sampling_problem(fitted.fit, fitted.emulator, fitted.coordinates, Runner())
-        chains = sample(sampler, *problem, seed=number, rule=Rule(max_draws=1))
+        emulator, chains = fitted.emulator, None
+        while chains is None:
+            problem = sampling_problem(fitted.fit, emulator, fitted.coordinates, Runner())
+            try:
+                chains = sample(sampler, *problem, seed=number, rule=Rule(max_draws=1))
+            except OutsideTrainedRegion as outside:
+                emulator = retrain(fitted.fit, emulator.region, outside.parameters, Runner())[0]
         points = np.concatenate(chains.arrays["points"])
         narrowed = (points + points.mean(axis=0)) / 2
         ranks.append([np.mean(quantities(each) < true, axis=0) for each in (points, narrowed)])

@@ -90,12 +90,13 @@ class CoupledBasis:
         average = (orbit[:, None] == np.arange(orbit[-1] + 1)) / np.bincount(orbit)
         monopole = average.T @ np.einsum("abab->ab", elements.two_body) @ average
         energy = self._protons.occupations @ monopole @ self._neutrons.occupations.T
-        own = []
-        for kind in (self.mscheme.protons, self.mscheme.neutrons):
+        own = {}
+        for kind in {self.mscheme.protons, self.mscheme.neutrons}:
+            # The sector of lowest |M| holds every multiplet.
             middle = slice(*kind.sector_starts[len(kind.sector_starts) // 2 - 1 :][:2])
             states = multiplets(kind).to_determinants[:, middle]
-            own.append((states * (kind.hamiltonian(elements) @ states)).sum(axis=0))
-        energy += own[0][:, None] + own[1]
+            own[kind] = (states * (kind.hamiltonian(elements) @ states)).sum(axis=0)
+        energy += own[self.mscheme.protons][:, None] + own[self.mscheme.neutrons]
         energy = energy[self._coupling.alpha, self._coupling.beta]
         return {two_j: energy[rows] for two_j, rows in self._coupling.rows.items()}
 
