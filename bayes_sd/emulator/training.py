@@ -93,6 +93,13 @@ class _Outer(NamedTuple):
     coupling: Floats
 
 
+class _Candidates(NamedTuple):
+    """The whole outer space, and the snapshots' components in it."""
+
+    space: _Outer
+    snapshots: Floats
+
+
 def require_room_to_train(interaction: Interaction, host: Nucleus, counts: Counts) -> None:
     """The response solve holds about six float32 vectors for each low state and parameter."""
     space = interaction.space
@@ -107,12 +114,8 @@ def train_blocks(training: Training) -> Record:
 
 
 def train(training: Training) -> Trained:
-    centre, host, counts, fineness = (
-        training.region.centre,
-        training.host,
-        training.counts,
-        training.fineness,
-    )
+    centre, host = training.region.centre, training.host
+    counts, fineness = training.counts, training.fineness
     require_room_to_train(centre, host, counts)
     states = solve(centre, host, _with_guards(training), tolerance=3e-3)
     outer = _outer_space(training, states)
@@ -122,9 +125,8 @@ def train(training: Training) -> Trained:
         low, full = states.energies[two_j], outer.pop(two_j)
         anchors, weights = _anchors(low, levels), _importance(low, levels, fineness)
         a, b = np.triu_indices(len(low))
-        pairs[two_j] = np.column_stack([a, b])[
-            (weights[a] > 0) & (low[b] - low[a] < fineness.pair_window)
-        ]
+        has_tail = (weights[a] > 0) & (low[b] - low[a] < fineness.pair_window)
+        pairs[two_j] = np.column_stack([a, b])[has_tail]
         amplitudes = np.tensordot(training.region.axes.T, full.space.coupling, 1)
         amplitudes *= weights / np.maximum(full.space.energies[:, None] - anchors, 0.05)
         columns = np.hstack([*amplitudes[:, :, weights > 0], full.snapshots])
@@ -141,13 +143,6 @@ def train(training: Training) -> Trained:
         sizes = (counts[two_j], len(states.energies[two_j]))
         blocks[two_j] = ReducedBlock(energies[two_j], packed, pairs[two_j], tails[two_j], *sizes)
     return Trained(blocks, vectors, states.basis)
-
-
-class _Candidates(NamedTuple):
-    """The whole outer space, and the snapshots' components in it."""
-
-    space: _Outer
-    snapshots: Floats
 
 
 def _with_guards(training: Training) -> Counts:
@@ -182,9 +177,8 @@ def _outer_space(training: Training, states: Eigenstates) -> dict[int, _Candidat
     driven = {
         j: np.empty((v.shape[1], len(coefficients), len(v)), np.float32) for j, v in low.items()
     }
-    for i, products in enumerate(
-        basis.apply_each(low, np.diag(centre.mass_factors(training.host.mass)))
-    ):
+    operators = np.diag(centre.mass_factors(training.host.mass))
+    for i, products in enumerate(basis.apply_each(low, operators)):
         for two_j, columns in products.items():
             driven[two_j][:, i] = columns.T
 

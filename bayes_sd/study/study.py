@@ -52,6 +52,21 @@ class Study:
             self.recipe.region, self.run.model.table.states, self.runner, self.recipe.growth
         )
 
+    def fit(self, model: Model, seed: int | None, *, force: bool) -> None:
+        """Bring the folder through the Laplace stage. The seed is by default the folder's, or 0.
+
+        Even with `force` the same inputs resume, since starting again would give the same draws.
+        """
+        try:
+            if earlier := claim.resumable(self.run.folder, model, seed):
+                if self._resume():
+                    return
+                seed = earlier.seed
+        except InputError:
+            if not force:
+                raise
+        self._start(model, seed or 0)
+
     def sample(self, sampler: Sampler, rule: Rule) -> StoredDraws:
         """Sample until `rule` is met or its budget ends. A stricter rule extends a finished run."""
         if sampler in self.run.summary.get("samplers", {}) and sampler in self.run.samplers:
@@ -74,14 +89,11 @@ class Study:
         provenance = {"sampler": sampler, "seed": self.run.seed}
         draws = assemble(chains, self.run.model, self.run.fit.laplace, provenance)
         # What was concluded from the shorter chains no longer describes this folder.
-        self.report(
-            validation=None, samplers=self.run.summary.get("samplers", {}) | {sampler: None}
-        )
+        others = {k: v for k, v in self.run.summary.get("samplers", {}).items() if k != sampler}
+        self.report(validation=None, coverage=None, samplers=others or None)
         claim.remove(self.run.folder, claim.CONCLUSIONS)
         write_draws(self.run.posterior_path(sampler), draws)
-        self.report(
-            samplers=self.run.summary.get("samplers", {}) | {sampler: summaries.of_chains(draws)}
-        )
+        self.report(samplers=others | {sampler: summaries.of_chains(draws)})
         return draws
 
     def report(self, **parts: Any) -> None:
@@ -90,7 +102,6 @@ class Study:
         seconds = summary.pop("cpu_seconds", {})
         for stage in list(self._seconds):
             seconds[stage] = round(seconds.get(stage, 0) + self._seconds.pop(stage), 2)
-        summary["samplers"] = {k: v for k, v in summary.get("samplers", {}).items() if v} or None
         kept = {name: part for name, part in summary.items() if part is not None}
         write_json(self.run.folder / "summary.json", kept | {"cpu_seconds": seconds})
 
@@ -104,9 +115,8 @@ class Study:
 
     def _resume(self) -> bool:
         """Whether the Laplace stage is done. Chains are never dropped for want of another file."""
-        if not claim.has_chains(self.run.folder) and not all(
-            (self.run.folder / name).exists() for name in _FIT_FILES
-        ):
+        is_fitted = all((self.run.folder / name).exists() for name in _FIT_FILES)
+        if not is_fitted and not claim.has_chains(self.run.folder):
             return False
         for name in _FIT_FILES:
             self.run.record(name)
@@ -186,23 +196,12 @@ class Study:
 def open_study(
     model: Model, folder: Path, runner: Runner, *, seed: int | None = None, force: bool = False
 ) -> Iterator[Study]:
-    """Lock the folder and bring it through the Laplace stage. The seed is by default the folder's,
-    or 0."""
+    """Lock the folder, and `fit` the model in it."""
     if seed is not None and not 0 <= seed < 2**63:
         raise InputError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {seed}.")
     with claim.locked(folder):
         study = Study(folder, runner)
-        try:
-            # Even with `force`, the same inputs resume: starting again would give the same draws.
-            resumed = claim.resumable(folder, model, seed) and study._resume()
-        except InputError:
-            if not force:
-                raise
-            resumed = False
-        else:
-            seed = study.run.identity.get("seed", seed)
-        if not resumed:
-            study._start(model, seed or 0)
+        study.fit(model, seed, force=force)
         yield study
 
 
