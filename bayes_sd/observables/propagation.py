@@ -163,7 +163,9 @@ def _estimate(
     warnings = request.warnings(observable)
     warnings += dict.fromkeys(text for lb in observable.labels for text in inputs.crossings[lb])
 
-    has_theory = any(request.resolution.states[x] in inputs.theory for x in energy_labels(observable))
+    has_theory = any(
+        request.resolution.states[x] in inputs.theory for x in energy_labels(observable)
+    )
     central = values_of(observable, solution, request.constants.values)
     varied = values_of(observable, solution, inputs.constants)
     total = values_of(observable, replace(solution, shifts=inputs.theory), inputs.constants)
@@ -209,4 +211,4 @@ def _scope(observable: Observable, has_theory: bool, has_errors: bool) -> str:
     if not has_theory:
         return f"Carries {sources} uncertainty only."
     partly = " of its energies only" * bool(matrix_elements(observable))
-    return f"Carries {sources} uncertainty, and the theory error{partly}. The two can partly cancel."
+    return f"Carries {sources} uncertainty, and the theory error{partly}. They can partly cancel."
