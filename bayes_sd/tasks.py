@@ -116,14 +116,11 @@ class Runner:
                 yield index, _run(function, item)[0]
             return
         pending = {self.executor.submit(_run, function, item): i for i, item in enumerate(items)}
-        try:
-            for future in as_completed(list(pending)):
-                result, seconds = future.result()
-                self._worker_seconds += seconds
-                yield pending.pop(future), result
-        finally:
-            for future in pending:
-                future.cancel()
+        # Tasks left after an error end with the executor: loky fails if they are cancelled first.
+        for future in as_completed(list(pending)):
+            result, seconds = future.result()
+            self._worker_seconds += seconds
+            yield pending.pop(future), result
 
 
 def _run(function: Callable[[Item], Result], item: Item) -> tuple[Result, float]:

@@ -147,3 +147,14 @@ def test_dask_with_a_worker_killed_midway(model, undisturbed, tmp_path, monkeypa
     assert killed
     assert not (tmp_path / "workers").exists()
     assert np.array_equal(run.chains().points, undisturbed.chains("emcee").points)
+
+
+def test_a_signal_while_many_nuclei_wait(tmp_path):
+    cache = tmp_path / "cache"
+    process = begin("laplace", "usdb", "--out", tmp_path / "run", BAYES_SD_CACHE=str(cache))
+    wait_for(lambda: any(cache.glob("*.h5")))
+    workers = process.children(recursive=True)
+    process.terminate()
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 128 + signal.SIGTERM
+    wait_for(lambda: all(map(is_gone, workers)), 10)
