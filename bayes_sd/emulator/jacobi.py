@@ -8,10 +8,9 @@ order. `ReducedBlock` is the slow twin.
 # mypy: disable-error-code="call-arg, var-annotated"
 
 import numpy as np
-from numba import njit
 
 from bayes_sd.arrays import Floats, Integers
-from bayes_sd.shellmodel.simd import LANES, load, multiply_add, store, zeros
+from bayes_sd.shellmodel.simd import LANES, inlined, kernel, load, multiply_add, store, zeros
 
 _SETTLED = 5e-5
 """MeV. The sweep after one that moves the levels by less than this would move them far less."""
@@ -19,7 +18,7 @@ _FAR_ABOVE = 1e4
 _HERE = (0,)
 
 
-@njit(cache=True, forceinline=True)
+@inlined
 def _rotate(work: Floats, first: int, second: int, angle: Floats) -> None:
     """(u, v) ← (c u − s v, s u + c v), with the rows of `angle` holding c, s, −s, c."""
     total = multiply_add(zeros((0, 1)), load(angle, (0, 1), 0), load(work, _HERE, first))
@@ -27,7 +26,7 @@ def _rotate(work: Floats, first: int, second: int, angle: Floats) -> None:
     store(work, (first, second), 0, total)
 
 
-@njit(cache=True, forceinline=True, fastmath=True, error_model="numpy")
+@inlined(fastmath=True, error_model="numpy")
 def _clear(work: Floats, aa: int, ab: int, bb: int, angle: Floats, moved: Floats) -> None:
     half, one = np.float32(0.5), np.float32(1)
     for lane in range(LANES):
@@ -44,7 +43,7 @@ def _clear(work: Floats, aa: int, ab: int, bb: int, angle: Floats, moved: Floats
         angle[0, lane], angle[1, lane], angle[2, lane], angle[3, lane] = cosine, sine, -sine, cosine
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def lowest_eigenvalues(
     blocks: Integers, triangles: Floats, work: Floats, energies: Floats, vectors: Floats
 ) -> None:

@@ -9,19 +9,19 @@ result to y. `dense.py` is their slow twin.
 # (An intrinsic is defined with a typing context that its callers do not pass.)
 
 import numpy as np
-from numba import njit
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from bayes_sd.arrays import Floats, Integers
-from bayes_sd.shellmodel.simd import broadcast, load, multiply_add, store, zeros
+from bayes_sd.shellmodel.simd import broadcast, inlined, kernel, load, multiply_add, prefetch, store, zeros
 
 TILE = 6
 """Proton targets held in registers at once: twelve of AVX2's sixteen."""
 _HERE = (0,)
+_AHEAD = 8
 Places = tuple[int, ...]
 
 
-@njit(cache=True, forceinline=True)
+@inlined
 def _sparse_rows(
     starts: Integers,
     columns: Integers,
@@ -32,10 +32,13 @@ def _sparse_rows(
     y: Floats,
     offset: int,
     stride: int,
+    step: int,
     places: Places,
     overwrite: bool,
 ) -> None:
     for row in range(count):
+        prefetch(x, places, offset + row * stride + len(places) * step)
+        prefetch(y, places, offset + row * stride + len(places) * step)
         begin, end = starts[first + row], starts[first + row + 1]
         if begin == end and not overwrite:
             continue
@@ -46,7 +49,7 @@ def _sparse_rows(
         store(y, places, offset + row * stride, total)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def apply_to_one_species(
     starts: Integers,
     columns: Integers,
@@ -65,7 +68,7 @@ def apply_to_one_species(
         offset, first, count, stride = blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3]
         left, step = blocks[b, 4], blocks[b, 5]
         while left:
-            rows = (starts, columns, values, first, count, x, y, offset, stride)
+            rows = (starts, columns, values, first, count, x, y, offset, stride, step)
             if left >= 5:
                 done = 5
                 _sparse_rows(*rows, (0 * step, step, 2 * step, 3 * step, 4 * step), overwrite)
@@ -79,13 +82,13 @@ def apply_to_one_species(
             offset += done * step
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def multiply(starts: Integers, columns: Integers, values: Floats, x: Floats, y: Floats) -> None:
     """y = A x for any CSR matrix A."""
-    _sparse_rows(starts, columns, values, 0, len(y), x, y, 0, 1, (0,), True)
+    _sparse_rows(starts, columns, values, 0, len(y), x, y, 0, 1, 0, (0,), True)
 
 
-@njit(cache=True, forceinline=True)
+@inlined
 def _proton_tile(
     targets: Places,
     operators: Places,
@@ -94,6 +97,7 @@ def _proton_tile(
     x: Floats,
     y: Floats,
     source_row: int,
+    next_row: int,
     begin: int,
     end: int,
 ) -> None:
@@ -102,6 +106,9 @@ def _proton_tile(
     while k < np.uint64(end):
         neutron, last = jumps[k, 0], 0
         total = load(y, targets, neutron)
+        # Sources are read in no order, so the processor cannot see the next row coming.
+        prefetch(x, _HERE, next_row + neutron)
+        prefetch(y, targets, neutron + _AHEAD)
         while not last:
             source = load(x, _HERE, source_row + jumps[k, 1])
             total = multiply_add(total, broadcast(table, operators, jumps[k, 2]), source)
@@ -110,7 +117,7 @@ def _proton_tile(
         store(y, targets, neutron, total)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def apply_proton_neutron(
     routes: Integers, tiles: Integers, jumps: Integers, table: Floats, x: Floats, y: Floats
 ) -> None:
@@ -124,7 +131,7 @@ def apply_proton_neutron(
         offset, count = routes[r, 2], routes[r, 3]
         for t in range(routes[r, 4], routes[r, 5]):
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
-            rest = (jumps, table, x, y, source_row, routes[r, 6], routes[r, 7])
+            rest = (jumps, table, x, y, source_row, source_row + routes[r, 1], routes[r, 6], routes[r, 7])
             a, b, c, d, e, f = to_fixed_tuple(tiles[t, 2 : 2 + TILE], TILE)
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)

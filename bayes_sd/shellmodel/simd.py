@@ -5,11 +5,12 @@ registers the processor has. A *tile* is a tuple of lane vectors, which stays in
 Arrays are C-contiguous float32, and nothing here checks bounds.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
@@ -18,6 +19,11 @@ from bayes_sd.arrays import Floats
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _CACHE_LINE = 64
+
+kernel = partial(njit, cache=True, nogil=True, no_cfunc_wrapper=True)
+"""Compiles a function that Python calls."""
+inlined = partial(njit, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""Compiles a function that only kernels call. Wrappers for Python would take most of the time."""
 
 
 def empty_lanes(rows: int) -> Floats:
@@ -121,3 +127,20 @@ def multiply_add(typing: Any, total: Any, tile: Any, factor: Any) -> Any:
         return cgutils.pack_array(builder, results)
 
     return total(total, tile, factor), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, places: Any, offset: Any) -> Any:
+    """Ask for what `load` would read to be brought into the cache. It may lie out of bounds."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        read, keep_close, data = (ir.Constant(ir.IntType(32), flag) for flag in (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[read.type] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        for pointer in _pointers(context, builder, signature, arguments, _VECTOR):
+            builder.call(
+                hint, [builder.bitcast(pointer, cgutils.voidptr_t), read, keep_close, data]
+            )
+        return context.get_dummy_value()
+
+    return types.void(array, places, offset), build
