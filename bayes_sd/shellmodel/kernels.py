@@ -12,7 +12,16 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from bayes_sd.arrays import Floats, Integers
-from bayes_sd.shellmodel.simd import broadcast, inlined, kernel, load, multiply_add, prefetch, store, zeros
+from bayes_sd.shellmodel.simd import (
+    broadcast,
+    inlined,
+    kernel,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+    zeros,
+)
 
 TILE = 6
 """Proton targets held in registers at once: twelve of AVX2's sixteen."""
@@ -131,7 +140,8 @@ def apply_proton_neutron(
         offset, count = routes[r, 2], routes[r, 3]
         for t in range(routes[r, 4], routes[r, 5]):
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
-            rest = (jumps, table, x, y, source_row, source_row + routes[r, 1], routes[r, 6], routes[r, 7])
+            next_row = source_row + routes[r, 1]
+            rest = (jumps, table, x, y, source_row, next_row, routes[r, 6], routes[r, 7])
             a, b, c, d, e, f = to_fixed_tuple(tiles[t, 2 : 2 + TILE], TILE)
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)

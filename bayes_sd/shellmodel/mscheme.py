@@ -1,7 +1,7 @@
 """The M-scheme basis of a nucleus, and the Hamiltonian product in it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,10 +10,13 @@ from scipy import sparse
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel import kernels
 from bayes_sd.shellmodel.determinants import Species, species
-from bayes_sd.shellmodel.elements import uncouple
+from bayes_sd.shellmodel.elements import Elements, uncouple
 from bayes_sd.shellmodel.jumps import neutron_jumps, proton_neutron_table, proton_tiles
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import ValenceSpace
+
+_FEW_DETERMINANTS = 5000
+"""Up to here, a species keeps the matrix of each Oᵢ: every Jacobian applies them all in turn."""
 
 
 class Blocks(NamedTuple):
@@ -106,8 +109,11 @@ class MSchemeOperator:
         per_nucleon = shift / max(protons.particles + neutrons.particles, 1)
         elements = elements._replace(one_body=elements.one_body - per_nucleon)
         self._basis = basis
+        is_single = np.count_nonzero(coefficients) == 1 and not shift
         self._like = {
-            kind: SparseRows.from_matrix(kind.hamiltonian(elements), kind)
+            kind: _single_term(kind, coefficients)
+            if is_single and len(kind) <= _FEW_DETERMINANTS
+            else _like_particles(kind, elements)
             for kind in {protons, neutrons}
         }
         self._table, used = proton_neutron_table(protons, elements.two_body)
@@ -141,3 +147,18 @@ class MSchemeOperator:
             x,
             y,
         )
+
+
+def _like_particles(kind: Species, elements: Elements) -> SparseRows:
+    return SparseRows.from_matrix(kind.hamiltonian(elements), kind)
+
+
+def _single_term(kind: Species, coefficients: Floats) -> SparseRows:
+    (index,) = np.flatnonzero(coefficients)
+    rows = _unit_terms(kind, len(coefficients))[index]
+    return rows._replace(values=rows.values * np.float32(coefficients[index]))
+
+
+@cache
+def _unit_terms(kind: Species, parameters: int) -> list[SparseRows]:
+    return [_like_particles(kind, uncouple(kind.space, unit)) for unit in np.eye(parameters)]

@@ -5,7 +5,6 @@ registers the processor has. A *tile* is a tuple of lane vectors, which stays in
 Arrays are C-contiguous float32, and nothing here checks bounds.
 """
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,12 @@ LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _CACHE_LINE = 64
 
-kernel = partial(njit, cache=True, nogil=True, no_cfunc_wrapper=True)
+# Unused wrappers would take much of the compile time. Numba's type stubs lack those options.
+_compile: Any = njit
+kernel = _compile(cache=True, nogil=True, no_cfunc_wrapper=True)
 """Compiles a function that Python calls."""
-inlined = partial(njit, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-"""Compiles a function that only kernels call. Wrappers for Python would take most of the time."""
+inlined = _compile(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""Compiles a function that only kernels call."""
 
 
 def empty_lanes(rows: int) -> Floats:
