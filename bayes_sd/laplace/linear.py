@@ -65,14 +65,18 @@ class Linearised:
         likelihood = self.errors.covariance(scales).log_density(residuals)
         return float(likelihood + self.prior.log_density(self.parameters + change))
 
-    def log_marginal(self, logarithms: Floats) -> float:
-        """The log density of the scales' logarithms, with λ integrated out."""
+    def log_marginal(self, logarithms: Floats) -> tuple[float, Floats]:
+        """The log density of the scales' logarithms, with λ integrated out, and its gradient."""
         scales = np.exp(logarithms)
         change, hessian = self.step(scales)
-        volume = -np.linalg.slogdet(hessian)[1] / 2
-        return float(
-            self.log_density(scales, change) + volume + self.errors.log_scale_prior(scales)[0]
-        )
+        strengths, axes = np.linalg.eigh(hessian)
+        of_prior, by_prior = self.errors.log_scale_prior(scales)
+        value = self.log_density(scales, change) - np.log(np.abs(strengths)).sum() / 2 + of_prior
+        # The gradient is the likelihood's, averaged over the Gaussian in λ.
+        spread = self.jacobian @ self.prior.directions @ (axes / np.sqrt(np.abs(strengths)))
+        rows = np.vstack([self.residuals - self.jacobian @ change, spread.T])
+        _, by_level, by_offsets = self.errors.covariance(scales).log_density_gradients(rows)
+        return float(value), self.errors.log_scale_gradient(scales, by_level, by_offsets) + by_prior
 
     def reduced_chi_squared(self, scales: Floats, *, refit: bool) -> float:
         """χ²/dof, here or at the peak. A prior gives back the freedom that it takes from the
@@ -92,13 +96,18 @@ class Linearised:
         """Apply the rule. χ² is taken at the peak or, without `refit`, at `parameters`."""
         errors, values = self.errors, self.errors.values
         if rule == "inferred":
+
+            def depth(logarithms: Floats) -> tuple[float, Floats]:
+                value, gradient = self.log_marginal(logarithms)
+                return -value, -gradient
+
             found = optimize.minimize(
-                lambda logarithms: -self.log_marginal(logarithms),
+                depth,
                 np.log(values),
                 method="L-BFGS-B",
-                jac="3-point",
+                jac=True,
                 bounds=[(-9, 6)] * len(values),
-                options={"ftol": 1e-13, "finite_diff_rel_step": 1e-4},
+                options={"ftol": 1e-13},
             )
             errors = errors.with_values(np.exp(found.x))
         elif rule != "fixed":
@@ -158,23 +167,13 @@ class Linearised:
 
     def _scale_covariance(self) -> Floats:
         peak, size = np.log(self.errors.values), 0.02
-        steps = size * np.eye(len(peak))
-        precision = (
-            -np.array(
-                [
-                    [
-                        sum(
-                            s * t * self.log_marginal(peak + s * a + t * b)
-                            for s in (1, -1)
-                            for t in (1, -1)
-                        )
-                        for b in steps
-                    ]
-                    for a in steps
-                ]
-            )
-            / (2 * size) ** 2
+        differences = np.array(
+            [
+                self.log_marginal(peak - step)[1] - self.log_marginal(peak + step)[1]
+                for step in size * np.eye(len(peak))
+            ]
         )
+        precision = (differences + differences.T) / (4 * size)
         if np.linalg.eigvalsh(precision)[0] <= 0:
             raise ConvergenceError(
                 'The error scales have no clear peak. Use errors.scales = "fixed".'

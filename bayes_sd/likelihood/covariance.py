@@ -50,21 +50,26 @@ class Covariance:
 
     def solve(self, residuals: Floats) -> Floats:
         """C⁻¹r for each row r."""
-        means, index = self.mean_residuals(residuals), self.table.nucleus_index
-        pull = means @ self._mean_precision / self._total_weights
-        return (residuals - means[..., index] + pull[..., index]) / self.level
+        return self._solve(residuals)[0]
 
-    def log_density_gradients(self, residuals: Floats) -> tuple[Floats, Floats, Floats]:
-        """The derivatives of `log_density` by r, by d and by K."""
-        solved, index = self.solve(residuals), self.table.nucleus_index
+    def log_density_gradients(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """The derivatives of −(Σ rᵀC⁻¹r + ln det C)/2 by each row r, by d and by K.
+
+        With one row, that is `log_density`.
+        """
+        solved, pulls = self._solve(rows)
+        index = self.table.nucleus_index
         share = 1 / (self.level * self._total_weights[index])
-        diagonal = (1 - share) / self.level + share**2 * np.diag(self._mean_precision)[index]
-        pull = self.mean_residuals(residuals) @ self._mean_precision
-        return (
-            -solved,
-            (solved**2 - diagonal) / 2,
-            (np.outer(pull, pull) - self._mean_precision) / 2,
-        )
+        diagonal = (1 - share) / self.level + share**2 * self._mean_precision.diagonal()[index]
+        by_level = np.einsum("rk,rk->k", solved, solved) - diagonal
+        return -solved, by_level / 2, (np.dot(pulls.T, pulls) - self._mean_precision) / 2
+
+    def _solve(self, residuals: Floats) -> tuple[Floats, Floats]:
+        """C⁻¹r and M⁻¹r̄."""
+        means = self.mean_residuals(residuals)
+        pulls = means @ self._mean_precision
+        offsets = means - pulls / self._total_weights
+        return (residuals - offsets[..., self.table.nucleus_index]) / self.level, pulls
 
     @cached_property
     def mean_covariance(self) -> Floats:
@@ -87,8 +92,8 @@ class Covariance:
     @cached_property
     def _mean_precision(self) -> Floats:
         """M⁻¹, with zeros for nuclei that are not anchored."""
-        precision = np.zeros_like(self.offsets)
-        if (anchored := self.table.anchored).any():
+        anchored, precision = self.table.anchored, np.zeros_like(self.offsets)
+        if anchored.any():
             root = lapack.dtrtri(self._factor, lower=True)[0]
-            precision[np.outer(anchored, anchored)] = (root.T @ root).ravel()
+            precision[... if anchored.all() else np.ix_(anchored, anchored)] = root.T @ root
         return precision

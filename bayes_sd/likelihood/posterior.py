@@ -14,11 +14,9 @@ _BATCH = 256
 
 
 class EnergyModel(Protocol):
-    """The energies of the table's levels, in MeV: the exact solver or an emulator."""
+    """The energies of the table's levels, in MeV: the exact solver, an emulator or a surrogate."""
 
     def energies(self, parameters: Floats) -> Floats: ...
-
-    def linearise(self, parameters: Floats) -> tuple[Floats, Floats]: ...
 
     def pull_back(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]: ...
 
@@ -70,11 +68,11 @@ class Posterior:
             self.errors.table.energies - energies,
             self.errors.covariance(scales),
         )
-        by_residual, by_level, by_offsets = covariance.log_density_gradients(residuals)
-        gradient = pull_back(-by_residual) + self.prior.gradient(parameters)
+        by_residual, by_level, by_offsets = covariance.log_density_gradients(residuals[None])
+        gradient = pull_back(-by_residual[0]) + self.prior.gradient(parameters)
         if self.infer_scales:
             by_scale = self.errors.log_scale_gradient(scales, by_level, by_offsets)
-            gradient = np.r_[gradient, by_scale + self.errors.log_scale_prior(scales)[1]]
+            gradient = np.concatenate([gradient, by_scale + self.errors.log_scale_prior(scales)[1]])
         return float(covariance.log_density(residuals) + self.log_prior(point)), gradient
 
 

@@ -109,6 +109,21 @@ def test_a_free_direction_is_named(linear):
     replace(blind, prior=replace(blind.prior, width=0.5)).require_determined(tuple("abcdef"))
 
 
+@pytest.mark.parametrize("width", [None, 0.05])
+def test_the_marginal_of_the_scales_against_differences(linear, width):
+    scales = {
+        "sigma_level": 0.1,
+        "sigma_nucleus": 0.2,
+        "level_growth": 0.02,
+        "correlation_length": 3,
+    }
+    errors = ErrorModel(linear.errors.table, "nucleus", scales)
+    prior = Prior(linear.prior.centre, np.eye(SIZE)[:, 1:], width)
+    marginal, here = replace(linear, errors=errors, prior=prior).log_marginal, np.log(errors.values)
+    differences = [(marginal(here + s)[0] - marginal(here - s)[0]) / 2e-5 for s in 1e-5 * np.eye(4)]
+    assert marginal(here)[1] == pytest.approx(differences, rel=1e-5)
+
+
 def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
     errors = ErrorModel(linear.errors.table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.1})
     mode, _ = find_mode(replace(linear, errors=errors), model.linearise, "inferred", tolerance=1e-8)
