@@ -1,6 +1,7 @@
 """PyMC's NUTS on the target's own gradient, with the Laplace covariance as its metric."""
 
 import logging
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from bayes_sd.samplers.target import OVERDISPERSION, Leg, Target
 
 DRAWS = 250
 _TUNING_DRAWS = 100
+_MAX_DEPTH = 8
+_LONG_ENOUGH = 2.3
+"""A trajectory stops doubling at this length. In a standard normal it would turn at π, where a draw
+is the mirror image of the last: that is of no use for widths, which are the last to converge."""
 
 
 class LogDensity(Op):
@@ -21,14 +26,17 @@ class LogDensity(Op):
     `__props__`, PyTensor would merge two that hold different targets."""
 
     def __init__(self, target: Target) -> None:
-        self.target = target
+        # Each trajectory starts at a point of the one before.
+        self._evaluate = lru_cache(2**_MAX_DEPTH)(
+            lambda white: target.log_density_and_gradient(np.frombuffer(white))
+        )
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, [pt.as_tensor_variable(inputs[0])], [pt.dscalar(), pt.dvector()])
 
     def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
-        value, gradient = self.target.log_density_and_gradient(inputs[0])
-        output_storage[0][0], output_storage[1][0] = np.asarray(value), gradient
+        value, gradient = self._evaluate(inputs[0].tobytes())
+        output_storage[0][0], output_storage[1][0] = np.asarray(value), gradient.copy()
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
         return [cotangents[0] * outputs[1]]
@@ -45,6 +53,8 @@ def run_leg(leg: Leg) -> Record:
         "position": OVERDISPERSION * rng.standard_normal((1, dimension)),
         "step_size": np.array([0.3]),
     }
+    step_size = float(state["step_size"][0])
+    depth = min(int(np.ceil(np.log2(_LONG_ENOUGH / step_size + 1))), _MAX_DEPTH)
     logging.getLogger("pymc").setLevel(logging.ERROR)
     # The graph is one Python Op, so a compiler would only add start-up time.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), pm.Model():
@@ -52,9 +62,9 @@ def run_leg(leg: Leg) -> Record:
         pm.Potential("posterior", LogDensity(leg.target).make_node(white).outputs[0])
         step = pm.NUTS(
             scaling=np.ones(dimension),
-            step_scale=float(state["step_size"][0]) * dimension**0.25,
+            step_scale=step_size * dimension**0.25,
             target_accept=0.85,
-            max_treedepth=8,
+            max_treedepth=depth,
         )
         trace = pm.sample(
             draws=1 if tuning else DRAWS,
