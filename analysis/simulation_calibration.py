@@ -63,7 +63,7 @@ def replicate(seed: int, number: int) -> Floats:
     # Unchecked, since the truth and the control need not lie in the trained region.
     laplace, posterior = (
         fitted.fit.laplace,
-        fitted.fit.posterior(replace(fitted.emulator, is_surrogate=True)),
+        fitted.fit.posterior(replace(fitted.emulator, extrapolates=True)),
     )
 
     def quantities(points: Floats) -> Floats:

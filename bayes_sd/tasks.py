@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -63,11 +63,15 @@ def _spell(value: object) -> str:
 
 @dataclass
 class Runner:
-    """Runs tasks on any `concurrent.futures` executor, or in this process when it has none."""
+    """Runs tasks on any `concurrent.futures` executor, or in this process when it has none.
+
+    `threads` is how many cores this process may use while no task runs.
+    """
 
     executor: Executor | None = None
     progress: Progress = silent
     store: Store = field(default_factory=dict[str, Record])
+    threads: int = 1
     _worker_seconds: float = field(default=0.0, init=False)
 
     @property
@@ -107,6 +111,11 @@ class Runner:
         for position, record in self.each(function, [items[index] for index in missing], label):
             self.store[keys[missing[position]]] = known[keys[missing[position]]] = record
         return [known[key] for key in keys]
+
+    def in_threads(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Like `map`, for compiled work on arrays that are too large to send to a worker."""
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, items))
 
     def _finished(
         self, function: Callable[[Item], Result], items: Sequence[Item]

@@ -1,6 +1,7 @@
 """The emulator of one (nucleus, J, T), evaluated plainly in float64."""
 
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -53,7 +54,7 @@ class ReducedBlock:
         """The levels' energies, and their Feynman-Hellmann Jacobian."""
         energies, vectors = np.linalg.eigh(self.matrices(shift[None])[0])
         low = vectors[:, : self.levels]
-        rows, columns = np.triu_indices(self.size)
+        rows, columns = upper_triangle(self.size)
         density = low[rows].T * low[columns].T * np.where(rows == columns, 1, 2)
         return energies[: self.levels], density @ self.operators + self._pair_weights(low) @ (
             2 * self.tails @ shift
@@ -78,7 +79,7 @@ class ReducedBlock:
 
     def folded(self) -> "ReducedBlock":
         """A cheaper block of the low states alone: all the others move into the tails."""
-        rows, columns = np.triu_indices(self.size)
+        rows, columns = upper_triangle(self.size)
         coupling = self._unpack(self.operators.T)[:, self.low :, : self.low]
         anchors = np.minimum(self.energies[: self.low], self.energies[self.levels - 1])
         close = np.diff(self.energies[self.pairs]).ravel() < _CLOSE
@@ -101,7 +102,7 @@ class ReducedBlock:
         return cls(energies, operators, pairs, tails, int(levels), int(low))
 
     def _unpack(self, triangles: Floats) -> Floats:
-        rows, columns = np.triu_indices(self.size)
+        rows, columns = upper_triangle(self.size)
         square = np.empty((len(triangles), self.size, self.size), triangles.dtype)
         square[:, rows, columns] = square[:, columns, rows] = triangles
         return square
@@ -110,6 +111,11 @@ class ReducedBlock:
         """∂E/∂H_ab for each eigenvector and pair."""
         a, b = self.pairs.T
         return vectors[a].T * vectors[b].T * np.where(a == b, 1, 2)
+
+
+@cache
+def upper_triangle(size: int) -> tuple[Integers, Integers]:
+    return np.triu_indices(size)
 
 
 def second_order(coupling: Floats, outer: Floats, anchors: Floats, pairs: Integers) -> Floats:

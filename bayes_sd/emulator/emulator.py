@@ -1,8 +1,9 @@
 """The emulator of a list of states."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -20,65 +21,63 @@ MAX_STRAYS = 0.005
 """The share of draws beyond that edge that is cheaper to solve exactly than to retrain for."""
 MAX_MEAN_DISTURBANCE = 2.0
 """Beyond this, the error measured at training does not speak for a set of draws."""
-_NEGLIGIBLE = 6e-4
-"""MeV rms that the surrogate gives up, to halve the numbers that each evaluation must read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Emulator:
     """The energies of `states`, in MeV, as a function of the parameters λ.
 
-    Outside the trained region it raises `OutsideTrainedRegion`, unless it is a `surrogate`.
+    Outside the trained region it raises `OutsideTrainedRegion`, unless it `extrapolates`.
     """
 
     region: Region
     states: Sequence[State]
     blocks: Mapping[tuple[Nucleus, int], ReducedBlock]
-    is_surrogate: bool = False
+    extrapolates: bool = False
 
-    def energies(self, parameters: Floats) -> Floats:
+    @property
+    def centre(self) -> Floats:
+        return self.region.centre.values
+
+    def energies(self, parameters: Floats, runner: Runner | None = None) -> Floats:
         """Shape (draws, states), for parameters of shape (draws, parameters)."""
-        return self._stack.energies(self._shifts(parameters))[:, self._rows]
+        shifts = self._shifts(parameters)
+        parts = (runner or Runner()).in_threads(lambda stack: stack.energies(shifts), self._stacks)
+        return np.hstack(parts)[:, self.rows]
 
     def linearise(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The energies in float64, and their Jacobian of shape (states, parameters)."""
         shift = self._shifts(parameters)
         energies, jacobian = zip(*(b.derivatives(shift) for b in self.blocks.values()), strict=True)
-        return np.concatenate(energies)[self._rows], np.concatenate(jacobian)[self._rows]
+        return np.concatenate(energies)[self.rows], np.concatenate(jacobian)[self.rows]
 
     def pull_back(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The energies, and the function w ↦ ∇(w·E)."""
-        energies, gradient = self._stack.pull_back(self._shifts(parameters))
-        return energies[self._rows], lambda w: gradient(
-            np.bincount(self._rows, w, len(energies)).astype(float)
-        )
+        energies, jacobian = self.linearise(parameters)
+        return energies, jacobian.T.dot
 
     def curvatures(self, parameters: Floats, broadening: float = 0.0) -> Floats:
         """∂²E/∂λᵢ∂λⱼ, shape (states, parameters, parameters). See `ReducedBlock.curvatures`."""
         shift = self._shifts(parameters)
         return np.concatenate([b.curvatures(shift, broadening) for b in self.blocks.values()])[
-            self._rows
+            self.rows
         ]
 
     @cached_property
-    def surrogate(self) -> "Emulator":
-        """A form that is many times cheaper and less accurate, and answers anywhere.
+    def folded_blocks(self) -> list[ReducedBlock]:
+        return [block.folded() for block in self.blocks.values()]
 
-        Draws made with it must be corrected to the full emulator.
-        """
-        return replace(
-            self, blocks={k: b.folded() for k, b in self.blocks.items()}, is_surrogate=True
-        )
-
-    def prepared(self) -> "Emulator":
-        """Build the stacked arrays now, so that each worker that is sent a copy need not."""
-        self.pull_back(self.region.centre.values)
-        return self
+    @cached_property
+    def rows(self) -> Integers:
+        """Where each state is among the levels of all blocks."""
+        starts = np.cumsum([0] + [block.levels for block in self.blocks.values()])
+        first = dict(zip(self.blocks, starts, strict=False))
+        return np.array([first[state.host, state.two_j] + state.rank - 1 for state in self.states])
 
     def disturbance(self, parameters: Floats) -> Floats:
         """How far the wave functions are from those at the centre: the levels' second-order energy,
         relative to its mean over the region. Emulator errors grow as about its 3/2 power."""
-        shifts = parameters - self.region.centre.values
+        shifts = parameters - self.centre
         return np.sum(shifts @ self._disturbance_metric * shifts, axis=-1)
 
     def covers(self, parameters: Floats) -> bool:
@@ -93,7 +92,7 @@ class Emulator:
             raise OutsideTrainedRegion(parameters)
         inside = self.disturbance(parameters) <= MAX_DISTURBANCE
         energies = np.empty((len(parameters), len(self.states)))
-        energies[inside] = self.energies(parameters[inside])
+        energies[inside] = self.energies(parameters[inside], runner)
         if not inside.all():
             strays, which = np.unique(parameters[~inside], axis=0, return_inverse=True)
             exact = ExactEnergies(self.region.centre, self.states, runner, "Solving stray draws")
@@ -101,16 +100,16 @@ class Emulator:
         return energies
 
     def _shifts(self, parameters: Floats) -> Floats:
-        if not self.is_surrogate and not np.all(self.disturbance(parameters) <= MAX_DISTURBANCE):
+        if not self.extrapolates and not np.all(self.disturbance(parameters) <= MAX_DISTURBANCE):
             raise OutsideTrainedRegion(parameters)
-        return parameters - self.region.centre.values
+        return parameters - self.centre
 
     @cached_property
     def _disturbance_metric(self) -> Floats:
         metric = -np.sum(
             [
                 block.tails[(block.pairs == level).all(axis=1)][0]
-                for block in self.surrogate.blocks.values()
+                for block in self.folded_blocks
                 for level in range(block.levels)
             ],
             axis=0,
@@ -120,14 +119,7 @@ class Emulator:
         return metric / max(np.sum(self.region.axes * (metric @ self.region.axes)), 1e-6)
 
     @cached_property
-    def _stack(self) -> Stack:
-        return Stack(
-            list(self.blocks.values()), self.region.axes, _NEGLIGIBLE if self.is_surrogate else 0.0
-        )
-
-    @cached_property
-    def _rows(self) -> Integers:
-        """Where each state is among the levels of all blocks."""
-        starts = np.cumsum([0] + [block.levels for block in self.blocks.values()])
-        first = dict(zip(self.blocks, starts, strict=False))
-        return np.array([first[state.host, state.two_j] + state.rank - 1 for state in self.states])
+    def _stacks(self) -> list[Stack]:
+        """One for each nucleus, which is small enough to stay in the processor's cache."""
+        by_host = groupby(self.blocks.items(), key=lambda item: item[0][0])
+        return [Stack([block for _, block in own]) for _, own in by_host]

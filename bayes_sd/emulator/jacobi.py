@@ -8,6 +8,7 @@ order. `ReducedBlock` is the slow twin.
 # mypy: disable-error-code="call-arg, var-annotated"
 
 import numpy as np
+from numba import njit
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.simd import LANES, inlined, kernel, load, multiply_add, store, zeros
@@ -26,7 +27,7 @@ def _rotate(work: Floats, first: int, second: int, angle: Floats) -> None:
     store(work, (first, second), 0, total)
 
 
-@inlined(fastmath=True, error_model="numpy")
+@njit(forceinline=True, fastmath=True, error_model="numpy")
 def _clear(work: Floats, aa: int, ab: int, bb: int, angle: Floats, moved: Floats) -> None:
     half, one = np.float32(0.5), np.float32(1)
     for lane in range(LANES):
@@ -43,6 +44,14 @@ def _clear(work: Floats, aa: int, ab: int, bb: int, angle: Floats, moved: Floats
         angle[0, lane], angle[1, lane], angle[2, lane], angle[3, lane] = cosine, sine, -sine, cosine
 
 
+@inlined
+def _set_diagonal(work: Floats, first: int, size: int, value: float) -> None:
+    for a in range(size):
+        for b in range(size):
+            for lane in range(LANES):
+                work[first + a * size + b, lane] = value if a == b else 0.0
+
+
 @kernel
 def lowest_eigenvalues(
     blocks: Integers, triangles: Floats, work: Floats, energies: Floats, vectors: Floats
@@ -50,10 +59,10 @@ def lowest_eigenvalues(
     """Fill `energies` (levels, draws), and `vectors` (levels, size, draws) unless it is empty.
 
     A row of `blocks` is: first row in `triangles`, size, levels, first level. `triangles` holds
-    the upper triangles, shape (elements, draws). `work` has 2 × (largest size)² + 4 lane vectors.
+    the upper triangles, shape (elements, draws). `work` has 2 × (largest size)² + 5 lane vectors.
     """
     draws = triangles.shape[1]
-    angle, moved = work[-4:], np.zeros(LANES, np.float32)
+    angle, moved = work[-5:-1], work[-1]
     for first in range(0, len(blocks) * draws, LANES):
         lanes = min(LANES, len(blocks) * draws - first)
         size, active = 0, 0
@@ -69,9 +78,7 @@ def lowest_eigenvalues(
                         work[a * size + b, lane] = triangles[element, first % draws + lane]
                     element += 1
         else:
-            work[:square] = 0
-            for a in range(size):
-                work[a * size + a] = _FAR_ABOVE
+            _set_diagonal(work, 0, size, _FAR_ABOVE)
             for lane in range(lanes):
                 block, draw = divmod(first + lane, draws)
                 element = blocks[block, 0]
@@ -80,12 +87,10 @@ def lowest_eigenvalues(
                         work[a * size + b, lane] = triangles[element, draw]
                         element += 1
         if vectors.size:
-            work[square : 2 * square] = 0
-            for a in range(size):
-                work[square + a * size + a] = 1
+            _set_diagonal(work, square, size, 1.0)
 
         for _ in range(200):
-            moved[:] = 0
+            store(moved, _HERE, 0, zeros(_HERE))
             for a in range(min(active, size)):
                 for b in range(a + 1, size):
                     _clear(work, a * size + a, a * size + b, b * size + b, angle, moved)

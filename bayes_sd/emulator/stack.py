@@ -1,4 +1,4 @@
-"""All the blocks of an emulator, stacked so that one evaluation is a few large products."""
+"""Blocks of an emulator, stacked so that one evaluation is a few large products."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
-from bayes_sd.emulator.block import ReducedBlock
+from bayes_sd.emulator.block import ReducedBlock, upper_triangle
 from bayes_sd.emulator.jacobi import lowest_eigenvalues
 from bayes_sd.shellmodel.simd import empty_lanes
 
@@ -16,13 +16,11 @@ _BATCH = 64
 class Stack:
     """The energies of all levels of `blocks`, in their order, in float32.
 
-    Tails are linear in the products zᵢzⱼ of the region's coordinates z = axes⁻¹ δ. Those products
-    that together move the levels by under `negligible` MeV rms are replaced by their means.
+    The blocks' tails are combinations of quadratic forms: Σ_k mixing_k δᵀ forms_k δ. Each has a
+    form of its own until `compress` makes them share a few.
     """
 
-    def __init__(
-        self, blocks: Sequence[ReducedBlock], axes: Floats, negligible: float = 0.0
-    ) -> None:
+    def __init__(self, blocks: Sequence[ReducedBlock]) -> None:
         sizes, levels = np.array([(block.size, block.levels) for block in blocks]).T
         elements = sizes * (sizes + 1) // 2
         table = np.column_stack(
@@ -33,7 +31,7 @@ class Stack:
         self._zero = np.repeat([block.energies[0] for block in blocks], levels)
         self._linear = np.concatenate([block.operators for block in blocks])
         self._constant = np.concatenate(
-            [np.diag(b.energies - b.energies[0])[np.triu_indices(b.size)] for b in blocks],
+            [np.diag(b.energies - b.energies[0])[upper_triangle(b.size)] for b in blocks],
             dtype=np.float32,
         )
         self._tail_rows = np.concatenate(
@@ -42,22 +40,26 @@ class Stack:
                 for start, b in zip(table[:, 0], blocks, strict=True)
             ]
         )
+        self._forms = np.concatenate([block.tails for block in blocks])
+        self._mixing = np.eye(len(self._forms), dtype=np.float32)
 
-        self._whiten = np.linalg.pinv(axes)
-        i, j = np.triu_indices(axes.shape[1])
+    def compress(self, axes: Floats, weights: Floats, rank: int) -> None:
+        """Keep `rank` combinations of the tails, and replace the rest by their means over the
+        Gaussian δ = axes · z. The first is the one that w·E feels, the others those that vary most.
+        """
+        if rank >= len(self._forms):
+            return
         axes = axes.astype(np.float32)
-        quadratic = np.concatenate([(axes.T @ block.tails @ axes)[:, i, j] for block in blocks])
-        quadratic[:, i != j] *= 2
-        variance = np.mean(quadratic**2, axis=0) * np.where(i == j, 2, 1)
-        order = np.argsort(variance)
-        kept = np.ones(len(i), bool)
-        kept[order] = np.cumsum(variance[order]) >= negligible**2
-        self._constant[self._tail_rows] += quadratic[:, ~kept & (i == j)].sum(axis=1)
-        self._quadratic, self._i, self._j = (
-            np.ascontiguousarray(quadratic[:, kept]),
-            i[kept],
-            j[kept],
-        )
+        white = axes.T @ self._forms @ axes
+        vectors = self._diagonalise(np.zeros((1, len(axes))), True)[1]
+        felt = np.linalg.qr(self._density(vectors, weights)[self._tail_rows, None])[0]
+        others = white.reshape(len(white), -1)
+        others = others - felt @ (felt.T @ others)
+        varying = np.linalg.eigh(others @ others.T)[1][:, :-rank:-1]
+        self._mixing = np.linalg.qr(np.hstack([felt, varying]))[0]
+        self._forms = np.tensordot(self._mixing.T, self._forms, 1)
+        means = np.einsum("kii->k", white)
+        self._constant[self._tail_rows] += means - means @ self._mixing @ self._mixing.T
 
     def energies(self, shifts: Floats) -> Floats:
         """Shape (draws, levels), for δ of shape (draws, parameters)."""
@@ -66,33 +68,37 @@ class Stack:
 
     def pull_back(self, shift: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The energies at one δ, and the function w ↦ ∇(w·E), by Feynman-Hellmann."""
-        energies, vectors = self._diagonalise(shift[None], True)
-        level, element, a, b, multiplicity = self._density_index
-        amplitudes = vectors.ravel()
-        products = amplitudes[a] * amplitudes[b] * multiplicity
+        energies, vectors, half_slopes = self._diagonalise(shift[None], True)
 
         def gradient(weights: Floats) -> Floats:
-            density = np.bincount(element, weights[level] * products).astype(np.float32)
-            slopes, z = density[self._tail_rows] @ self._quadratic, self._whiten @ shift
-            by_z = np.bincount(self._i, slopes * z[self._j], len(z)) + np.bincount(
-                self._j, slopes * z[self._i], len(z)
-            )
-            return density @ self._linear + by_z @ self._whiten
+            density = self._density(vectors, weights)
+            by_form = density[self._tail_rows] @ self._mixing
+            return density @ self._linear + 2 * by_form @ half_slopes[:, :, 0]
 
         return energies[0], gradient
 
-    def _diagonalise(self, shifts: Floats, with_vectors: bool) -> tuple[Floats, Floats]:
-        z = (self._whiten @ shifts.T).astype(np.float32)
-        triangles = self._linear @ shifts.T.astype(np.float32)
+    def _diagonalise(self, shifts: Floats, with_vectors: bool) -> tuple[Floats, Floats, Floats]:
+        """The energies, their eigenvectors, and forms · δ."""
+        columns = shifts.T.astype(np.float32)
+        half_slopes = self._forms.reshape(-1, len(columns)) @ columns
+        half_slopes = half_slopes.reshape(-1, *columns.shape)
+        triangles = self._linear @ columns
         triangles += self._constant[:, None]
-        triangles[self._tail_rows] += self._quadratic @ (z[self._i] * z[self._j])
-        largest = self._blocks[-1, 1]
+        triangles[self._tail_rows] += self._mixing @ np.einsum("kid,id->kd", half_slopes, columns)
+        largest = int(self._blocks[-1, 1])
         energies = np.empty((len(self._zero), len(shifts)), np.float32)
         vectors = np.empty((len(self._zero), largest * with_vectors, len(shifts)), np.float32)
         lowest_eigenvalues(
-            self._blocks, triangles, empty_lanes(2 * largest**2 + 4), energies, vectors
+            self._blocks, triangles, empty_lanes(2 * largest**2 + 5), energies, vectors
         )
-        return energies.T + self._zero, vectors
+        return energies.T + self._zero, vectors, half_slopes
+
+    def _density(self, vectors: Floats, weights: Floats) -> Floats:
+        """∂(w·E)/∂H_ab for every element, from the eigenvectors at one δ."""
+        level, element, a, b, multiplicity = self._density_index
+        amplitudes = vectors.ravel()
+        products = weights[level] * (amplitudes[a] * amplitudes[b] * multiplicity)
+        return np.bincount(element, products).astype(np.float32)
 
     @cached_property
     def _density_index(self) -> tuple[Integers, Integers, Integers, Integers, Floats]:
@@ -100,7 +106,7 @@ class Stack:
         δ_ab."""
         largest, parts = self._blocks[-1, 1], []
         for start, size, levels, first in self._blocks:
-            a, b = np.triu_indices(size)
+            a, b = upper_triangle(size)
             for level in range(first, first + levels):
                 where = level * largest
                 parts.append(

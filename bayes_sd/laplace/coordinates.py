@@ -1,5 +1,6 @@
 """Coordinates in which the posterior is close to a standard normal, for the samplers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -73,35 +74,47 @@ class Coordinates:
 
     def to_points(self, white: Floats) -> tuple[Floats, Floats]:
         """The points for (u, t) of shape (draws, dimension), and ln |det| of the map."""
-        v, t = np.split(white, [len(self.laplace.eigenvalues)], axis=1)
-        v = v @ self.widen
-        for own, stretch, rotation in zip(t.T, self.stretch, self.rotations, strict=True):
-            v = v @ rotation * np.exp(own[:, None] * stretch) @ rotation.T
-        v = v + t @ self.drift
-        half_slopes = (self.bend.reshape(-1, v.shape[1]) @ v.T).reshape(*self.bend.shape[:2], -1)
-        v[:, : len(self.bend)] -= np.einsum("ijd,dj->di", half_slopes, v)
-        return self.laplace.colour(np.hstack([v, t])), t @ self.stretch.sum(axis=1)
+        return self._forward(white)[:2]
 
-    def pull_back(self, white: Floats, gradient: Floats) -> Floats:
-        """From the gradient of ln p by the point to that of ln p + ln |det| by (u, t)."""
-        laplace = self.laplace
-        v, t = np.split(white, [len(laplace.eigenvalues)])
-        v = v @ self.widen
-        factors, stretched = np.exp(t[:, None] * self.stretch), []
-        for factor, rotation in zip(factors, self.rotations, strict=True):
-            stretched.append(v @ rotation * factor)
-            v = rotation @ stretched[-1]
+    def typical_points(self, count: int) -> Floats:
+        """Draws close to the posterior's. Their seed is fixed, so that all runs share the cache."""
+        white = np.random.default_rng(0).standard_normal((count, self.laplace.dimension))
+        return self.to_points(white)[0]
 
-        by_bent = gradient[: len(laplace.mean)] @ laplace.axes
-        pulled = by_bent[: len(self.bend)] @ self.bend.reshape(len(self.bend), -1)
-        by_v = by_bent - 2 * pulled.reshape(len(v), -1) @ (v + t @ self.drift)
-        by_t = gradient[len(laplace.mean) :] @ laplace.scale_axes
-        by_t += self.drift @ by_v + self.stretch.sum(axis=1)
-        for s in reversed(range(len(t))):
-            turned = by_v @ self.rotations[s]
-            by_t[s] += turned @ (self.stretch[s] * stretched[s])
-            by_v = self.rotations[s] @ (turned * factors[s])
-        return np.concatenate([by_v @ self.widen, by_t])
+    def pull_back(self, white: Floats) -> tuple[Floats, float, Callable[[Floats], Floats]]:
+        """One point, ln |det|, and the function from the gradient of ln p by the point to that of
+        ln p + ln |det| by (u, t)."""
+        points, log_determinant, factors, stretched, half_slopes = self._forward(white[None])
+        laplace, parameters = self.laplace, len(self.laplace.mean)
+
+        def gradient(by_point: Floats) -> Floats:
+            by_bent = by_point[:parameters] @ laplace.axes
+            by_v = by_bent - 2 * by_bent[: len(self.bend)] @ half_slopes[0]
+            by_t = by_point[parameters:] @ laplace.scale_axes
+            by_t += self.drift @ by_v + self.stretch.sum(axis=1)
+            for s in reversed(range(len(by_t))):
+                turned = by_v @ self.rotations[s]
+                by_t[s] += turned @ (self.stretch[s] * stretched[s][0])
+                by_v = self.rotations[s] @ (turned * factors[0, s])
+            return np.concatenate([by_v @ self.widen, by_t])
+
+        return points[0], log_determinant[0], gradient
+
+    def _forward(self, white: Floats) -> tuple[Floats, Floats, Floats, list[Floats], Floats]:
+        """The map, and the steps on the way that its gradient needs."""
+        free = len(self.widen)
+        v, t = white[:, :free] @ self.widen, white[:, free:]
+        exponents = t[:, :, None] * self.stretch
+        factors, stretched = np.exp(exponents), []
+        for s, rotation in enumerate(self.rotations):
+            stretched.append(v @ rotation * factors[:, s])
+            v = stretched[-1] @ rotation.T
+        v += t @ self.drift
+        half_slopes = v.astype(self.bend.dtype) @ self.bend.reshape(-1, free).T
+        half_slopes = half_slopes.reshape(len(v), -1, free)
+        v[:, : len(self.bend)] -= (half_slopes @ v[:, :, None])[..., 0]
+        points = self.laplace.colour(np.concatenate([v, t], axis=1))
+        return points, exponents.sum(axis=(1, 2)), factors, stretched, half_slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +133,6 @@ class WhitenedPosterior:
         return self.posterior.log_density(points) + log_determinant
 
     def log_density_and_gradient(self, white: Floats) -> tuple[float, Floats]:
-        points, log_determinant = self.coordinates.to_points(white[None])
-        value, gradient = self.posterior.log_density_and_gradient(points[0])
-        return value + log_determinant[0], self.coordinates.pull_back(white, gradient)
+        point, log_determinant, pull_back = self.coordinates.pull_back(white)
+        value, gradient = self.posterior.log_density_and_gradient(point)
+        return value + log_determinant, pull_back(gradient)

@@ -93,7 +93,7 @@ def sample(
         # Diagnostics go through all the draws, so a long run looks less and less often.
         if number % (1 + number // 10) and drawn < rule.max_draws:
             continue
-        chains = _corrected(history, rule, np.random.default_rng([seed, number]))
+        chains = _corrected(history, rule, np.random.default_rng([seed, number]), runner)
         if watch:
             watch(chains.diagnostics)
         if chains.diagnostics.converged or drawn >= rule.max_draws:
@@ -146,17 +146,21 @@ def _round(
     return record
 
 
-def _corrected(history: list[Record], rule: Rule, rng: np.random.Generator) -> Chains:
+def _corrected(
+    history: list[Record], rule: Rule, rng: np.random.Generator, runner: Runner
+) -> Chains:
     raw = {
         name: np.concatenate([record[name] for record in history], axis=1) for name in history[0]
     }
     chosen = np.array([resample(log_weights, rng) for log_weights in raw["log_weight"]])
     arrays = {name: values[np.arange(len(chosen))[:, None], chosen] for name, values in raw.items()}
-    rhat, bulk, tail = mixing(arrays["monitored"])
+    # As tasks, even the last: ArviZ is slow to import, and workers need it in any case.
+    parts = np.array_split(arrays["monitored"], min(4, arrays["monitored"].shape[-1]), axis=-1)
+    rhat, bulk, tail = np.hstack(runner.map(mixing, parts))
+    (k,) = runner.map(pareto_k, [raw["log_weight"].ravel()])
     # A chain that never moved gives NaN, which must fail the rule.
     min_ess = float(np.nan_to_num(np.minimum(bulk, tail)).min())
     max_rhat = float(np.nan_to_num(rhat, nan=99, posinf=99).max())
-    k = pareto_k(raw["log_weight"].ravel())
     divergences = int(np.sum(raw.get("diverging", 0)))
     found = Diagnostics(
         False, min_ess, max_rhat, len(chosen), chosen.size, min(k, 99.0), divergences

@@ -14,7 +14,6 @@ from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL
-from bayes_sd.shellmodel.space import P
 
 _NEAR_DEGENERATE = 0.02
 """States this many MeV above the last are found too, as close states of different T may mix."""
@@ -60,11 +59,6 @@ def lowest_levels(
         for rank, energy in enumerate(of_this_t, 1)
     ]
     return sorted(levels, key=lambda level: level[1])[:count]
-
-
-def compile_kernels() -> None:
-    """Fill Numba's cache in this process, so that each worker need not compile for itself."""
-    lowest_levels(Interaction(P, isospin_squared(P)), Nucleus(3, 3), 1)
 
 
 def _by_isospin(energies: Floats, t_squared: Floats) -> dict[int, Floats]:

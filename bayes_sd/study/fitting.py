@@ -15,6 +15,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.building import CHECK_DRAWS, build, grow_until_accurate, share_trained
+from bayes_sd.emulator.compiling import compile_kernels
 from bayes_sd.emulator.emulator import MAX_DISTURBANCE, Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.training import require_room_to_train
@@ -26,7 +27,6 @@ from bayes_sd.laplace.linear import Linearised, ScaleRule
 from bayes_sd.laplace.mode import find_mode, moved
 from bayes_sd.likelihood.prior import Prior
 from bayes_sd.shellmodel.energies import ExactEnergies, hosts
-from bayes_sd.shellmodel.spectrum import compile_kernels
 from bayes_sd.study.fit import Fit, Recipe
 from bayes_sd.tasks import Runner, fingerprint
 
@@ -59,7 +59,7 @@ def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
         require_room_to_train(model.interaction, host, counts)
     exact = ExactEnergies(model.interaction, model.table.states, runner, "Solving at the start")
     with clock("laplace"):
-        compile_kernels()
+        compile_kernels(runner)
         start, rule = _start(model, exact)
 
     def polish(emulator: Emulator) -> tuple[Fit, Coordinates] | None:
@@ -99,12 +99,12 @@ def fit_model(model: Model, runner: Runner, clock: Clock) -> Fitted:
         with clock("emulator"):
             emulator = build(region, model.table.states, runner)
         if found := polish(emulator):
-            checks = _typical_points(found[1], CHECK_DRAWS)[:, : len(here.parameters)]
+            checks = found[1].typical_points(CHECK_DRAWS)[:, : len(here.parameters)]
             runner.store[key] = {"centre": region.centre.values, "axes": axes, "checks": checks}
             return finish(found, emulator, checks)
         with clock("laplace"):
             # The posterior is not inside this region, which is still the best guide to the next.
-            guide = replace(emulator, is_surrogate=True)
+            guide = replace(emulator, extrapolates=True)
             beyond = find_mode(here, guide.linearise, rule, tolerance=1e-2)[0]
             here = moved(here, beyond.parameters, rough)
     raise ConvergenceError(
@@ -186,7 +186,7 @@ def _polish(
     coordinates = Coordinates.from_mode(
         mode, laplace, emulator.curvatures(mode.parameters, _BROADENING)
     )
-    if not emulator.covers(_typical_points(coordinates, 200)[:, : len(laplace.mean)]):
+    if not emulator.covers(coordinates.typical_points(200)[:, : len(laplace.mean)]):
         return None
     hessian = mode.full_hessian(laplace.scales, emulator.curvatures(mode.parameters))
     return Fit(
@@ -196,9 +196,3 @@ def _polish(
         hessian,
         mode.errors.experimental_factor,
     ), coordinates
-
-
-def _typical_points(coordinates: Coordinates, count: int) -> Floats:
-    """Draws close to the posterior's. Their seed is fixed, so runs of any seed share the cache."""
-    white = np.random.default_rng(0).standard_normal((count, coordinates.laplace.dimension))
-    return coordinates.to_points(white)[0]

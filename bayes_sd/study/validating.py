@@ -1,7 +1,9 @@
 """The validation stage: Laplace against MCMC, the emulator against the solver, and coverage."""
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,10 @@ from bayes_sd.validation.verdict import judge
 Observe = Callable[[Floats], Mapping[str, Floats]]
 """The values of named observables at parameters of shape (draws, parameters)."""
 _MAX_DRAWS = 8000
+_INDEFINITE: dict[str, Any] = {
+    "verdict": "inadequate",
+    "advice": ["The full Hessian is not positive definite, so it gives no Gaussian."],
+}
 
 
 def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) -> None:
@@ -42,53 +48,38 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
         approximations["start"] = fit.start
 
     with study.clock("validation"):
-        study.runner.progress(label, 0, len(approximations) + 1)
+        stages = len(approximations) + 2
+        study.runner.progress(label, 0, stages)
         energies = study.emulator.energies_with_strays(parameters, study.runner)
-        sampled = _energy_groups(fit.model.table, energies)
-        sampled |= _columns(observe(parameters)) if observe else {}
-        results: dict[str, Any] = {}
-        for name, laplace in approximations.items():
-            if laplace is None:
-                results[name] = {
-                    "verdict": "inadequate",
-                    "advice": [
-                        "The full Hessian is not positive definite, so it gives no Gaussian."
-                    ],
-                }
-                continue
-            rng = np.random.default_rng([run.seed, len(results)])
-            white = rng.standard_normal((LAPLACE_DRAWS, laplace.dimension))
-            drawn_points = laplace.colour(white)
-            drawn = fit.split(drawn_points)[0]
-            emulator = _emulator_for(study, laplace, drawn)
-            energies = emulator.energies_with_strays(drawn, study.runner)
-            posterior = fit.posterior(emulator)
-            log_density = posterior.log_likelihood(
-                drawn_points, fit.model.table.energies - energies
-            )
-            log_weights = (
-                log_density + posterior.log_prior(drawn_points) + np.sum(white**2, axis=1) / 2
-            )
-            groups = _energy_groups(fit.model.table, energies) | (
-                _columns(observe(drawn)) if observe else {}
-            )
-            pairs = {
-                key: (sampled[key].reshape(*points.shape[:2], -1), groups[key]) for key in groups
-            }
-            comparison = compare(laplace, points, log_weights, pairs)
-            results[name] = summaries.of_comparison(
-                comparison, judge(comparison, chains.diagnostics)
-            )
-            study.runner.progress(label, len(results), len(approximations) + 1)
+        sampled = {
+            name: values.reshape(*points.shape[:2], -1)
+            for name, values in _groups(fit.model.table, energies, parameters, observe).items()
+        }
+        tasks: dict[str, Callable[[], Any]] = {}
+        for number, (name, laplace) in enumerate(approximations.items()):
+            study.runner.progress(label, number + 1, stages)
+            if laplace is not None:
+                rng = np.random.default_rng([run.seed, number])
+                log_weights, groups = _laplace_draws(study, laplace, observe, rng)
+                pairs = {key: (sampled[key], groups[key]) for key in groups}
+                tasks[name] = partial(compare, laplace, points, log_weights, pairs)
+        if len(run.samplers) == 2:
+            monitored = (fit.laplace.monitored(run.chains(each).points) for each in run.samplers)
+            tasks["agreement"] = partial(agreement, *monitored)
+        found = dict(zip(tasks, study.runner.map(operator.call, list(tasks.values())), strict=True))
+        study.runner.progress(label, stages - 1, stages)
 
+        results = {
+            name: summaries.of_comparison(found[name], judge(found[name], chains.diagnostics))
+            if name in found
+            else _INDEFINITE
+            for name in approximations
+        }
         validation = results.pop("gauss_newton") | {
             "sampler": sampler,
             "other_approximations": results,
         }
-        if len(run.samplers) == 2:
-            both = agreement(
-                *(fit.laplace.monitored(run.chains(each).points) for each in run.samplers)
-            )
+        if both := found.get("agreement"):
             validation["sampler_agreement"] = both._asdict() | {"agree": both.agree}
         if exact:
             validation["exact"] = _against_exact(study, run.draws(exact, sampler).parameters)
@@ -99,22 +90,39 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
     study.report(validation=validation, coverage=coverage)
 
 
-def _columns(observables: Mapping[str, Floats]) -> dict[str, Floats]:
-    for name, values in observables.items():
-        if not varies(values):
-            raise InputError(f"{name} is the same in every draw, so it has no interval to compare.")
-    return {name: values[:, None] for name, values in observables.items()}
+def _laplace_draws(
+    study: Study, laplace: Laplace, observe: Observe | None, rng: np.random.Generator
+) -> tuple[Floats, dict[str, Floats]]:
+    """The log importance weights of draws from the Gaussian, and their `_groups`."""
+    fit = study.run.fit
+    white = rng.standard_normal((LAPLACE_DRAWS, laplace.dimension))
+    points = laplace.colour(white)
+    parameters = fit.split(points)[0]
+    emulator = _emulator_for(study, laplace, parameters)
+    energies = emulator.energies_with_strays(parameters, study.runner)
+    posterior, table = fit.posterior(emulator), fit.model.table
+    log_likelihood = posterior.log_likelihood(points, table.energies - energies)
+    log_weights = log_likelihood + posterior.log_prior(points) + np.sum(white**2, axis=1) / 2
+    return log_weights, _groups(table, energies, parameters, observe)
 
 
-def _energy_groups(table: LevelTable, energies: Floats) -> dict[str, Floats]:
+def _groups(
+    table: LevelTable, energies: Floats, parameters: Floats, observe: Observe | None
+) -> dict[str, Floats]:
+    """What is compared beside the parameters, each of shape (draws, members)."""
     above = energies - energies[:, table.references[table.nucleus_index]]
-    groups = {
+    fitted = {
         "fitted energies": energies,
         "fitted excitation energies": np.delete(above, table.references, axis=1),
     }
     # An energy that rests on held parameters alone has no interval to compare.
-    varying = {name: values[:, np.ptp(values, axis=0) > 1e-4] for name, values in groups.items()}
-    return {name: values for name, values in varying.items() if values.size}
+    varying = {name: values[:, np.ptp(values, axis=0) > 1e-4] for name, values in fitted.items()}
+    groups = {name: values for name, values in varying.items() if values.size}
+    for name, values in (observe(parameters) if observe else {}).items():
+        if not varies(values):
+            raise InputError(f"{name} is the same in every draw, so it has no interval to compare.")
+        groups[name] = values[:, None]
+    return groups
 
 
 def _emulator_for(study: Study, laplace: Laplace, parameters: Floats) -> Emulator:

@@ -41,10 +41,14 @@ def open_runner(
         raise InputError(
             "Give --workers or --scheduler, not both: a Dask cluster has its own workers."
         )
-    executor = _dask(scheduler) if scheduler else _local(workers)
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers must be at least 1, not {workers}.")
+    # loky honours CPU affinity and container quotas. A Dask client is often on a login node.
+    cores = 1 if scheduler else min(workers or loky.cpu_count(), loky.cpu_count())
+    executor = _dask(scheduler) if scheduler else _local(cores)
     try:
         with threadpool_limits(1), executor as started:
-            yield Runner(started, progress, FolderStore(cache_folder()))
+            yield Runner(started, progress, FolderStore(cache_folder()), cores)
     except BrokenExecutor:
         raise InputError(
             "A worker was killed, most likely for lack of memory. What was finished is saved: run "
@@ -53,11 +57,7 @@ def open_runner(
 
 
 @contextmanager
-def _local(workers: int | None) -> Iterator[Executor | None]:
-    cores = loky.cpu_count()  # It honours CPU affinity and container quotas.
-    if workers is not None and workers < 1:
-        raise InputError(f"--workers must be at least 1, not {workers}.")
-    workers = min(workers or cores, cores)
+def _local(workers: int) -> Iterator[Executor | None]:
     if workers == 1:
         yield None
         return
@@ -66,10 +66,8 @@ def _local(workers: int | None) -> Iterator[Executor | None]:
     )
     try:
         yield pool
-    except BaseException:
-        pool.shutdown(kill_workers=True)
-        raise
-    pool.shutdown()
+    finally:
+        pool.shutdown(kill_workers=True)  # Idle ones too would take a second to unload PyMC.
 
 
 @contextmanager

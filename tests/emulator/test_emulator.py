@@ -10,6 +10,7 @@ from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.building import Accuracy, build, grow_until_accurate
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.stack import Stack
+from bayes_sd.emulator.surrogate import Surrogate
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
@@ -23,6 +24,7 @@ STATES = [State(NA22, 2, 0, rank) for rank in (3, 1, 2)] + [
     State(Nucleus(11, 10), 3, 1, 1),
     State(Nucleus(8, 9), 1, 1, 1),
 ]
+PULL = np.random.default_rng(0).standard_normal(len(STATES))
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +53,7 @@ def rms(errors):
 
 def test_accuracy_at_unseen_draws(start, emulator, draws, exact):
     assert rms(emulator.energies(draws) - exact) < 1e-3
-    assert rms(emulator.surrogate.energies(draws) - exact) < 3e-3
+    assert rms(Surrogate.folded(emulator, PULL, 48).energies(draws) - exact) < 3e-3
     energies, jacobian = emulator.linearise(start.values)
     assert rms(energies + (draws - start.values) @ jacobian.T - exact) > 10e-3
 
@@ -63,18 +65,36 @@ def test_continuation_alone_is_variational(emulator, draws, exact):
     assert errors.max() > 1e-3
 
 
-@pytest.mark.parametrize("cheap", [False, True])
-def test_compiled_path_against_numpy(emulator, draws, cheap):
-    # The surrogate also drops products that move its levels by 0.3 keV rms.
-    model, tolerance = (emulator.surrogate, 3e-3) if cheap else (emulator, 2e-5)
-    assert model.energies(draws) == pytest.approx(
-        np.array([model.linearise(d)[0] for d in draws]), abs=tolerance
+def test_compiled_paths_against_numpy(emulator, draws):
+    expected = np.array([emulator.linearise(each)[0] for each in draws])
+    whole = Surrogate.whole(emulator)
+    assert whole.energies(draws) == pytest.approx(expected, abs=2e-5)
+    assert emulator.energies(draws) == pytest.approx(expected, abs=2e-5)
+    assert np.array_equal(emulator.energies(draws, Runner(threads=2)), emulator.energies(draws))
+    assert whole.pull_back(draws[0])[1](PULL) == pytest.approx(
+        emulator.pull_back(draws[0])[1](PULL), abs=2e-3
     )
-    weights = np.random.default_rng(0).standard_normal(len(STATES))
-    gradient = model.pull_back(draws[0])[1](weights)
-    assert gradient == pytest.approx(
-        weights @ model.linearise(draws[0])[1], abs=2e-2 if cheap else 2e-3
+
+
+@pytest.mark.parametrize("rank", [1, 3, 48])
+def test_the_surrogates_gradient_against_differences(emulator, draws, rank):
+    surrogate, steps = Surrogate.folded(emulator, PULL, rank), 5e-3 * np.eye(66)
+    differences = surrogate.energies(draws[0] + steps) - surrogate.energies(draws[0] - steps)
+    energies, gradient = surrogate.pull_back(draws[0])
+    assert energies == pytest.approx(surrogate.energies(draws)[0], abs=2e-5)
+    assert gradient(PULL) == pytest.approx(differences @ PULL / 1e-2, abs=2e-3)
+
+
+def test_compression_keeps_the_mean_and_the_direction_of_the_pull(emulator):
+    near = replace(emulator.region, axes=emulator.region.axes / 10)
+    emulator, draws = replace(emulator, region=near), near.draw(2000, np.random.default_rng(0))
+    uncompressed = Surrogate.folded(emulator, PULL, 1000).energies(draws)
+    errors, control = (
+        Surrogate.folded(emulator, pull, 1).energies(draws) - uncompressed
+        for pull in (PULL, PULL[::-1])
     )
+    assert np.abs(errors.mean(axis=0)).max() < 0.1 * errors.std(axis=0).max()
+    assert np.std(errors @ PULL) < 0.1 * np.std(control @ PULL)
 
 
 def test_compiled_path_where_levels_cross_and_mix():
@@ -93,7 +113,7 @@ def test_compiled_path_where_levels_cross_and_mix():
         )
     shifts = rng.normal(0, 0.3, (37, 3))
     expected = np.hstack([np.linalg.eigvalsh(b.matrices(shifts))[:, : b.levels] for b in blocks])
-    assert Stack(blocks, np.eye(3)).energies(shifts) == pytest.approx(expected, abs=1e-3)
+    assert Stack(blocks).energies(shifts) == pytest.approx(expected, abs=1e-3)
 
 
 def test_derivatives(start, emulator, draws):
