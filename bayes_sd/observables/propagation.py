@@ -10,6 +10,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.discrepancy import Discrepancy
+from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly, solve_checked
 from bayes_sd.observables.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
 from bayes_sd.observables.crossings import crossing_warnings
@@ -140,19 +141,40 @@ def _theory_errors(
     request: Request, discrepancy: Discrepancy, rng: np.random.Generator, runner: Runner
 ) -> dict[State, Floats]:
     """E_nature − E_model of each state whose energy is used. The core's is 0 by definition."""
-    centre = request.centre
+    centre, table = request.centre, discrepancy.errors.table
     used = {request.resolution.states[lb] for o in request.observables for lb in energy_labels(o)}
-    states = sorted(state for state in used if any(centre.space.valence(state.nucleus)))
+    members = {
+        s: _member_with_error(s, table) for s in used if any(centre.space.valence(s.nucleus))
+    }
+    states = sorted(set(members.values()))
     if not states:
         return {}
-    labels = [Ground(state.nucleus) for state in states]
-    resolved = resolve(labels, centre, request.ground_states, runner).states
-    grounds = [resolved[label] for label in labels]
-    exact = ExactEnergies(centre, states + grounds, runner, "Finding excitation energies")
+    # As in the fit, a level's error depends on how far it lies from its nucleus's reference level.
+    reference = {table.states[row].nucleus: table.states[row] for row in table.references}
+    unfitted = [Ground(state.nucleus) for state in states if state.nucleus not in reference]
+    lowest = resolve(unfitted, centre, request.ground_states, runner).states
+    reference |= {label.nucleus: state for label, state in lowest.items()}
+    references = [reference[state.nucleus] for state in states]
+    exact = ExactEnergies(centre, states + references, runner, "Finding excitation energies")
     levels, zeros = exact.energies(centre.values[None]).reshape(2, -1)
-    is_ground = np.array([state == ground for state, ground in zip(states, grounds, strict=True)])
-    errors = discrepancy.draw(states, np.maximum(levels - zeros, 0), is_ground, rng)
-    return dict(zip(states, errors.T, strict=True))
+    is_reference = np.array([state in references for state in states])
+    errors = discrepancy.draw(states, levels - zeros, is_reference, rng)
+    return {state: errors[:, states.index(member)] for state, member in members.items()}
+
+
+def _member_with_error(state: State, table: LevelTable) -> State:
+    """The member of this state's isospin multiplet whose theory error all of them take.
+
+    The fit gives a row the offset of the nucleus that it names. So this is in an isobar that has
+    rows of this T, by preference one with an absolute energy, then the host or its mirror.
+    Without such rows it is in the host.
+    """
+    fitted = [
+        (bool(table.anchored[index]), row.nucleus.lowest_two_t, row.nucleus)
+        for row, index in zip(table.states, table.nucleus_index, strict=True)
+        if row.host == state.host
+    ]
+    return replace(state, nucleus=max(fitted)[-1] if fitted else state.host)
 
 
 def _estimate(

@@ -11,8 +11,10 @@ from bayes_sd.emulator.training import Fineness
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.discrepancy import Discrepancy
 from bayes_sd.likelihood.error_model import ErrorModel
+from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate
 from bayes_sd.plots.observables import histograms, level_scheme
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
 
 MIXED = [
@@ -155,6 +157,30 @@ def test_a_fitted_nucleus_keeps_its_offset(region, table, method):
     )
     shift = 0.5 * 0.09 / (0.09 + 0.01 / levels)
     assert estimate.median - estimate.parameter.median == pytest.approx(shift, abs=0.03)
+
+
+def test_an_isospin_multiplet_has_one_theory_error(region, table):
+    """Isospin symmetry gives analogues one energy. 18F and 18O have independent offsets here."""
+    names = ["E(18F, 0_1) - E(18O, 0_1)", "Ex(18Ne, 2_1) - Ex(18O, 2_1)", "Ex(18F, 0_1(T=1))"]
+    isobars, mirrors, inside, across = run(
+        [*names, "E(18O, 0_1) - E(18F, 1_1)"], region, 50, discrepancy=theory(table, 50, 0.5)
+    )
+    assert not isobars.draws.any()
+    assert not mirrors.draws.any()
+    assert inside.draws == pytest.approx(across.draws)
+
+
+@pytest.mark.parametrize("fitted", ["18F", "18Ne"])
+def test_a_multiplet_takes_the_error_that_the_fit_gave_its_row(region, fitted):
+    """The table has 18O's 2+ level in another isobar, as its reference. In the `excitation` model
+    such a row has no error but its offset, so the prediction moves by the whole residual."""
+    row = Level(State(Nucleus.from_name(fitted), 4, 2, 1), "absolute", -10.206, 0)
+    errors = ErrorModel(LevelTable((row,)), "excitation", {"sigma_level": 0.1, "level_growth": 0.1})
+    discrepancy = Discrepancy(errors, np.tile(errors.values, (600, 1)), np.full((600, 1), 0.5))
+    same, below = run(["E(18O, 2_1)", "E(18O, 0_1)"], region, 600, discrepancy=discrepancy)
+    assert same.draws - same.parameter_draws == pytest.approx(0.5, abs=1e-3)
+    # USDB has the two levels 2.0 MeV apart.
+    assert below.theory.half_width == pytest.approx(np.hypot(0.1, 0.1 * 2.0), rel=0.1)
 
 
 def test_swaps_and_changes_of_order_are_reported(region):
