@@ -30,9 +30,14 @@ def take(folder: Path, model: Model, asked: Settings, *, force: bool) -> tuple[S
             f"{folder} holds a run of `bayes-sd run`. Choose another --out. What that run computed "
             "is reused through the cache."
         )
-    earlier = Settings(asked.seed or 0, None) if force else _earlier(folder)
+    try:
+        earlier = _earlier(folder)
+    except InputError:
+        if not force:
+            raise
+        earlier = Settings(None, None)
     for name, own in asdict(earlier).items():
-        if own is not None and getattr(asked, name) not in (None, own):
+        if not force and own is not None and getattr(asked, name) not in (None, own):
             raise InputError(f"{folder} holds results with --{name} {own}. {_REMEDY}")
     seed = earlier.seed if asked.seed is None else asked.seed
     try:

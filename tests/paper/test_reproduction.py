@@ -30,6 +30,7 @@ from bayes_sd.paper.published import (
 )
 from bayes_sd.paper.tables import show
 from bayes_sd.shellmodel.dense import dense_levels
+from bayes_sd.study import claim
 from bayes_sd.study.workers import open_runner
 
 STRENGTH = "BE2(6Li, 3_1 -> 1_1)"
@@ -155,7 +156,22 @@ def test_other_settings_need_force_which_keeps_a_matching_run(result, publicatio
     with pytest.raises(InputError, match=r"different .*--force"):
         reproduce(folder, publication=replace(publication, model="quick"))
     assert take(None, 0.1, force=True) == (layout.Settings(0, 0.1), False)
-    assert take(1, None, force=True) == (layout.Settings(1, None), True)
+    assert take(1, None, force=True) == (layout.Settings(1, 0.1), True)
+
+
+def test_force_keeps_the_settings_that_are_not_given(tmp_path):
+    """As docs/paper.md says."""
+    model = load_model("quick")
+
+    def force(epsilon):
+        return layout.take(tmp_path, model, layout.Settings(None, epsilon), force=True)
+
+    layout.take(tmp_path, model, layout.Settings(5, 0.1), force=False)
+    claim.begin(tmp_path / layout.RUN, model, 5)
+    assert force(None) == (layout.Settings(5, 0.1), False)
+    assert force(0.05) == (layout.Settings(5, 0.05), False)
+    (tmp_path / "reproduction.json").write_text("damaged")
+    assert force(None) == (layout.Settings(5, None), False)
 
 
 @pytest.mark.parametrize("name", ["paper.html", "tables", "run.json", "reproduction.json"])
