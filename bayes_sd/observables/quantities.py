@@ -158,6 +158,8 @@ class LogFt(Strength):
         strength = np.full_like(solution.energy(self.initial), self._fermi(solution.states))
         if self._spins_couple:
             strength += super().values(solution, constants)
+        if not strength.all():
+            raise self._forbidden("its strength B_F + B_GT is zero, so ft is infinite")
         return np.log10(FT_CONSTANT / strength)
 
     def _fermi(self, states: Mapping[Label, State]) -> float:

@@ -17,6 +17,8 @@ Block = tuple[Nucleus, int]
 """A host nucleus and a 2J."""
 Channel = tuple[Block, Block, int]
 """The initial block, the final block, and the rank of the densities between them."""
+_ROUNDING = 1e-6
+"""Of single-precision densities, relative to the largest."""
 
 
 def hosted(state: State) -> State:
@@ -131,11 +133,16 @@ class Solution:
         return samples.overlaps[:, column]
 
     def element(self, operator: OneBodyOperator, initial: Label, final: Label) -> Floats:
-        """⟨final‖O‖initial⟩."""
+        """⟨final‖O‖initial⟩. It is exactly 0 if only rounding is left of it in every draw."""
         first, last = self.states[initial], self.states[final]
         group = self.group(initial)
         column = group.links.index(Link(hosted(first), hosted(last), operator.rank))
-        return reduced_element(operator, first, last, self.samples[group].densities[:, column])
+        densities = self.samples[group].densities[:, column]
+        values = reduced_element(operator, first, last, densities)
+        # Judged on the amplitude, as a real strength can be far smaller than this rounding.
+        parts = (operator.proton, operator.neutron, operator.exchange)
+        size = np.abs(densities).max() * sum(np.abs(p).sum() for p in parts if p is not None)
+        return values if np.abs(values).max() > _ROUNDING * size else np.zeros_like(values)
 
     def repeated(self, row: int, count: int) -> "Solution":
         """One of the draws, standing for `count` of them."""

@@ -70,6 +70,9 @@ def test_division_binds_tighter_than_subtraction(values):
         ("occupation(20Ne, 0_1)", "p or n"),
         ("Sn(18O) - mu(17O, 5/2_1)", "same unit"),
         ("Ex(18O, 2_1) / Ex(18O, 0_1)", "zero"),
+        ("ls(20O, 2_1) / occupation(20O, 2_1, p d5/2)", "divides by a quantity that is zero"),
+        # σ cannot change l, so it does not connect s1/2 with d3/2.
+        ("logft(17F, 1/2_1 -> 17O, 3/2_1)", "forbidden: its strength .* is zero"),
     ],
 )
 def test_impossible_observables_say_why(text, message):

@@ -13,6 +13,7 @@ from bayes_sd.likelihood.discrepancy import Discrepancy
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate
+from bayes_sd.observables.statistics import varies
 from bayes_sd.plots.observables import histograms, level_scheme
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
@@ -68,6 +69,17 @@ def test_a_poor_basis_is_caught(region, monkeypatch):
     assert worst_error(rescued, exact) < 0.01
     monkeypatch.setattr(checking, "ALLOWED_SHARE", np.inf)
     assert worst_error(run(MIXED[0], region, 30), exact) > 0.1
+
+
+def test_what_vanishes_is_zero_but_what_is_weak_still_varies(region):
+    """20O has no valence protons, so its B(E2) is proportional to e_n²."""
+    names = ["occupation(20O, 0_1, p d5/2)", "BE2(20O, 2_1 -> 0_1)"]
+    empty, usual = run(names, region, 50)
+    assert not empty.draws.any()
+    assert (empty.method, empty.emulator.growths, empty.drivers) == ("emulator", 0, None)
+    _, weak = run(names, region, 50, constants=Constants.from_assignments(["e_n=0.45e-3"]))
+    assert weak.draws == pytest.approx(1e-6 * usual.draws, rel=1e-6, abs=0)
+    assert varies(weak.draws)
 
 
 def test_other_constants_and_draws_reuse_the_training(region):
