@@ -25,8 +25,9 @@ from bayes_sd.shellmodel.space import ValenceSpace
 _COLUMNS = {
     "nucleus": ["nucleus", "nuclide", "isotope"],
     "J": ["j", "spin", "jpi", "jπ"],
-    "T": ["t", "isospin"],
-    "parity": ["parity"],
+    "T": ["t", "isospin", "isospint", "tisospin"],
+    "2T": ["2t", "twot"],
+    "parity": ["parity", "pi", "π", "paritypi", "parityπ", "piparity", "πparity"],
     "n": ["n", "rank"],
     "kind": ["kind"],
     "energy": ["energy", "e"],
@@ -47,7 +48,8 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
     """Read a table. `interaction` gives the space, and the scale that energies should have."""
     path = Path(path)
-    table = read_table(path, _COLUMNS, optional=("T", "parity"))
+    table = read_table(path, _COLUMNS, optional=("T", "2T", "parity"))
+    _require_ranks(path, table)
     energy_unit, error_unit = _units(path, table)
     levels = {}
     for line, cells in table.rows.items():
@@ -108,22 +110,48 @@ def _units(path: Path, table: Table) -> tuple[str, str]:
     return energy, error
 
 
-def _parse_state(cells: dict[str, str], space: ValenceSpace) -> State:
+def _require_ranks(path: Path, table: Table) -> None:
+    """Headings may have any case, so only its values tell a lone column N from the rank."""
+    for line, cells in table.rows.items():
+        with located(path, line):
+            if cells["n"] != str(_parse_nucleus(cells).neutrons):
+                return
+    raise error_at(
+        path,
+        table.header_line,
+        "The column N holds the neutron number. Rename it, and give each level's rank among the "
+        "states of its J and T in a column n.",
+    )
+
+
+def _parse_nucleus(cells: dict[str, str]) -> Nucleus:
     if not cells["nucleus"]:
         raise InputError("The nucleus is empty. Name it in every row, like 24Mg.")
-    nucleus = Nucleus.from_name(cells["nucleus"][:40])
-    spin = re.sub(r"[\s()^]", "", cells["J"])
+    return Nucleus.from_name(cells["nucleus"][:40])
+
+
+def _parse_state(cells: dict[str, str], space: ValenceSpace) -> State:
+    nucleus, rank = _parse_nucleus(cells), parse_integer(cells["n"], "The rank n")
+    # A space between digits stays, since 1 1/2 is not 11/2.
+    spin = re.sub(r"[()^]|(?<![\d\s])\s+|\s+(?![\d\s])", "", cells["J"])
+    spin = re.sub(rf"_{rank}(?!\d)", "", spin)
+    if re.search(r"_\d", spin):
+        raise InputError(
+            f"J is {quote(cells['J'])}, but the rank n is {rank}. Correct n, or drop the subscript."
+        )
     sign = spin[-1] if spin.endswith(("+", "-")) else ""
     two_j = _parse_doubled(spin.removesuffix(sign), "J")
     two_t = _parse_doubled(cells["T"], "T") if cells.get("T") else nucleus.lowest_two_t
+    if cells.get("2T") and not cells.get("T"):
+        two_t = parse_integer(cells["2T"], "2T")
     if two_t < nucleus.lowest_two_t:
         raise InputError(
             f"T is {format_spin(two_t)}, but every state of {nucleus} has T ≥ |Tz| = "
             f"{format_spin(nucleus.lowest_two_t)}. Correct it, or leave it empty."
         )
-    state = State(nucleus, two_j, two_t, parse_integer(cells["n"], "The rank n"))
+    state = State(nucleus, two_j, two_t, rank)
     require_state(space, state)
-    for parity in filter(None, (sign, cells.get("parity"))):
+    for parity in filter(None, (sign, cells.get("parity", "").strip("()"))):
         if _PARITIES.get(parity) != space.parity(nucleus):
             raise InputError(
                 f"The parity is {quote(parity)}, but in the {space.name} space every state of "
@@ -133,7 +161,7 @@ def _parse_state(cells: dict[str, str], space: ValenceSpace) -> State:
 
 
 def _parse_doubled(text: str, symbol: str) -> int:
-    """Twice an angular momentum written as `2`, `5/2`, `2.5` or `2,5`."""
+    """Twice an angular momentum written as `2`, `5/2`, `2 1/2`, `2.5` or `2,5`."""
     if _DATE.match(text):
         raise InputError(
             f"{symbol} is {quote(text)}, which looks like a fraction that a spreadsheet made into "
@@ -141,6 +169,8 @@ def _parse_doubled(text: str, symbol: str) -> int:
         )
     if re.fullmatch(r"[0-9]?[13579]/2", text):
         return int(text.removesuffix("/2"))
+    if mixed := re.fullmatch(r"([0-9]{1,2})\s+1/2", text):
+        return 2 * int(mixed[1]) + 1
     decimal = text.replace(",", ".").lower().replace("d", "?")
     if is_number(decimal) and 0 <= float(decimal) < 100 and (2 * float(decimal)).is_integer():
         return int(2 * float(decimal))

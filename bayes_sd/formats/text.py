@@ -15,6 +15,7 @@ from bayes_sd.errors import InputError
 
 MAX_FILE_BYTES = 2_000_000
 _DASHES = str.maketrans("−–‐", "---")
+_SUBSCRIPT = re.compile("(?<=[0-9+⁺⁻-])(?=[₀-₉])")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([ed][+-]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
@@ -41,6 +42,11 @@ def located(path: Path, line: int | None = None) -> Iterator[None]:
         raise error_at(path, line, str(error)) from None
 
 
+def plain_text(text: str) -> str:
+    """Without typographic forms. 0₁⁺ becomes 0_1+, so that it is not taken for the number 01."""
+    return unicodedata.normalize("NFKC", _SUBSCRIPT.sub("_", text)).translate(_DASHES)
+
+
 def read_lines(path: Path) -> list[str]:
     """The lines, with typographic forms made plain. After a final line end comes an empty one."""
     try:
@@ -58,7 +64,7 @@ def read_lines(path: Path) -> list[str]:
     decoded, _ = webencodings.decode(data, "utf-8", errors="replace")
     if "\0" in decoded:
         raise error_at(path, None, "This is not plain text. Save it as UTF-8 text or CSV.")
-    text = unicodedata.normalize("NFKC", decoded).translate(_DASHES)
+    text = plain_text(decoded)
     if not text.strip():
         raise error_at(path, None, "The file is empty. Save or copy it again.")
     return re.split(r"\r\n|\r|\n", text)

@@ -66,6 +66,8 @@ SAVED = {
     "note over two lines": CLEAN.replace("\n", ',"a, b\nc"\n').replace('"a, b\nc"', "note", 1),
     "spellings": CLEAN.replace("24Mg", "Mg24").replace("5/2", "2.5").replace("3/2", "(3/2+)"),
     "typography": CLEAN.replace("-", "−").replace("24Mg,2", "²⁴Mg,2⁺"),
+    "fraction format": CLEAN.replace("5/2", "2 1/2").replace("3/2", "1  1/2 +"),
+    "subscripts": CLEAN.replace("Mg,0", "Mg,0₁⁺").replace("5/2", "5/2⁺₁").replace("3/2", "3/2_1"),
     "keV": KEV,
     "keV with decimal commas": KEV.replace("1369", "1369,0").replace(";96", ";96,000"),
 }
@@ -86,6 +88,8 @@ def test_tables_as_people_save_them(read, form):
         ("24Mg,2", "24Mg,5/2", "line 5: .*even mass number"),
         ("24Mg,2", "24Mg,2.3", "line 5: J is '2.3'"),
         ("24Mg,2", "24Mg,2-", r"line 5: .*has parity \+1"),
+        ("24Mg,2", "24Mg,0₂⁺", r"line 5: J is '0_2\+', but the rank n is 1"),
+        ("24Mg,2", "24Mg,1 0", "line 5: J is '1 0'"),
         ("3/2,1", "3/2,99", "line 3: .*does not exist"),
         ("3/2,1", "3/2,1.5", "line 3: .*whole number"),
         ("24Mg,2", "24Mg,0", "line 5: .*duplicate of line 4"),
@@ -142,6 +146,26 @@ def test_isospin_mirrors_and_unknown_binding_energies(read):
     assert table.anchored.tolist() == [True, False]
     with pytest.raises(InputError, match=r"line 4: .*T ≥ \|Tz\| = 1"):
         read(text.replace("18F,0,1", "18O,0,0"))
+
+
+@pytest.mark.parametrize(("heading", "value"), [("Isospin T", 1), ("T (isospin)", 1), ("2T", 2)])
+def test_headings_of_isospin(read, heading, value):
+    """ENSDF: the 0+ level of 18F at 1.042 MeV has T = 1."""
+    text = f"{heading},{HEADER}0,18F,1,1,excitation,0,0\n{value},18F,0,1,excitation,1.042,0"
+    assert [state.two_t for state in read(text).states] == [0, 2]
+
+
+@pytest.mark.parametrize("heading", ["pi", "π", "Parity (π)"])
+def test_headings_of_parity(read, heading):
+    """ENSDF: 20Ne has a 3− level at 5.621 MeV."""
+    with pytest.raises(InputError, match="line 3: The parity is '-'"):
+        read(f"{heading},{HEADER}(+),20Ne,0,1,excitation,0,0\n-,20Ne,3,1,excitation,5.621,0")
+
+
+def test_a_neutron_number_is_no_rank(read):
+    text = "nucleus,Z,N,J,kind,E,dE\n22Ne,10,12,0,excitation,0,0\n22Ne,10,12,2,excitation,1.275,0"
+    with pytest.raises(InputError, match="line 1: The column N holds the neutron number"):
+        read(text)
 
 
 def test_rough_energy_is_exact_for_one_configuration():
