@@ -42,7 +42,6 @@ _PARITIES = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 _DATE = re.compile(
     r"\d+\W*[^\W\d]{3,}|[^\W\d]{3,}\W*\d|\d+[-/.]\d+[-/.]|\d+月|\d{5}$|0\d[-/.]\d|\d+[-/]0\d"
 )
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
@@ -92,20 +91,6 @@ def _units(path: Path, table: Table) -> tuple[str, str]:
             path,
             table.header_line,
             "Only one of energy and error states its unit. End both headings in _MeV or _keV.",
-        )
-    commas = {
-        (line, cells[column])
-        for line, cells in table.rows.items()
-        for column in ("energy", "error")
-        if "," in cells[column]
-    }
-    if energy != "mev" and commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
-        line, cell = min(commas)
-        raise error_at(
-            path,
-            line,
-            f"The comma in {cell} could mark decimals or thousands. Write "
-            f"{cell.replace(',', '.')} or {cell.replace(',', '')}.",
         )
     return energy, error
 

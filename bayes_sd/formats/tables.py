@@ -14,6 +14,7 @@ _MAX_HEADER_LINE = 200
 _SAMPLE_LINES = 20
 _SAMPLE_WIDTH = 500
 _COMMENT = re.compile(r'\s*("?#|```)')
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ def read_table(
     number = start + 2
     try:
         for cells in reader:
+            if any(_spans_rows(cell, delimiter, len(positions)) for cell in cells):
+                raise error_at(
+                    path,
+                    number,
+                    'A lone " joins this row to the next. If it is a ditto mark, write out what '
+                    "it repeats, or delete it.",
+                )
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise error_at(
                     path,
@@ -70,7 +78,9 @@ def read_table(
     if not rows:
         raise error_at(path, start + 1, "The table has no rows below this header. Add them.")
     units = {name: unit for name, at in positions.items() if (unit := _heading(header[at])[1])}
-    return Table(rows, units, start + 1)
+    table = Table(rows, units, start + 1)
+    _require_no_thousands(path, table, delimiter)
+    return table
 
 
 def parse_energy(cell: str, what: str, unit: str) -> float:
@@ -79,6 +89,33 @@ def parse_energy(cell: str, what: str, unit: str) -> float:
     value = parse_number(pointed if is_number(pointed) else cell, what)
     # Rounding makes 870.73 keV the very same float as 0.87073 MeV.
     return value if unit == "mev" else float(f"{value / UNITS_PER_MEV[unit]:.15g}")
+
+
+def _spans_rows(cell: str, delimiter: str, columns: int) -> bool:
+    """Whether a quote that stood alone in its cell has swallowed a row's worth of cells."""
+    alone = cell.lstrip(" ").startswith((delimiter, "\n"))
+    return alone and "\n" in cell and cell.count(delimiter) >= columns - 1
+
+
+def _require_no_thousands(path: Path, table: Table, delimiter: str) -> None:
+    """Refuse keV or eV like 1,369 or 1.369, unless another energy shows the mark to be decimal."""
+    energies = [
+        (line, cells[name], unit)
+        for line, cells in table.rows.items()
+        for name, unit in table.units.items()
+    ]
+    # Points group thousands only where commas mark decimals, and those seldom separate cells too.
+    points_may_group = delimiter != "," or any("," in cell for _, cell, _ in energies)
+    for mark in ",." if points_may_group else ",":
+        marked = [(line, cell, unit) for line, cell, unit in energies if mark in cell]
+        if marked and all(unit != "mev" and _THOUSANDS.fullmatch(cell) for _, cell, unit in marked):
+            line, cell, _ = marked[0]
+            raise error_at(
+                path,
+                line,
+                f"The {mark!r} in {cell} could mark thousands or decimals. Write "
+                f"{cell.replace(mark, '')} or {cell}0.",
+            )
 
 
 def _words(text: str) -> list[str]:

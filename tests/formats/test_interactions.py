@@ -245,6 +245,16 @@ def test_a_name_that_bigstick_misreads_warns(tmp_path):
         write_interaction(usdb(), tmp_path / "optimum.int")
 
 
+def test_thousands_of_kev_are_not_taken_for_decimals(read, usdb_text):
+    header, *rows = usdb_text(".csv").splitlines()
+    lines = [header.replace("MeV", "keV")]
+    for row in rows:
+        names, _, value = row.rpartition(",")
+        lines.append(row if "scaling" in row else f'{names},"{1000 * float(value):,.0f}"')
+    with pytest.raises(InputError, match=r"line 4: .*thousands.* 2112 or 2,1120"):
+        read("\n".join(lines) + "\n", ".csv")
+
+
 def test_parse_mass_scaling():
     assert parse_mass_scaling("18, 0.3") == (18, 0.3)
     assert parse_mass_scaling("42,1/3") == (42, 1 / 3)

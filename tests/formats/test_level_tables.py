@@ -69,6 +69,8 @@ SAVED = {
     "fraction format": CLEAN.replace("5/2", "2 1/2").replace("3/2", "1  1/2 +"),
     "subscripts": CLEAN.replace("Mg,0", "Mg,0₁⁺").replace("5/2", "5/2⁺₁").replace("3/2", "3/2_1"),
     "keV": KEV,
+    "keV with decimal points": KEV.replace(";96", ";96.000").replace(";", ","),
+    "long note": CLEAN.replace("MeV\n", "MeV,note\n").replace("003", '003,"a,b,c,d\ne,f,g,h"'),
     "keV with decimal commas": KEV.replace("1369", "1369,0").replace(";96", ";96,000"),
 }
 
@@ -118,9 +120,17 @@ def test_what_cannot_be_right(read, old, new, message):
         read(CLEAN.replace(old, new))
 
 
-def test_a_comma_that_may_mark_thousands(read):
-    with pytest.raises(InputError, match=r"line 5: .*1\.369 or 1369"):
-        read(KEV.replace("1369", "1,369"))
+@pytest.mark.parametrize(("cell", "error"), [("1,369", "0"), ("1.369", "0"), ("1.369", "0,1")])
+def test_a_mark_that_may_group_thousands(read, cell, error):
+    with pytest.raises(InputError, match=f"line 5: .*thousands.* 1369 or {cell}0"):
+        read(KEV.replace("1369;0", f"{cell};{error}"))
+
+
+@pytest.mark.parametrize("form", ["{row},{note}", "{note},{row}"])
+def test_ditto_marks_swallow_no_rows(read, form):
+    notes = zip(CLEAN.split(), ["source", "ENSDF", '"', '"', "ENSDF"], strict=True)
+    with pytest.raises(InputError, match=r"line 3: .*ditto mark"):
+        read("\n".join(form.format(row=row, note=note) for row, note in notes))
 
 
 @pytest.mark.parametrize(
