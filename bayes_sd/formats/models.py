@@ -1,6 +1,8 @@
 """A model: an interaction, levels, an error model and a prior, described by a TOML file."""
 
 import difflib
+import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +14,7 @@ from bayes_sd.formats.interactions import parse_mass_scaling, read_interaction, 
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.model_schema import LevelsSection, ModelFile, validate
 from bayes_sd.formats.spaces import read_space
-from bayes_sd.formats.text import located, read_lines, write_lines
+from bayes_sd.formats.text import located, plain_text, read_lines, write_lines
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.likelihood.mirrors import merge_mirrors
@@ -26,6 +28,7 @@ from bayes_sd.tasks import fingerprint
 
 _FIRST_GUESS = 0.1
 """MeV, for a σ that the fit will set."""
+_FILE_NAME = re.compile(r"""(\b(?:file|space)[ \t]*=[ \t]*(?:"[^"\n]*"|'[^'\n]*'))""")
 OWN_TABLES = {"interaction": {"file": "interaction.csv"}, "levels": {"file": "levels.csv"}}
 
 
@@ -98,7 +101,7 @@ def load_model(source: str | Path) -> Model:
     path = model_path(source)
     with located(path):
         try:
-            settings = validate(tomllib.loads("\n".join(read_lines(path))))
+            settings = validate(tomllib.loads("\n".join(read_lines(path, verbatim=_FILE_NAME))))
         except tomllib.TOMLDecodeError as error:
             raise InputError(
                 f"{error}. In TOML, text needs straight quotes, paths use /, and decimals use a "
@@ -106,14 +109,14 @@ def load_model(source: str | Path) -> Model:
             ) from None
         given = settings.interaction
         space = given.space and read_space(
-            given.space if given.space.lower() in SPACES else path.parent / given.space
+            given.space if given.space.lower() in SPACES else _beside(path, given.space)
         )
         scaling = parse_mass_scaling(given.mass_scaling) if given.mass_scaling else None
         interaction = read_interaction(
-            path.parent / given.file, space=space or None, scaling=scaling
+            _beside(path, given.file), space=space or None, scaling=scaling
         )
         table = _select(
-            read_levels(path.parent / settings.levels.file, interaction),
+            read_levels(_beside(path, settings.levels.file), interaction),
             settings.levels,
             interaction.space,
         )
@@ -128,6 +131,13 @@ def save_model(model: Model, folder: Path) -> None:
     write_interaction(model.interaction, folder / OWN_TABLES["interaction"]["file"])
     write_levels(model.table, folder / OWN_TABLES["levels"]["file"])
     write_lines(folder / "model.toml", model.resolved.splitlines())
+
+
+def _beside(model: Path, name: str) -> Path:
+    """The file as it is named or, if an editor made its hyphen a dash, by the plain name."""
+    typed, plain = model.parent / name, model.parent / plain_text(name)
+    # Unlike Path.exists, this leaves an unreadable folder for the reader to report.
+    return plain if os.path.exists(plain) and not os.path.exists(typed) else typed
 
 
 def _select(table: LevelTable, wanted: LevelsSection, space: ValenceSpace) -> LevelTable:

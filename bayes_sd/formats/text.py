@@ -47,8 +47,11 @@ def plain_text(text: str) -> str:
     return unicodedata.normalize("NFKC", _SUBSCRIPT.sub("_", text)).translate(_DASHES)
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines, with typographic forms made plain. After a final line end comes an empty one."""
+def read_lines(path: Path, *, verbatim: re.Pattern[str] | None = None) -> list[str]:
+    """The lines, with typographic forms made plain. After a final line end comes an empty one.
+
+    What `verbatim` matches stays as it is. That pattern must be one capturing group.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -64,7 +67,9 @@ def read_lines(path: Path) -> list[str]:
     decoded, _ = webencodings.decode(data, "utf-8", errors="replace")
     if "\0" in decoded:
         raise error_at(path, None, "This is not plain text. Save it as UTF-8 text or CSV.")
-    text = plain_text(decoded)
+    parts = verbatim.split(decoded) if verbatim else [decoded]
+    parts[::2] = map(plain_text, parts[::2])
+    text = "".join(parts)
     if not text.strip():
         raise error_at(path, None, "The file is empty. Save or copy it again.")
     return re.split(r"\r\n|\r|\n", text)

@@ -51,6 +51,14 @@ def test_as_windows_saves_it(edited):
     assert load_model(path).fingerprints == clean
 
 
+@pytest.mark.parametrize("saved", ["levels – new².csv", "levels - new2.csv"])
+def test_file_names_are_as_typed_and_other_text_is_made_plain(edited, saved):
+    path = edited(('"levels.csv"', '"levels – new².csv"'), ("# min_mass = 18", "min_mass\xa0= 17"))
+    path.with_name("levels - new2.csv").write_text("another file")
+    path.with_name("levels.csv").replace(path.with_name(saved))
+    assert load_model(path).fingerprints == load_model("usdb").fingerprints
+
+
 def test_budgets_are_not_inputs_but_priors_are(edited):
     clean = load_model("usdb").fingerprints
     assert load_model(edited(("max_draws = 40000", "max_draws = 9"))).fingerprints == clean
