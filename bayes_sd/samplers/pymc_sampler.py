@@ -15,7 +15,7 @@ from bayes_sd.samplers.target import OVERDISPERSION, Leg, Target
 
 DRAWS = 250
 _TUNING_DRAWS = 100
-_MAX_DEPTH = 8
+_MIN_DEPTH, _MAX_DEPTH = 3, 8
 _LONG_ENOUGH = 2.3
 """A trajectory stops doubling at this length. In a standard normal it would turn at π, where a draw
 is the mirror image of the last: that is of no use for widths, which are the last to converge."""
@@ -54,10 +54,10 @@ def run_leg(leg: Leg) -> Record:
         "step_size": np.array([0.3]),
     }
     step_size = float(state["step_size"][0])
-    depth = min(int(np.ceil(np.log2(_LONG_ENOUGH / step_size + 1))), _MAX_DEPTH)
+    depth = int(np.clip(np.ceil(np.log2(_LONG_ENOUGH / step_size + 1)), _MIN_DEPTH, _MAX_DEPTH))
     logging.getLogger("pymc").setLevel(logging.ERROR)
     # The graph is one Python Op, so a compiler would only add start-up time.
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), pm.Model():
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx="", floatX="float64"), pm.Model():
         white = pm.Flat("white", shape=dimension)
         pm.Potential("posterior", LogDensity(leg.target).make_node(white).outputs[0])
         step = pm.NUTS(
@@ -65,6 +65,7 @@ def run_leg(leg: Leg) -> Record:
             step_scale=step_size * dimension**0.25,
             target_accept=0.85,
             max_treedepth=depth,
+            early_max_treedepth=_MAX_DEPTH,
         )
         trace = pm.sample(
             draws=1 if tuning else DRAWS,

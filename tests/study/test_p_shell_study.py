@@ -16,6 +16,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.formats.records import FolderStore
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.study import sampling
 from bayes_sd.study.study import open_study
 from bayes_sd.tasks import Runner
 
@@ -58,6 +59,23 @@ def test_the_stored_density_is_the_exact_solvers(done):
     )
 
 
+def test_a_poor_surrogate_gives_way_to_the_whole_basis(done, runner, tmp_path, monkeypatch):
+    def weight_spread(name, allowed):
+        monkeypatch.setattr(sampling, "_SURROGATES", ((1, allowed),))
+        bayes_sd.run(
+            done.model,
+            tmp_path / name,
+            samplers=["emcee"],
+            report=False,
+            max_draws=1,
+            runner=runner,
+        )
+        return FolderStore(tmp_path / name / "rounds" / "0").get("emcee-0001")["log_weight"].std()
+
+    poor = weight_spread("kept", np.inf)
+    assert weight_spread("refused", poor / 10) < poor / 10
+
+
 def test_users_text_stays_text_in_the_report(done):
     page = (done.folder / "report.html").read_text()
     assert "<script>" not in page
@@ -82,6 +100,7 @@ def test_only_the_edited_nucleus_is_solved_again(
     last = max(k for k, state in enumerate(p_shell_table.states) if str(state.nucleus) == "9Be")
     fewer = LevelTable(p_shell_table.levels[:last] + p_shell_table.levels[last + 1 :])
     edited = laplace(write_p_shell(tmp_path, table=fewer), tmp_path / "run", watched)
+    del totals["Preparing the solver"]
     assert totals == {
         "Solving at the start": 1,
         "Training the emulator": 1,

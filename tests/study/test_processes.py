@@ -10,6 +10,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from threadpoolctl import threadpool_info
 
 import bayes_sd
 from bayes_sd.study.claim import status
@@ -125,6 +126,25 @@ def test_two_runs_share_an_empty_cache(model, undisturbed, tmp_path):
         assert np.array_equal(
             bayes_sd.Run.open(tmp_path / name).fit.laplace.mean, undisturbed.fit.laplace.mean
         )
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_workers_and_threads_stay_within_the_allowed_cores():
+    def blas_threads(_):
+        return {pool["num_threads"] for pool in threadpool_info()}
+
+    allowed = os.sched_getaffinity(0)
+    with bayes_sd.open_runner(workers=1000) as runner:
+        assert runner.threads <= len(allowed)
+        assert len(set(runner.map(lambda _: os.getpid(), range(20)))) <= len(allowed)
+        assert runner.map(blas_threads, range(2)) == [{1}, {1}]
+    try:
+        os.sched_setaffinity(0, {min(allowed)})
+        with bayes_sd.open_runner() as runner:
+            assert runner.threads == 1
+            assert runner.map(lambda _: os.getpid(), range(2)) == [os.getpid()] * 2
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def test_dask_with_a_worker_killed_midway(model, undisturbed, tmp_path, monkeypatch):
