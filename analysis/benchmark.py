@@ -141,10 +141,23 @@ def studies(folder: Path, unit: float) -> None:
         f"{one.wall / two.wall:.2f} times faster ({two.wall:.0f} s against {one.wall:.0f} s)",
         "1.7 times",
     )
-    ours("two", "laplace", "usdb", "--out", "warm")
+
+    def sampled(sampler: str, seed: int, *options: str) -> tuple[Cost, int]:
+        where = ("--seed", str(seed), "--out", tempfile.mkdtemp(dir=folder))
+        ours("two", "laplace", "usdb", *where)
+        cost = ours("two", "sample", "usdb", "--sampler", sampler, "--json", *where, *options)
+        return cost, json.loads(cost.output)["samplers"][sampler]["draws"]
+
     for sampler, target in (("pymc", "2 B"), ("emcee", "8 B")):
-        cost = ours("two", "sample", "usdb", "--sampler", sampler, "--out", "warm")
-        row(f"{sampler} to convergence, emulator cached", in_b(cost), target)
+        # How many draws convergence takes is a matter of chance.
+        costs = [sampled(sampler, seed) for seed in range(3)]
+        row(
+            f"{sampler} to convergence, emulator cached, three seeds",
+            "; ".join(f"{in_b(cost)} for {draws:,} draws" for cost, draws in costs),
+            target,
+        )
+    cost, draws = sampled("pymc", 0, "--min-ess", "12000")
+    row(f"pymc for {draws:,} draws", in_b(cost))
     row(
         "Cold `predict` of a 26Al B(E2), 1,000 draws", in_b(ours("a", "predict", OBSERVABLE)), "2 B"
     )
@@ -200,7 +213,7 @@ def kernel_efficiency() -> None:
     """The 28Si proton-neutron product beside loops that only multiply-add, or load from level 1."""
 
     def fastest(work: Callable[[], object]) -> float:
-        return min(timeit.repeat(work, number=1, repeat=30))
+        return min(timeit.repeat(work, number=1, repeat=100))
 
     basis = MSchemeBasis.from_nucleus(USDB.space, Nucleus(14, 14), 0)
     operator, x, y = (
