@@ -52,7 +52,7 @@ class Emulator:
         return np.concatenate(energies)[self.rows], np.concatenate(jacobian)[self.rows]
 
     def pull_back(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """The energies, and the function w ↦ ∇(w·E)."""
+        """The energies, and the function w ↦ ∇(w·E): the slow twin of the surrogate's."""
         energies, jacobian = self.linearise(parameters)
         return energies, jacobian.T.dot
 

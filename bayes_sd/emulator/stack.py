@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Stack:
     """The energies of all levels of `blocks`, in their order, in float32.
 
     The blocks' tails are combinations of quadratic forms: Σ_k mixing_k δᵀ forms_k δ. Each has a
-    form of its own until `compress` makes them share a few.
+    form of its own unless the stack is `compressed`.
     """
 
     def __init__(self, blocks: Sequence[ReducedBlock]) -> None:
@@ -43,23 +44,27 @@ class Stack:
         self._forms = np.concatenate([block.tails for block in blocks])
         self._mixing = np.eye(len(self._forms), dtype=np.float32)
 
-    def compress(self, axes: Floats, weights: Floats, rank: int) -> None:
+    @classmethod
+    def compressed(
+        cls, blocks: Sequence[ReducedBlock], axes: Floats, weights: Floats, rank: int
+    ) -> Self:
         """Keep `rank` combinations of the tails, and replace the rest by their means over the
         Gaussian δ = axes · z. The first is the one that w·E feels, the others those that vary most.
         """
-        if rank >= len(self._forms):
-            return
-        axes = axes.astype(np.float32)
-        white = axes.T @ self._forms @ axes
-        vectors = self._diagonalise(np.zeros((1, len(axes))), True)[1]
-        felt = np.linalg.qr(self._density(vectors, weights)[self._tail_rows, None])[0]
+        stack, axes = cls(blocks), axes.astype(np.float32)
+        if rank >= len(stack._forms):
+            return stack
+        white = axes.T @ stack._forms @ axes
+        vectors = stack._diagonalise(np.zeros((1, len(axes))), True)[1]
+        felt = np.linalg.qr(stack._density(vectors, weights)[stack._tail_rows, None])[0]
         others = white.reshape(len(white), -1)
         others = others - felt @ (felt.T @ others)
-        varying = np.linalg.eigh(others @ others.T)[1][:, :-rank:-1]
-        self._mixing = np.linalg.qr(np.hstack([felt, varying]))[0]
-        self._forms = np.tensordot(self._mixing.T, self._forms, 1)
+        by_variance = np.linalg.eigh(others @ others.T)[1][:, ::-1]
+        mixing = np.linalg.qr(np.hstack([felt, by_variance[:, : rank - 1]]))[0]
         means = np.einsum("kii->k", white)
-        self._constant[self._tail_rows] += means - means @ self._mixing @ self._mixing.T
+        stack._mixing, stack._forms = mixing, np.tensordot(mixing.T, stack._forms, 1)
+        stack._constant[stack._tail_rows] += means - means @ mixing @ mixing.T
+        return stack
 
     def energies(self, shifts: Floats) -> Floats:
         """Shape (draws, levels), for δ of shape (draws, parameters)."""

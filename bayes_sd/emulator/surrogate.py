@@ -30,8 +30,8 @@ class Surrogate:
         Small errors in hundreds of levels add up in the log likelihood, along its derivative by
         the energies. That is `pull`, at the MAP, and the tails are kept whole in its direction.
         """
-        stack = Stack(emulator.folded_blocks)
-        stack.compress(emulator.region.axes, _by_level(emulator.rows, pull), rank)
+        weights = _by_level(emulator.rows, pull)
+        stack = Stack.compressed(emulator.folded_blocks, emulator.region.axes, weights, rank)
         return cls(stack, emulator.centre, emulator.rows)
 
     def energies(self, parameters: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,17 @@ _WIDEST = 2.0
 """The most that a direction is widened, even where the full Hessian is not positive."""
 _LEAST_BEND = 0.05
 """In σ. Following less curvature than this costs more time than it saves."""
+
+
+class _Mapped(NamedTuple):
+    """The map's result, then what its gradient needs: exp(t_s stretch_s), v in the axes of each G_s
+    after it has been stretched, and bend · v."""
+
+    points: Floats
+    log_determinant: Floats
+    factors: Floats
+    stretched: list[Floats]
+    half_slopes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +111,7 @@ class Coordinates:
 
         return points[0], log_determinant[0], gradient
 
-    def _forward(self, white: Floats) -> tuple[Floats, Floats, Floats, list[Floats], Floats]:
-        """The map, and the steps on the way that its gradient needs."""
+    def _forward(self, white: Floats) -> _Mapped:
         free = len(self.widen)
         v, t = white[:, :free] @ self.widen, white[:, free:]
         exponents = t[:, :, None] * self.stretch
@@ -114,7 +124,7 @@ class Coordinates:
         half_slopes = half_slopes.reshape(len(v), -1, free)
         v[:, : len(self.bend)] -= (half_slopes @ v[:, :, None])[..., 0]
         points = self.laplace.colour(np.concatenate([v, t], axis=1))
-        return points, exponents.sum(axis=(1, 2)), factors, stretched, half_slopes
+        return _Mapped(points, exponents.sum(axis=(1, 2)), factors, stretched, half_slopes)
 
 
 @dataclass(frozen=True, eq=False)

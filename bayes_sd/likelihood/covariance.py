@@ -95,5 +95,7 @@ class Covariance:
         anchored, precision = self.table.anchored, np.zeros_like(self.offsets)
         if anchored.any():
             root = lapack.dtrtri(self._factor, lower=True)[0]
-            precision[... if anchored.all() else np.ix_(anchored, anchored)] = root.T @ root
+            if anchored.all():
+                return root.T @ root
+            precision[np.ix_(anchored, anchored)] = root.T @ root
         return precision

@@ -27,7 +27,7 @@ class Discrepancy:
         self,
         states: Sequence[State],
         excitations: Floats,
-        is_ground: Booleans,
+        is_reference: Booleans,
         rng: np.random.Generator,
     ) -> Floats:
         """E_nature − E_model for distinct states at these excitation energies, shape (draws,
@@ -42,7 +42,7 @@ class Discrepancy:
                 for values, means in zip(self.scales, self.mean_residuals, strict=True)
             ]
         )
-        own = np.sqrt(self.errors.level_variance(self.scales, excitations, is_ground))
+        own = np.sqrt(self.errors.level_variance(self.scales, excitations, is_reference))
         which = [nuclei.index(min(state.nucleus, state.nucleus.mirror)) for state in states]
         return offsets[:, which] + own * rng.standard_normal(own.shape)
 

@@ -57,7 +57,9 @@ def run_leg(leg: Leg) -> Record:
     depth = int(np.clip(np.ceil(np.log2(_LONG_ENOUGH / step_size + 1)), _MIN_DEPTH, _MAX_DEPTH))
     logging.getLogger("pymc").setLevel(logging.ERROR)
     # The graph is one Python Op, so a compiler would only add start-up time.
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx="", floatX="float64"), pm.Model():
+    flags = pytensor.config.change_flags(mode="FAST_COMPILE", cxx="", floatX="float64")
+    # A trajectory that overflows is a divergence, and is counted as one.
+    with flags, np.errstate(over="ignore", invalid="ignore"), pm.Model():
         white = pm.Flat("white", shape=dimension)
         pm.Potential("posterior", LogDensity(leg.target).make_node(white).outputs[0])
         step = pm.NUTS(

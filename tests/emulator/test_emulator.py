@@ -53,7 +53,9 @@ def rms(errors):
 
 def test_accuracy_at_unseen_draws(start, emulator, draws, exact):
     assert rms(emulator.energies(draws) - exact) < 1e-3
-    assert rms(Surrogate.folded(emulator, PULL, 48).energies(draws) - exact) < 3e-3
+    by_rank = [rms(Surrogate.folded(emulator, PULL, k).energies(draws) - exact) for k in (1, 5, 99)]
+    assert by_rank[0] > by_rank[1] > by_rank[2]
+    assert by_rank[2] < 3e-3
     energies, jacobian = emulator.linearise(start.values)
     assert rms(energies + (draws - start.values) @ jacobian.T - exact) > 10e-3
 
@@ -76,7 +78,7 @@ def test_compiled_paths_against_numpy(emulator, draws):
     )
 
 
-@pytest.mark.parametrize("rank", [1, 3, 48])
+@pytest.mark.parametrize("rank", [1, 3, 99])
 def test_the_surrogates_gradient_against_differences(emulator, draws, rank):
     surrogate, steps = Surrogate.folded(emulator, PULL, rank), 5e-3 * np.eye(66)
     differences = surrogate.energies(draws[0] + steps) - surrogate.energies(draws[0] - steps)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import loky
 import numpy as np
 import psutil
 import pytest
@@ -135,7 +136,7 @@ def test_workers_and_threads_stay_within_the_allowed_cores():
 
     allowed = os.sched_getaffinity(0)
     with bayes_sd.open_runner(workers=1000) as runner:
-        assert runner.threads <= len(allowed)
+        assert runner.threads == loky.cpu_count() <= len(allowed)
         assert len(set(runner.map(lambda _: os.getpid(), range(20)))) <= len(allowed)
         assert runner.map(blas_threads, range(2)) == [{1}, {1}]
     try:
