@@ -16,7 +16,7 @@ from bayes_sd.samplers.target import OVERDISPERSION, Leg, Target
 DRAWS = 250
 _TUNING_DRAWS = 100
 _MIN_DEPTH, _MAX_DEPTH = 3, 8
-_LONG_ENOUGH = 2.3
+_LONG_ENOUGH = 2.0
 """A trajectory stops doubling at this length. In a standard normal it would turn at π, where a draw
 is the mirror image of the last: that is of no use for widths, which are the last to converge."""
 
@@ -65,7 +65,7 @@ def run_leg(leg: Leg) -> Record:
         step = pm.NUTS(
             scaling=np.ones(dimension),
             step_scale=step_size * dimension**0.25,
-            target_accept=0.85,
+            target_accept=0.9,  # Longer steps diverge where small error scales stiffen the fit.
             max_treedepth=depth,
             early_max_treedepth=_MAX_DEPTH,
         )
