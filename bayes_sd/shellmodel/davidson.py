@@ -15,6 +15,8 @@ _GUARD_RESIDUAL = 0.5  # MeV
 _SMALLEST_DENOMINATOR = 2.0  # MeV
 _SMALL_NUCLEUS = 64
 """If no J has more states than this, searches start from the whole space."""
+Goals = Mapping[int, tuple[int, float]]
+"""For each 2J, how many states are wanted, and the energy that they lie below."""
 
 
 def orthonormalise(columns: Floats, against: Floats | None = None) -> Floats:
@@ -129,13 +131,10 @@ def begin_searches(
 def converge(
     searches: Mapping[int, Search],
     multiply: Callable[[Vectors], Vectors],
-    goal: Callable[[int], tuple[int, float]],
+    goals: Callable[[], Goals],
     tolerance: float,
 ) -> None:
-    """Iterate until every wanted residual |Hψ − Eψ| is under `tolerance`, in MeV.
-
-    `goal(2J)` says how many states of that J are wanted, and the energy that they lie below.
-    """
+    """Iterate until every wanted residual |Hψ − Eψ| is under `tolerance`, in MeV."""
     settled: dict[int, int] = {}
     for _ in range(MAX_ITERATIONS):
         pending = {two_j: s.pending for two_j, s in searches.items() if s.pending.shape[1]}
@@ -143,8 +142,8 @@ def converge(
             break
         for two_j, products in multiply(pending).items():
             searches[two_j].extend(products)
-        for two_j, search in searches.items():
-            wanted, ceiling = goal(two_j)
+        for two_j, (wanted, ceiling) in goals().items():
+            search = searches[two_j]
             if settled.get(two_j, -1) < wanted:
                 search.propose(wanted, ceiling, tolerance)
                 settled[two_j] = wanted if search.converged else -1

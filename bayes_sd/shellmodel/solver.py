@@ -9,7 +9,7 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.shellmodel.coupled import CoupledBasis, Vectors
-from bayes_sd.shellmodel.davidson import GUARDS, Search, begin_searches, converge
+from bayes_sd.shellmodel.davidson import GUARDS, Goals, Search, begin_searches, converge
 from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -66,7 +66,7 @@ def solve(
         widths = {two_j: count + GUARDS for two_j, count in counts.items()}
         searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, start)
         multiply = partial(basis.apply, basis.operator(coefficients, shift))
-        converge(searches, multiply, partial(_goal, searches, counts), tolerance)
+        converge(searches, multiply, partial(_goals, searches, counts), tolerance)
         pairs = {two_j: searches[two_j].eigenpairs(width) for two_j, width in widths.items()}
         energies = {j: pairs[j][0][:count] + shift - offset for j, count in counts.items()}
         vectors = {j: pairs[j][1][:, :count] for j, count in counts.items()}
@@ -94,10 +94,8 @@ def project_operators(
     return {two_j: (m + m.transpose(0, 2, 1)) / 2 for two_j, m in matrices.items()}
 
 
-def _goal(
-    searches: Mapping[int, Search], counts: Mapping[int, int], two_j: int
-) -> tuple[int, float]:
-    return counts[two_j], float(searches[two_j].energies[: counts[two_j]][-1])
+def _goals(searches: Mapping[int, Search], counts: Mapping[int, int]) -> Goals:
+    return {j: (n, float(searches[j].energies[:n][-1])) for j, n in counts.items()}
 
 
 def _has_lowest_isospin(basis: CoupledBasis, vectors: Vectors) -> bool:

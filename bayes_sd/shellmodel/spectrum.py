@@ -9,7 +9,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.shellmodel.counting import allowed_spins, count_with_j
 from bayes_sd.shellmodel.coupled import CoupledBasis
-from bayes_sd.shellmodel.davidson import begin_searches, converge
+from bayes_sd.shellmodel.davidson import Goals, begin_searches, converge
 from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus, State
@@ -40,15 +40,15 @@ def lowest_levels(
     widths = dict.fromkeys(spins, 2 + count // len(spins))
     searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, {})
 
-    def goal(two_j: int) -> tuple[int, float]:
+    def goals() -> Goals:
         found = np.sort(np.concatenate([search.energies for search in searches.values()]))
         ceiling = found[:count][-1] + _NEAR_DEGENERATE
-        return int(np.count_nonzero(searches[two_j].energies < ceiling)), ceiling
+        return {j: (int(s.energies.searchsorted(ceiling)), ceiling) for j, s in searches.items()}
 
     converge(
-        searches, partial(basis.apply, basis.operator(coefficients, shift)), goal, ENERGY_RESIDUAL
+        searches, partial(basis.apply, basis.operator(coefficients, shift)), goals, ENERGY_RESIDUAL
     )
-    pairs = {j: searches[j].eigenpairs(goal(j)[0]) for j in spins if goal(j)[0]}
+    pairs = {j: searches[j].eigenpairs(wanted) for j, (wanted, _) in goals().items() if wanted}
     t_squared = basis.apply(
         basis.operator(isospin_squared(space)), {j: p[1] for j, p in pairs.items()}
     )
