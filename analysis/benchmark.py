@@ -130,15 +130,22 @@ def studies(folder: Path, unit: float) -> None:
         lambda: ExactEnergies(USDB, model.table.states).linearise(USDB.values)
     )
     row("Exact energies and Jacobian of 608 levels", f"{seconds / unit:.2f} B", "1 B")
-    two = ours("two", "run", "usdb", "--out", "run2", "--workers", "2", "--json", compiled=False)
+
+    def cold(cache: str, workers: str) -> Cost:
+        where = ("--out", f"run_{cache}", "--workers", workers)
+        return ours(cache, "run", "usdb", *where, "--json", compiled=False)
+
+    two = cold("two", "2")
     stages = ", ".join(
         f"{k} {v / unit:.1f}" for k, v in json.loads(two.output)["cpu_seconds"].items()
     )
     row("Cold `run usdb`", f"{in_b(two)} ({stages})", "24 B, 3 GiB")
-    one = ours("one", "run", "usdb", "--out", "run1", "--workers", "1", compiled=False)
+    # Before and after, so that a drift in the machine's speed cancels.
+    one, again = cold("one", "1"), cold("again", "2")
     row(
         "Two cores against one",
-        f"{one.wall / two.wall:.2f} times faster ({two.wall:.0f} s against {one.wall:.0f} s)",
+        f"{2 * one.wall / (two.wall + again.wall):.2f} times faster ({two.wall:.0f} and "
+        f"{again.wall:.0f} s against {one.wall:.0f} s)",
         "1.7 times",
     )
 
@@ -156,7 +163,7 @@ def studies(folder: Path, unit: float) -> None:
             "; ".join(f"{in_b(cost)} for {draws:,} draws" for cost, draws in costs),
             target,
         )
-    cost, draws = sampled("pymc", 0, "--min-ess", "12000")
+    cost, draws = sampled("pymc", 0, "--min-ess", "10000")
     row(f"pymc for {draws:,} draws", in_b(cost))
     row(
         "Cold `predict` of a 26Al B(E2), 1,000 draws", in_b(ours("a", "predict", OBSERVABLE)), "2 B"
