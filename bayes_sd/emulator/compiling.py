@@ -41,4 +41,5 @@ def _coupling() -> None:
 def _diagonalisation() -> None:
     one = np.ones((1, 1), np.float32)
     block = ReducedBlock(np.ones(1), one, np.zeros((1, 2), int), one[None], 1, 1)
-    Stack([block]).energies(one)
+    _, gradient = Stack([block]).pull_back(one[0])
+    gradient(np.ones(1))

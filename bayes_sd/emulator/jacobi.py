@@ -1,4 +1,4 @@
-"""The lowest eigenvalues of many nearly diagonal matrices, `LANES` matrices at a time.
+"""The lowest eigenvalues of many nearly diagonal matrices, `LANES` at a time, with derivatives.
 
 Jacobi rotations clear only the first few rows, each putting the lower eigenvalue first. Every
 rotation lowers the leading diagonal elements, so the sweeps converge to the lowest eigenvalues in
@@ -114,3 +114,17 @@ def lowest_eigenvalues(
                 energies[blocks[block, 3] + a, draw] = work[a * size + a, lane]
                 for k in range(blocks[block, 1] if vectors.size else 0):
                     vectors[blocks[block, 3] + a, k, draw] = work[square + a * size + k, lane]
+
+
+@kernel
+def add_density(blocks: Integers, vectors: Floats, weights: Floats, triangles: Floats) -> None:
+    """Add ∂(w·E)/∂H_ab = Σ w ψ_a ψ_b (2 − δ_ab) to `triangles`, for the first draw's `vectors`."""
+    for block in range(len(blocks)):
+        size, first = blocks[block, 1], blocks[block, 3]
+        for level in range(first, first + blocks[block, 2]):
+            element = blocks[block, 0]
+            for a in range(size):
+                left = weights[level] * vectors[level, a, 0]
+                for b in range(a, size):
+                    triangles[element] += left * vectors[level, b, 0] * (1 if a == b else 2)
+                    element += 1

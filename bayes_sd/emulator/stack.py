@@ -1,14 +1,13 @@
 """Blocks of an emulator, stacked so that one evaluation is a few large products."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.emulator.block import ReducedBlock, upper_triangle
-from bayes_sd.emulator.jacobi import lowest_eigenvalues
+from bayes_sd.emulator.jacobi import add_density, lowest_eigenvalues
 from bayes_sd.shellmodel.simd import empty_lanes
 
 _BATCH = 64
@@ -100,25 +99,9 @@ class Stack:
 
     def _density(self, vectors: Floats, weights: Floats) -> Floats:
         """∂(w·E)/∂H_ab for every element, from the eigenvectors at one δ."""
-        level, element, a, b, multiplicity = self._density_index
-        amplitudes = vectors.ravel()
-        products = weights[level] * (amplitudes[a] * amplitudes[b] * multiplicity)
-        return np.bincount(element, products).astype(np.float32)
-
-    @cached_property
-    def _density_index(self) -> tuple[Integers, Integers, Integers, Integers, Floats]:
-        """For each level and element (a, b) of its block: both, where ψ_a and ψ_b are, and 2 −
-        δ_ab."""
-        largest, parts = self._blocks[-1, 1], []
-        for start, size, levels, first in self._blocks:
-            a, b = upper_triangle(size)
-            for level in range(first, first + levels):
-                where = level * largest
-                parts.append(
-                    [np.full_like(a, level), start + np.arange(len(a)), where + a, where + b]
-                )
-        level, element, a, b = np.hstack(parts)
-        return level, element, a, b, np.where(a == b, 1, 2).astype(np.float32)
+        density = np.zeros_like(self._constant)
+        add_density(self._blocks, vectors, weights, density)
+        return density
 
 
 def _triangle_index(size: int, a: Integers, b: Integers) -> Integers:

@@ -74,7 +74,7 @@ class ErrorModel:
 
     def offset_covariance(self, values: Floats, distances: Floats) -> Floats:
         """The theory part of K, for a flat array of distances between nuclei."""
-        sigma = self._scale(values, "sigma_level" if self.kind == "excitation" else "sigma_nucleus")
+        sigma = self._scale(values, self._offset_scale)
         if "correlation_length" not in self.scales:
             return sigma**2 * (distances == 0)
         return sigma**2 * np.exp(-distances / self._scale(values, "correlation_length"))
@@ -93,24 +93,25 @@ class ErrorModel:
         """The chain rule from derivatives by d and by K to those by the scales' logarithms."""
         distances, index = self._distances
         by_distance = np.bincount(index.ravel(), by_offsets.ravel())
-        gradient = np.empty(len(values))
-        for k, name in enumerate(self.scales):
-            if name == "correlation_length":
-                gradient[k] = by_distance @ (self.offset_covariance(values, distances) * distances)
-                gradient[k] /= values[k]
-                continue
-            # Each other scale contributes its own term, which is proportional to its square.
-            alone = np.where([n in (name, "correlation_length") for n in self.scales], values, 0)
-            level = self.level_variance(alone, self.table.excitations, self._is_reference)
-            gradient[k] = 2 * (
-                by_level @ level + by_distance @ self.offset_covariance(alone, distances)
-            )
-        return gradient
+        offsets = by_distance * self.offset_covariance(values, distances)
+        levels = by_level * ~self._is_reference if self.kind == "excitation" else by_level
+        scale = dict(zip(self.scales, values, strict=True))
+        # Each term of d and of K is proportional to the square of one scale.
+        slopes = {
+            "sigma_level": 2 * scale["sigma_level"] ** 2 * levels.sum(),
+            "level_growth": 2
+            * scale.get("level_growth", 0) ** 2
+            * (levels @ self.table.excitations**2),
+            "sigma_nucleus": 0.0,
+            "correlation_length": offsets @ distances / scale.get("correlation_length", 1),
+        }
+        slopes[self._offset_scale] += 2 * offsets.sum()
+        return np.array([slopes[name] for name in self.scales])
 
     def log_scale_prior(self, values: Floats) -> tuple[Floats, Floats]:
         """The log density of the scales' logarithms, Jacobian included, and its gradient."""
         ratio = values / np.array([SCALE_PRIOR_WIDTHS[name] for name in self.scales])
-        return np.sum(np.log(ratio * np.sqrt(2 / np.pi)) - ratio**2 / 2, axis=-1), 1 - ratio**2
+        return (np.log(ratio * (2 / np.pi) ** 0.5) - ratio**2 / 2).sum(axis=-1), 1 - ratio**2
 
     def _level(self, values: Floats) -> Floats:
         theory = self.level_variance(values, self.table.excitations, self._is_reference)
@@ -120,6 +121,10 @@ class ErrorModel:
         if name not in self.scales:
             return np.zeros((*values.shape[:-1], 1))
         return values[..., list(self.scales).index(name), None]
+
+    @property
+    def _offset_scale(self) -> str:
+        return "sigma_level" if self.kind == "excitation" else "sigma_nucleus"
 
     @cached_property
     def _is_reference(self) -> Booleans:

@@ -70,10 +70,12 @@ class Posterior:
         )
         by_residual, by_level, by_offsets = covariance.log_density_gradients(residuals[None])
         gradient = pull_back(-by_residual[0]) + self.prior.gradient(parameters)
+        value = covariance.log_density(residuals) + self.prior.log_density(parameters)
         if self.infer_scales:
-            by_scale = self.errors.log_scale_gradient(scales, by_level, by_offsets)
-            gradient = np.concatenate([gradient, by_scale + self.errors.log_scale_prior(scales)[1]])
-        return float(covariance.log_density(residuals) + self.log_prior(point)), gradient
+            of_scales, by_prior = self.errors.log_scale_prior(scales)
+            by_scale = self.errors.log_scale_gradient(scales, by_level, by_offsets) + by_prior
+            value, gradient = value + of_scales, np.concatenate([gradient, by_scale])
+        return float(value), gradient
 
 
 def split(points: Floats, parameters: int, fixed_scales: Floats) -> tuple[Floats, Floats]:

@@ -47,27 +47,41 @@ class LogDensity(Op):
 
 
 def run_leg(leg: Leg) -> Record:
-    rng, dimension = leg.rng, leg.target.dimension
-    tuning = leg.state is None
-    state = leg.state or {
-        "position": OVERDISPERSION * rng.standard_normal((1, dimension)),
+    rng = leg.rng
+    if leg.state is not None:
+        return _sample(leg.target, leg.state, rng, tuning=False)
+    start = {
+        "position": OVERDISPERSION * rng.standard_normal((1, leg.target.dimension)),
         "step_size": np.array([0.3]),
     }
-    step_size = float(state["step_size"][0])
-    depth = int(np.clip(np.ceil(np.log2(_LONG_ENOUGH / step_size + 1)), _MIN_DEPTH, _MAX_DEPTH))
+    tuned = _sample(leg.target, start, rng, tuning=True)
+    if _depth(tuned) > _depth(start):
+        # Its steps are short, so those trajectories may not have carried it far enough.
+        tuned = _sample(leg.target, tuned, rng, tuning=True)
+    return tuned
+
+
+def _depth(state: Record) -> int:
+    """How many times a trajectory may double."""
+    needed = np.ceil(np.log2(_LONG_ENOUGH / state["step_size"][0] + 1))
+    return int(np.clip(needed, _MIN_DEPTH, _MAX_DEPTH))
+
+
+def _sample(target: Target, state: Record, rng: np.random.Generator, *, tuning: bool) -> Record:
+    dimension, step_size = target.dimension, float(state["step_size"][0])
     logging.getLogger("pymc").setLevel(logging.ERROR)
     # The graph is one Python Op, so a compiler would only add start-up time.
     flags = pytensor.config.change_flags(mode="FAST_COMPILE", cxx="", floatX="float64")
     # A trajectory that overflows is a divergence, and is counted as one.
     with flags, np.errstate(over="ignore", invalid="ignore"), pm.Model():
         white = pm.Flat("white", shape=dimension)
-        pm.Potential("posterior", LogDensity(leg.target).make_node(white).outputs[0])
+        pm.Potential("posterior", LogDensity(target).make_node(white).outputs[0])
         step = pm.NUTS(
             scaling=np.ones(dimension),
             step_scale=step_size * dimension**0.25,
             target_accept=0.9,  # Longer steps diverge where small error scales stiffen the fit.
-            max_treedepth=depth,
-            early_max_treedepth=_MAX_DEPTH,
+            max_treedepth=_depth(state),
+            early_max_treedepth=_depth(state),
         )
         trace = pm.sample(
             draws=1 if tuning else DRAWS,

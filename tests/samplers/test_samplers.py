@@ -67,15 +67,16 @@ def test_moments_in_66_dimensions(sampler):
 
 
 def test_nuts_takes_longer_trajectories_only_where_its_steps_are_short():
-    def chains(narrowest):
+    def steps(narrowest):
         target = Gaussian(np.zeros(30), np.diag(np.geomspace(1 / narrowest, 1, 30)))
-        found = sample("pymc", target, target.evaluate, seed=1, rule=SHORT).arrays
+        chains = sample("pymc", target, target.evaluate, seed=1, rule=Rule(max_draws=3000))
+        assert chains.diagnostics.converged
+        found = chains.arrays
         assert worst_departure(target, found["white"]) < 4
-        assert effective_size(found["white"], "bulk").min() > 200
         return found["n_steps"]
 
-    assert chains(1).max() == 7
-    assert np.median(chains(0.1)) > 7
+    assert steps(1).max() == 7
+    assert np.median(steps(0.1)) > 7
 
 
 def test_a_move_without_its_hastings_factor_is_noticed(monkeypatch):
