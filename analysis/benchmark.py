@@ -1,4 +1,4 @@
-"""Measure bayes-sd against BIGSTICK on this machine. It takes half an hour, and needs it idle.
+"""Measure bayes-sd against BIGSTICK on this machine. It takes 25 minutes, and needs it idle.
 
 Costs are given in B, BIGSTICK's CPU time for the ten lowest states of 28Si in this same run.
 """
