@@ -56,8 +56,8 @@ class Stack:
         white = axes.T @ stack._forms @ axes
         vectors = stack._diagonalise(np.zeros((1, len(axes))), True)[1]
         felt = np.linalg.qr(stack._density(vectors, weights)[stack._tail_rows, None])[0]
-        others = white.reshape(len(white), -1)
-        others = others - felt @ (felt.T @ others)
+        flat = white.reshape(len(white), -1)
+        others = flat - felt @ (felt.T @ flat)
         by_variance = np.linalg.eigh(others @ others.T)[1][:, ::-1]
         mixing = np.linalg.qr(np.hstack([felt, by_variance[:, : rank - 1]]))[0]
         means = np.einsum("kii->k", white)
