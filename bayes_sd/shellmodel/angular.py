@@ -3,9 +3,9 @@
 from math import sqrt
 
 import numpy as np
-from numba import njit
 
 from bayes_sd.arrays import Floats, Integers
+from bayes_sd.shellmodel.simd import kernel
 
 _FACTORIAL = np.cumprod(np.r_[1.0, np.arange(1, 171)])
 
@@ -15,7 +15,7 @@ def triangle(two_j1: int, two_j2: int, two_j: int) -> bool:
     return abs(two_j1 - two_j2) <= two_j <= two_j1 + two_j2 and (two_j1 + two_j2 + two_j) % 2 == 0
 
 
-@njit(cache=True)
+@kernel
 def clebsch_gordan(two_j1: int, two_m1: int, two_j2: int, two_m2: int, two_j: int) -> float:
     """⟨j1 m1, j2 m2|j, m1 + m2⟩, by Racah's sum."""
     total = (two_j1 + two_j2 + two_j) // 2
@@ -38,7 +38,7 @@ def clebsch_gordan(two_j1: int, two_m1: int, two_j2: int, two_m2: int, two_j: in
     return value if abs(value) > 1e-12 else 0.0
 
 
-@njit(cache=True)
+@kernel
 def coupling_table(
     first: Integers, second: Integers, totals: Integers, two_m1: Integers, two_m: int
 ) -> Floats:

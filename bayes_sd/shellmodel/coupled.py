@@ -16,6 +16,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.shellmodel import kernels
 from bayes_sd.shellmodel.coupling import Coupling, Projection
 from bayes_sd.shellmodel.elements import uncouple
+from bayes_sd.shellmodel.interaction import isospin_squared
 from bayes_sd.shellmodel.mscheme import MSchemeBasis, MSchemeOperator, SparseRows
 from bayes_sd.shellmodel.multiplets import multiplets
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -52,6 +53,10 @@ class CoupledBasis:
 
     def operator(self, coefficients: Floats, shift: float = 0.0) -> MSchemeOperator:
         return MSchemeOperator(self.mscheme, coefficients, shift)
+
+    @cached_property
+    def t_squared(self) -> MSchemeOperator:
+        return self.operator(isospin_squared(self.space))
 
     def apply(self, operator: MSchemeOperator, vectors: Vectors) -> dict[int, Floats]:
         """The operator times each vector."""

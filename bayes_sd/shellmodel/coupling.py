@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.angular import coupling_table
 from bayes_sd.shellmodel.mscheme import MSchemeBasis, SparseRows
 from bayes_sd.shellmodel.multiplets import multiplets
+from bayes_sd.shellmodel.simd import kernel
 
 _MAX_AMPLIFICATION = 4.0
 """Folding is used only if it magnifies rounding errors by less than this."""
@@ -97,7 +97,7 @@ class Coupling:
         return Projection(matrix, count)
 
 
-@njit(cache=True)
+@kernel
 def _fill(
     table: Floats,
     kinds: Integers,

@@ -7,15 +7,19 @@ a†_k1 a†_k2 … |core⟩ with k1 < k2 < …, so a†_k and a_k carry (−1)^
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.elements import Elements
+from bayes_sd.shellmodel.simd import inlined, kernel
 from bayes_sd.shellmodel.space import ValenceSpace
+
+_BINOMIAL = np.array([[comb(k, n) for n in range(64)] for k in range(63)])
 
 
 class Jumps(NamedTuple):
@@ -119,14 +123,25 @@ def fermion_sign(bits: Integers, substate: Integers | int) -> Integers:
     return 1 - 2 * (np.bitwise_count(bits & ((1 << substate) - 1)) & 1).astype(np.int64)
 
 
-@njit(cache=True)
+@inlined
+def _rank(bits: int) -> int:
+    """How many determinants of as many particles are smaller integers: Σₙ C(kₙ, n)."""
+    rank = particles = 0
+    while bits:
+        particles += 1
+        rank += _BINOMIAL[trailing_zeros(bits), particles]  # type: ignore[call-arg, index]
+        bits &= bits - 1
+    return rank
+
+
+@inlined
 def _parity(bits: int) -> int:
     for shift in (32, 16, 8, 4, 2, 1):
         bits ^= bits >> shift
     return bits & 1
 
 
-@njit(cache=True)
+@kernel
 def _like_particle_rows(
     bits: Integers,
     by_bits: Integers,
@@ -153,14 +168,7 @@ def _like_particle_rows(
             for k in range(starts[pair], starts[pair + 1]):
                 if rest & pair_bits[partners[k]]:
                     continue
-                low, high = 0, len(bits) - 1
-                while low < high:
-                    middle = (low + high) // 2
-                    if bits[by_bits[middle]] < rest | pair_bits[partners[k]]:
-                        low = middle + 1
-                    else:
-                        high = middle
-                column = by_bits[low]
+                column = by_bits[_rank(rest | pair_bits[partners[k]])]
                 if slot[column] < row_starts[row]:
                     slot[column] = len(data)
                     columns.append(column)

@@ -100,5 +100,8 @@ def _goals(searches: Mapping[int, Search], counts: Mapping[int, int]) -> Goals:
 
 def _has_lowest_isospin(basis: CoupledBasis, vectors: Vectors) -> bool:
     t = basis.nucleus.lowest_two_t / 2
-    excess = basis.apply(basis.operator(isospin_squared(basis.space), t * (t + 1)), vectors)
-    return all(np.einsum("ij,ij->j", vectors[j], excess[j]).max() < 1e-2 for j in vectors)
+    products = basis.apply(basis.t_squared, vectors)
+    highest = max(
+        np.einsum("ij,ij->j", vectors[j], products[j], dtype=float).max() for j in vectors
+    )
+    return bool(highest < t * (t + 1) + 1e-2)

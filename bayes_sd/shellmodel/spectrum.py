@@ -10,7 +10,7 @@ from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.shellmodel.counting import allowed_spins, count_with_j
 from bayes_sd.shellmodel.coupled import CoupledBasis
 from bayes_sd.shellmodel.davidson import Goals, begin_searches, converge
-from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.limits import require_room
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL
@@ -49,9 +49,7 @@ def lowest_levels(
         searches, partial(basis.apply, basis.operator(coefficients, shift)), goals, ENERGY_RESIDUAL
     )
     pairs = {j: searches[j].eigenpairs(wanted) for j, (wanted, _) in goals().items() if wanted}
-    t_squared = basis.apply(
-        basis.operator(isospin_squared(space)), {j: p[1] for j, p in pairs.items()}
-    )
+    t_squared = basis.apply(basis.t_squared, {j: p[1] for j, p in pairs.items()})
     levels = [
         (State(nucleus, two_j, two_t, rank), float(energy + shift))
         for two_j, (energies, vectors) in pairs.items()
