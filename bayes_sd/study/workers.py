@@ -73,6 +73,7 @@ def _local(workers: int) -> Iterator[Executor | None]:
 @contextmanager
 def _dask(address: str) -> Iterator[Executor]:
     try:
+        import dask
         from distributed import Client
     except ImportError:
         raise InputError(
@@ -82,7 +83,8 @@ def _dask(address: str) -> Iterator[Executor]:
         client = Client(address, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
+    # Some tasks carry tens of MB of draws, once each. Dask's advice on that is not for our users.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}):
         yield client.get_executor(pure=False)
 
 

@@ -148,6 +148,7 @@ def test_workers_and_threads_stay_within_the_allowed_cores():
         os.sched_setaffinity(0, allowed)
 
 
+@pytest.mark.filterwarnings("error:Sending large graph")
 def test_dask_with_a_worker_killed_midway(model, undisturbed, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setenv("BAYES_SD_CACHE", str(tmp_path / "client"))
@@ -165,6 +166,8 @@ def test_dask_with_a_worker_killed_midway(model, undisturbed, tmp_path, monkeypa
             run = bayes_sd.run(
                 model, tmp_path / "run", samplers=["emcee"], report=False, runner=runner
             )
+            # As large as the comparison of usdb's 608 levels.
+            assert runner.map(np.sum, [np.ones(5_000_000)]) == [5e6]
     assert killed
     assert not (tmp_path / "workers").exists()
     assert np.array_equal(run.chains().points, undisturbed.chains("emcee").points)
