@@ -184,7 +184,7 @@ def growth(folder: Path, pf_interaction: Path | None) -> None:
             bayes_sd.read_interaction(pf_interaction),
             ["--interaction", str(pf_interaction)],
         )
-        cases += [(name, pf, option) for name in ("46V", "47V")]
+        cases += [(name, pf, option) for name in ("48Ca", "46V", "47V")]
     for name, interaction, option in cases:
         cost = measure(
             [sys.executable, "-Pm", "bayes_sd", "spectrum", name, *option],

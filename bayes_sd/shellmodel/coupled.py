@@ -95,12 +95,9 @@ class CoupledBasis:
         average = (orbit[:, None] == np.arange(orbit[-1] + 1)) / np.bincount(orbit)
         monopole = average.T @ np.einsum("abab->ab", elements.two_body) @ average
         energy = self._protons.occupations @ monopole @ self._neutrons.occupations.T
-        own = {}
-        for kind in {self.mscheme.protons, self.mscheme.neutrons}:
-            # The sector of lowest |M| holds every multiplet.
-            middle = slice(*kind.sector_starts[len(kind.sector_starts) // 2 - 1 :][:2])
-            states = multiplets(kind).to_determinants[:, middle]
-            own[kind] = (states * (kind.hamiltonian(elements) @ states)).sum(axis=0)
+        own = {
+            kind: multiplets(kind).like_particle_energies(elements) for kind in self.mscheme.sectors
+        }
         energy += own[self.mscheme.protons][:, None] + own[self.mscheme.neutrons]
         energy = energy[self._coupling.alpha, self._coupling.beta]
         return {two_j: energy[rows] for two_j, rows in self._coupling.rows.items()}
@@ -108,14 +105,11 @@ class CoupledBasis:
     @cached_property
     def _rotations(self) -> list[SparseRows]:
         """Multiplets to determinants, and back: for protons, then for neutrons."""
-        return [
-            SparseRows.from_matrix(matrix, kind)
-            for kind in (self.mscheme.protons, self.mscheme.neutrons)
-            for matrix in (
-                multiplets(kind).to_determinants,
-                multiplets(kind).to_determinants.T.tocsr(),
-            )
-        ]
+        both = {}
+        for kind, sectors in self.mscheme.sectors.items():
+            matrix = multiplets(kind).to_determinants(sectors)
+            both[kind] = [SparseRows.from_matrix(m, kind) for m in (matrix, matrix.T.tocsr())]
+        return both[self.mscheme.protons] + both[self.mscheme.neutrons]
 
     def _batches(self, vectors: Vectors) -> Iterator[_Batch]:
         widest = max(columns.shape[1] for columns in vectors.values())

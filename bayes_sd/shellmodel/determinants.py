@@ -14,7 +14,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 
-from bayes_sd.arrays import Floats, Integers
+from bayes_sd.arrays import Booleans, Floats, Integers
 from bayes_sd.shellmodel.elements import Elements
 from bayes_sd.shellmodel.simd import inlined, kernel
 from bayes_sd.shellmodel.space import ValenceSpace
@@ -23,11 +23,12 @@ _BINOMIAL = np.array([[comb(k, n) for n in range(64)] for k in range(63)])
 
 
 class Jumps(NamedTuple):
-    """a†_α a_γ |source⟩ = sign |target⟩ for α ≠ γ, where operator = α × size + γ."""
+    """a†_α a_γ |source⟩ = sign |target⟩, where α is `created` and γ `removed`."""
 
     source: Integers
     target: Integers
-    operator: Integers
+    created: Integers
+    removed: Integers
     sign: Integers
 
 
@@ -69,25 +70,26 @@ class Species:
     def index(self, bits: Integers) -> Integers:
         return self._by_bits[np.searchsorted(self.bits[self._by_bits], bits)]
 
-    @cached_property
-    def jumps(self) -> Jumps:
+    def jumps(self, used: Booleans) -> Jumps:
+        """Those of the operators with used[α, γ], in the order of their sources."""
+        created, removed = np.nonzero(used)
         filled = self.filled.astype(bool)
-        source, created, removed = np.nonzero(~filled[:, :, None] & filled[:, None, :])
+        source, which = np.nonzero(
+            filled[:, removed] & (~filled[:, created] | (created == removed))
+        )
+        created, removed = created[which], removed[which]
         hole = self.bits[source] ^ (1 << removed)
         sign = fermion_sign(hole, removed) * fermion_sign(hole, created)
-        target = self.index(hole | (1 << created))
-        return Jumps(source, target, created * self.space.size + removed, sign)
+        return Jumps(source, self.index(hole | (1 << created)), created, removed, sign)
 
     def one_body(self, matrix: Floats) -> sparse.csr_array:
         """Σ matrix[α, γ] a†_α a_γ."""
-        source, target, operator, sign = self.jumps
-        values = sign * matrix.ravel()[operator]
-        kept = values != 0
-        moving = sparse.csr_array((values[kept], (target[kept], source[kept])), (len(self),) * 2)
-        return (moving + sparse.diags_array(self.filled @ np.diag(matrix))).tocsr()
+        source, target, created, removed, sign = self.jumps(matrix != 0)
+        values = sign * matrix[created, removed]
+        return sparse.csr_array((values, (target, source)), (len(self),) * 2)
 
-    def hamiltonian(self, elements: Elements) -> sparse.csr_array:
-        """The single-particle energies plus H_pp, which is also H_nn."""
+    def hamiltonian(self, elements: Elements, sectors: Integers) -> sparse.csr_array:
+        """The single-particle energies plus H_pp, which is also H_nn, in these sectors alone."""
         first, second = np.triu_indices(self.space.size, 1)
         pairs = (elements.two_body[first, second] - elements.two_body[second, first])[
             :, first, second
@@ -96,6 +98,7 @@ class Species:
         data = _like_particle_rows(
             self.bits,
             self._by_bits,
+            np.isin(self.sector, sectors),
             self.filled @ elements.one_body,
             (1 << first) | (1 << second),
             (1 << second) - (2 << first),
@@ -145,6 +148,7 @@ def _parity(bits: int) -> int:
 def _like_particle_rows(
     bits: Integers,
     by_bits: Integers,
+    wanted: Booleans,
     diagonal: Floats,
     pair_bits: Integers,
     between_bits: Integers,
@@ -157,6 +161,9 @@ def _like_particle_rows(
     row_starts = np.zeros(len(bits) + 1, np.int64)
     slot = np.full(len(bits), -1)
     for row in range(len(bits)):
+        if not wanted[row]:
+            row_starts[row + 1] = len(data)
+            continue
         if diagonal[row] != 0:
             slot[row] = len(data)
             columns.append(row)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_sd.arrays import Booleans, Floats, Integers
-from bayes_sd.shellmodel.determinants import Jumps, Species
+from bayes_sd.shellmodel.determinants import Species
 from bayes_sd.shellmodel.kernels import TILE
 
 
@@ -48,9 +48,10 @@ def proton_neutron_table(protons: Species, two_body: Floats) -> tuple[Floats, by
 @lru_cache(maxsize=512)
 def proton_tiles(species: Species, used: bytes) -> ProtonTiles:
     size, sectors = species.space.size, len(species.sector_starts) - 1
-    mask = np.frombuffer(used, bool)
-    source, target, operator = _signed(species.jumps, mask)
-    stays = np.flatnonzero(species.filled @ mask[:: size + 1])
+    mask = _mask(used, size)
+    source, target, created, removed, sign = species.jumps(mask & ~np.eye(size, dtype=bool))
+    operator = _table_index(created, removed, sign, size)
+    stays = np.flatnonzero(species.filled @ mask.diagonal())
     source, target = np.r_[source, stays], np.r_[target, stays]
     row_start = np.r_[operator, 2 * size**2 + stays] * 2 * size**2
 
@@ -69,29 +70,28 @@ def proton_tiles(species: Species, used: bytes) -> ProtonTiles:
 
 @lru_cache(maxsize=512)
 def neutron_jumps(species: Species, used: bytes) -> NeutronJumps:
-    size = species.space.size
-    mask = np.frombuffer(used, bool)
-    source, target, operator = _signed(species.jumps, mask)
-    stays, substate = np.nonzero(species.filled * mask[:: size + 1])
-    source, target = np.r_[source, stays], np.r_[target, stays]
-    operator = np.r_[operator, substate * (size + 1)]
-
+    size, sectors = species.space.size, len(species.sector_starts) - 1
+    # Read backwards, the jumps come in the order of their targets.
+    target, source, removed, created, sign = species.jumps(_mask(used, size).T)
     reach = max(orbit.two_j for orbit in species.space.orbits)
-    sectors = len(species.sector_starts) - 1
-    group = (reach + species.sector[target] - species.sector[source]) * sectors + species.sector[
-        target
-    ]
-    run = group * len(species) + target
-    order = np.argsort(run, kind="stable")
-    jumps = np.column_stack([species.position[target], species.position[source], operator, run])[
-        order
-    ]
-    jumps[:, 3] = np.diff(jumps[:, 3], append=-1) != 0
-    starts = np.searchsorted(group[order], np.arange((2 * reach + 1) * sectors + 1))
-    return NeutronJumps(jumps.astype(np.uint32), starts, reach)
+    group = (reach + species.sector[target] - species.sector[source]) * sectors
+    group += species.sector[target]
+    groups = (2 * reach + 1) * sectors
+    # NumPy sorts short integers in linear time.
+    order = np.argsort(group.astype(np.min_scalar_type(groups)), kind="stable")
+    group, target = group[order], target[order]
+
+    jumps = np.empty((len(order), 4), np.uint32)
+    jumps[:, 0], jumps[:, 1] = species.position[target], species.position[source[order]]
+    jumps[:, 2] = _table_index(created, removed, sign, size)[order]
+    jumps[:, 3] = np.diff(group * len(species) + target, append=-1) != 0
+    starts = np.searchsorted(group, np.arange(groups + 1))
+    return NeutronJumps(jumps, starts, reach)
 
 
-def _signed(jumps: Jumps, used: Booleans) -> tuple[Integers, Integers, Integers]:
-    kept = used[jumps.operator]
-    operator = jumps.operator[kept] + len(used) * (jumps.sign[kept] < 0)
-    return jumps.source[kept], jumps.target[kept], operator
+def _mask(used: bytes, size: int) -> Booleans:
+    return np.frombuffer(used, bool).reshape(size, size)
+
+
+def _table_index(created: Integers, removed: Integers, sign: Integers, size: int) -> Integers:
+    return created * size + removed + size**2 * (sign < 0)

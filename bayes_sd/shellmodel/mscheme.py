@@ -71,6 +71,11 @@ class MSchemeBasis:
         )
 
     @property
+    def sectors(self) -> dict[Species, Integers]:
+        """Those that occur. If N = Z, protons and neutrons are one species, in the same sectors."""
+        return {self.protons: self.blocks.proton_sector, self.neutrons: self.blocks.neutron_sector}
+
+    @property
     def dimension(self) -> int:
         return int(self.blocks.rows @ self.blocks.columns)
 
@@ -113,10 +118,12 @@ class MSchemeOperator:
         self._like = {
             kind: _single_term(kind, coefficients)
             if is_single and len(kind) <= _FEW_DETERMINANTS
-            else _like_particles(kind, elements)
-            for kind in {protons, neutrons}
+            else _like_particles(kind, elements, sectors)
+            for kind, sectors in basis.sectors.items()
         }
-        self._table, used = proton_neutron_table(protons, elements.two_body)
+        # With one kind of nucleon there is no H_pn, and its many jumps need not be listed.
+        between = elements.two_body * bool(protons.particles and neutrons.particles)
+        self._table, used = proton_neutron_table(protons, between)
         self._tiles, tile_starts = proton_tiles(protons, used)
         self._jumps = neutron_jumps(neutrons, used)
 
@@ -149,8 +156,8 @@ class MSchemeOperator:
         )
 
 
-def _like_particles(kind: Species, elements: Elements) -> SparseRows:
-    return SparseRows.from_matrix(kind.hamiltonian(elements), kind)
+def _like_particles(kind: Species, elements: Elements, sectors: Integers) -> SparseRows:
+    return SparseRows.from_matrix(kind.hamiltonian(elements, sectors), kind)
 
 
 def _single_term(kind: Species, coefficients: Floats) -> SparseRows:
@@ -161,4 +168,7 @@ def _single_term(kind: Species, coefficients: Floats) -> SparseRows:
 
 @cache
 def _unit_terms(kind: Species, parameters: int) -> list[SparseRows]:
-    return [_like_particles(kind, uncouple(kind.space, unit)) for unit in np.eye(parameters)]
+    sectors = np.unique(kind.sector)
+    return [
+        _like_particles(kind, uncouple(kind.space, unit), sectors) for unit in np.eye(parameters)
+    ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,20 +10,52 @@ from scipy import sparse
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.angular import raising_factor
 from bayes_sd.shellmodel.determinants import Species
+from bayes_sd.shellmodel.elements import Elements
 from bayes_sd.shellmodel.space import ValenceSpace
+
+
+class Group(NamedTuple):
+    """The determinants of one M and one set of orbit occupations, which J² does not leave.
+
+    `states` holds the multiplets numbered `members` at that M, shape (determinants, members).
+    """
+
+    determinants: slice
+    members: Integers
+    states: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Multiplets:
     """The multiplets of a species, by falling J, so that a sector holds the first few of them.
 
-    Each has definite orbit `occupations`, which keeps `to_determinants` sparse. Its column
-    sector_starts[sector] + k is multiplet k at that sector's M, in Condon-Shortley phases.
+    Each has definite orbit `occupations` and Condon-Shortley phases. `groups` are listed by sector.
     """
 
+    species: Species
     two_j: Integers
     occupations: Integers
-    to_determinants: sparse.csr_array
+    groups: list[list[Group]]
+
+    def to_determinants(self, sectors: Integers) -> sparse.csr_array:
+        """Column sector_starts[sector] + k is multiplet k at that M. Other sectors are left out."""
+        counts, columns, values = np.zeros(len(self.species) + 1, int), [], []
+        for sector in np.sort(sectors):
+            for rows, members, states in self.groups[sector]:
+                counts[1:][rows] = len(members)
+                columns.append(np.tile(self.species.sector_starts[sector] + members, len(states)))
+                values.append(states.ravel())
+        data = (np.concatenate(values), np.concatenate(columns), np.cumsum(counts))
+        return sparse.csr_array(data, (len(self.species),) * 2)
+
+    def like_particle_energies(self, elements: Elements) -> Floats:
+        """⟨k|H|k⟩ of each multiplet, for the H of `Species.hamiltonian`."""
+        middle = len(self.groups) // 2  # The sector of lowest |M| holds every multiplet.
+        hamiltonian = self.species.hamiltonian(elements, np.array([middle]))
+        energies = np.empty(len(self.two_j))
+        for rows, members, states in self.groups[middle]:
+            energies[members] = np.einsum("dk,dk->k", states, hamiltonian[rows, rows] @ states)
+        return energies
 
 
 def raising_operator(space: ValenceSpace) -> Floats:
@@ -35,17 +68,18 @@ def raising_operator(space: ValenceSpace) -> Floats:
 def multiplets(species: Species) -> Multiplets:
     lowering = species.one_body(raising_operator(species.space).T).tocoo()
     partition = np.unique(species.occupations, axis=0, return_inverse=True)[1].ravel()
-    # J₋ keeps the occupations, so each run of determinants with one M and partition is a block.
     edges = np.flatnonzero(
         np.diff(species.sector * len(species) + partition, prepend=-1, append=-1)
     )
     entries = np.searchsorted(lowering.row, edges)
     two_j: list[int] = []
-    occupations, rows, columns, values = [], [], [], []
+    occupations = []
+    groups: list[list[Group]] = [[] for _ in species.sector_starts[1:]]
+    # J₋ keeps the occupations, so each group is lowered from the one above it.
     above: dict[int, tuple[int, Floats, list[int]]] = {}
-    for run in reversed(range(len(edges) - 1)):
-        first, size = edges[run], edges[run + 1] - edges[run]
-        two_m, own = int(species.two_m[first]), slice(*entries[run : run + 2])
+    for group in reversed(range(len(edges) - 1)):
+        first, size = edges[group], edges[group + 1] - edges[group]
+        two_m, own = int(species.two_m[first]), slice(*entries[group : group + 2])
         start, states, members = above.get(partition[first], (0, np.zeros((0, 0)), []))
         members = [k for k in members if two_j[k] >= -two_m]
         step = np.zeros((size, len(states)))
@@ -54,16 +88,11 @@ def multiplets(species: Species) -> Multiplets:
         states = step @ states[:, : len(members)] / norms
         if new := size - len(members):
             # What lowering does not reach has J = M.
-            states = np.hstack([states, np.linalg.eigh(states @ states.T)[1][:, :new]])
+            states = np.hstack([states, np.linalg.qr(states, "complete")[0][:, -new:]])
             members += range(len(two_j), len(two_j) + new)
             two_j += [two_m] * new
             occupations += [species.occupations[first]] * new
         above[partition[first]] = (first, states, members)
-        row, column = np.nonzero(np.abs(states) > 1e-12)
-        rows.append(first + row)
-        columns.append(species.sector_starts[species.sector[first]] + np.array(members)[column])
-        values.append(states[row, column])
-    data = (np.concatenate(values), (np.concatenate(rows), np.concatenate(columns)))
-    return Multiplets(
-        np.array(two_j), np.array(occupations), sparse.csr_array(data, (len(species),) * 2)
-    )
+        lowered = Group(slice(first, first + size), np.array(members), states.astype(np.float32))
+        groups[species.sector[first]].insert(0, lowered)
+    return Multiplets(species, np.array(two_j), np.array(occupations), groups)

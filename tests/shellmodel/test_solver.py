@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bayes_sd.errors import ConvergenceError, InputError
-from bayes_sd.shellmodel import davidson
+from bayes_sd.shellmodel import davidson, mscheme
 from bayes_sd.shellmodel.angular import clebsch_gordan
 from bayes_sd.shellmodel.counting import count_with_jt, dimension
 from bayes_sd.shellmodel.dense import dense_levels
@@ -70,9 +70,18 @@ def test_degenerate_levels_are_all_found():
     assert len(dict(levels)) == 30
 
 
-def test_derivatives_against_differences_of_the_dense_twin(start):
-    nucleus = Nucleus.from_name("20Ne")
-    states = [State(nucleus, 0, 0, 1), State(nucleus, 4, 0, 3), State(nucleus, 4, 2, 1)]
+@pytest.mark.parametrize("keeps_matrices", [True, False])
+@pytest.mark.parametrize("name", ["20Ne", "22O", "21F"])
+def test_derivatives_against_differences_of_the_dense_twin(
+    start, monkeypatch, name, keeps_matrices
+):
+    """In 22O and 21F, most values of the neutrons' M do not occur."""
+    if not keeps_matrices:
+        monkeypatch.setattr(mscheme, "_FEW_DETERMINANTS", 0)
+    nucleus = Nucleus.from_name(name)
+    two_j, two_t = nucleus.mass % 2, nucleus.lowest_two_t
+    states = [State(nucleus, two_j, two_t, 1), State(nucleus, two_j + 4, two_t, 3)]
+    states += [State(nucleus, two_j + 4, two_t + 2, 1)] * (nucleus.protons > 8)
     jacobian = ExactEnergies(start, states).linearise(start.values)[1]
     for direction in np.random.default_rng(0).standard_normal((3, 66)):
         up, down = (
