@@ -198,30 +198,35 @@ def growth(folder: Path, pf_interaction: Path | None) -> None:
         )
 
 
-@njit
-def _multiply_adds(x: Floats, repeats: int) -> None:
-    places = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9)
-    total, factor = load(x, places, 0), load(x, (0,), 20)
-    for _ in range(repeats):
-        total = multiply_add(total, total, factor)
-    store(x, places, 0, total)
+def fastest(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, number=1, repeat=100))
 
 
-@njit
-def _loads(x: Floats, repeats: int) -> None:
-    places = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9)
-    total, factor = load(x, places, 0), load(x, (0,), 20)
-    for k in range(repeats):
-        total = multiply_add(total, load(x, places, k & 127), factor)
-    store(x, places, 0, total)
+def peak_rates(x: Floats, width: int, repeats: int = 10**6) -> tuple[float, float]:
+    """Lane vectors a second in `width` sums that only multiply-add, and that load from level 1."""
+    places = tuple(range(width))
+
+    @njit
+    def multiply_adds(x: Floats) -> None:
+        total, factor = load(x, places, 0), load(x, (0,), 20)
+        for _ in range(repeats):
+            total = multiply_add(total, total, factor)
+        store(x, places, 0, total)
+
+    @njit
+    def loads(x: Floats) -> None:
+        total, factor = load(x, places, 0), load(x, (0,), 20)
+        for k in range(repeats):
+            # Steps that shared a row would let the compiler drop loads.
+            total = multiply_add(total, load(x, places, (k & 15) * width), factor)
+        store(x, places, 0, total)
+
+    steps = width * repeats
+    return steps / fastest(lambda: multiply_adds(x)), steps / fastest(lambda: loads(x))
 
 
 def kernel_efficiency() -> None:
     """The 28Si proton-neutron product beside loops that only multiply-add, or load from level 1."""
-
-    def fastest(work: Callable[[], object]) -> float:
-        return min(timeit.repeat(work, number=1, repeat=100))
-
     basis = MSchemeBasis.from_nucleus(USDB.space, Nucleus(14, 14), 0)
     operator, x, y = (
         MSchemeOperator(basis, USDB.values),
@@ -240,9 +245,8 @@ def kernel_efficiency() -> None:
         loads += (widths.sum() + len(widths)) * (end - begin) + widths.sum() * int(
             jumps[begin:end, 3].sum()
         )
-    add_limit, load_limit = (
-        1e7 / fastest(lambda loop=loop: loop(x, 10**6)) for loop in (_multiply_adds, _loads)
-    )
+    # Few sums wait for each other, and many overflow the registers: how many depends on the CPU.
+    add_limit, load_limit = np.max([peak_rates(x, width) for width in (4, 6, 10)], axis=0)
     row(
         "The proton-neutron kernel on 28Si",
         f"{LANES * adds / seconds / 1e9:.0f} billion multiply-adds a second: "
