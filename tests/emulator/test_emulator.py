@@ -56,6 +56,8 @@ def test_accuracy_at_unseen_draws(start, emulator, draws, exact):
     by_rank = [rms(Surrogate.folded(emulator, PULL, k).energies(draws) - exact) for k in (1, 5, 99)]
     assert by_rank[0] > by_rank[1] > by_rank[2]
     assert by_rank[2] < 3e-3
+    # The rank that the samplers start with.
+    assert rms(Surrogate.folded(emulator, PULL, 48).energies(draws) - exact) < 3e-3
     energies, jacobian = emulator.linearise(start.values)
     assert rms(energies + (draws - start.values) @ jacobian.T - exact) > 10e-3
 
