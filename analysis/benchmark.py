@@ -238,6 +238,7 @@ def kernel_efficiency() -> None:
     seconds = fastest(
         lambda: kernels.apply_proton_neutron(routes, tiles, jumps, operator._table, x, y)
     )
+    # A broadcast number counts as a whole lane vector, which overstates it on narrower registers.
     adds = loads = 0
     for *_, first, last, begin, end in routes:
         widths = tiles[first:last, 1]
@@ -251,7 +252,7 @@ def kernel_efficiency() -> None:
         "The proton-neutron kernel on 28Si",
         f"{LANES * adds / seconds / 1e9:.0f} billion multiply-adds a second: "
         f"{adds / seconds / add_limit:.0%} of "
-        f"the multiply-add limit, {loads / seconds / load_limit:.0%} of the load limit",
+        f"the multiply-add limit, at most {loads / seconds / load_limit:.0%} of the load limit",
     )
 
 
