@@ -168,6 +168,7 @@ def studies(folder: Path, unit: float) -> None:
     row(
         "Cold `predict` of a 26Al B(E2), 1,000 draws", in_b(ours("a", "predict", OBSERVABLE)), "2 B"
     )
+    row("Cold `calibrate` of `usdb`", in_b(ours("two", "calibrate", "run_two")), "10 B")
     many = ours("b", "predict", OBSERVABLE, "--posterior", "laplace", "--draws", "10000")
     row("The same with 10,000 draws", in_b(many))
     row(

@@ -8,11 +8,11 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+from bayes_sd.validation.coverage import measure_coverage, score_difference
 from threadpoolctl import threadpool_limits
 
 import bayes_sd
 from bayes_sd.likelihood.error_model import ErrorModel
-from bayes_sd.validation.coverage import measure_coverage, score_difference
 from bayes_sd.validation.left_out import folds
 
 LEVEL, NUCLEUS = {"sigma_level": 0.1}, {"sigma_level": 0.1, "sigma_nucleus": 0.1}

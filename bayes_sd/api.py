@@ -8,25 +8,25 @@ import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from bayes_sd import observables as physics
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
+from bayes_sd.formats.built_in_tables import STRENGTHS, sd_levels
 from bayes_sd.formats.interactions import read_interaction, usdb
-from bayes_sd.formats.level_tables import read_levels
-from bayes_sd.formats.models import Model, load_model
+from bayes_sd.formats.models import Model, built_in_models, load_model
+from bayes_sd.formats.strength_tables import read_strengths
 from bayes_sd.observables import Constant, Constants, Method, Prediction, Value
 from bayes_sd.observables.constants import DEFAULT_CONSTANTS
 from bayes_sd.observables.request import Observables
-from bayes_sd.resources import MODELS
 from bayes_sd.samplers.sampling import SAMPLERS, Sampler
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.space import SD
 from bayes_sd.shellmodel.spectrum import lowest_levels
-from bayes_sd.study import calibrating, exchange, validating
-from bayes_sd.study.run import Run, Source
+from bayes_sd.study import calibrating, claim, exchange, exporting, scoring, validating
+from bayes_sd.study.run import STRENGTHS_FILE, Run, Source
 from bayes_sd.study.study import Study, open_study, reopen_study
 from bayes_sd.study.workers import open_runner
 from bayes_sd.tasks import Runner
@@ -39,6 +39,7 @@ __all__ = [
     "Constants",
     "Prediction",
     "Run",
+    "calibrate",
     "compare",
     "corner",
     "evaluate",
@@ -78,24 +79,55 @@ def run(
     `samplers` it stops at the Laplace approximation, and without `report` before the validation.
     `min_ess` and `max_draws` replace the model's; raising them extends a finished run.
     """
+    is_built_in = isinstance(model, str) and model.lower() in built_in_models()
     model = model if isinstance(model, Model) else load_model(model)
+    folder = Path(out or Path("chains", model.name))
+    if is_built_in:
+        model = claim.continued_model(folder, model, seed)
     rule = model.rule(min_ess=min_ess, max_draws=max_draws)
     if unknown := set(samplers) - set(SAMPLERS):
         raise InputError(f"There is no sampler {unknown.pop()!r}. Choose emcee or pymc.")
-    folder = Path(out or Path("chains", model.name))
     with (
         _running(runner) as runner,
         open_study(model, folder, runner, seed=seed, force=force) as study,
     ):
         for sampler in samplers:
             study.sample(sampler, rule)
-        if (
-            samplers
-            and report
-            and not ("validation" in study.run.summary and (folder / "report.html").exists())
-        ):
-            _conclude(study)
+        if samplers and report:
+            summary = study.run.summary
+            if "validation" not in summary:
+                validating.validate(study)
+            if not ("fit_score" in summary and (folder / "report.html").exists()):
+                _write_report(study)
     return Run.open(folder)
+
+
+def calibrate(
+    run: Run | str | Path,
+    strengths: str | Path | None = None,
+    *,
+    force: bool = False,
+    runner: Runner | None = None,
+) -> Run:
+    """Infer the run's own operator constants and amplitude errors, and store them in its folder.
+
+    `strengths` is a table of measured strengths and moments, by default the built-in one.
+    """
+    opened = _opened(run)
+    space = opened.model.interaction.space
+    if strengths is None and space != SD:
+        raise InputError(
+            f"The built-in strengths are of the sd shell, and this run is of the {space.name} "
+            "space. Give your own table with --strengths."
+        )
+    table = read_strengths(strengths or STRENGTHS, space)
+    if (opened.folder / STRENGTHS_FILE).exists() and not force:
+        raise InputError(f"{opened.folder} is calibrated already. Add --force to replace that.")
+    with _running(runner) as runner, reopen_study(opened, runner) as study:
+        study.calibrate_strengths(table)
+        if "validation" in study.run.summary:
+            _write_report(study)
+    return Run.open(opened.folder)
 
 
 def validate(
@@ -114,16 +146,19 @@ def validate(
     with _running(runner) as runner, reopen_study(opened, runner) as study:
 
         def observe(parameters: Floats) -> dict[str, Floats]:
-            prediction = _propagate(opened, observables, parameters, runner=study.runner)
+            prediction = _propagate(
+                opened, observables, parameters, theory_error=False, runner=study.runner
+            )
             return {estimate.name: estimate.parameter_draws for estimate in prediction}
 
-        _conclude(study, observe if observables else None, exact)
+        validating.validate(study, observe=observe if observables else None, exact=exact)
+        _write_report(study)
     return Run.open(opened.folder)
 
 
 def compare(runs: Sequence[Run | str | Path]) -> list[dict[str, Any]]:
     """Runs on the same levels, ranked by their leave-one-nucleus-out log predictive score."""
-    return calibrating.rank_runs([_opened(each) for each in runs])
+    return scoring.rank_runs([_opened(each) for each in runs])
 
 
 def corner(
@@ -152,7 +187,8 @@ def predict(
 ) -> Prediction:
     """Propagate posterior draws to observables such as `"BE2(26Mg, 2_1 -> 0_1)"`.
 
-    The `linear` method is gᵀCg about the MAP, and so uses the Laplace posterior.
+    The intervals include the run's calibration. Without `theory_error` they are the interaction's
+    share alone. The `linear` method is gᵀCg about the MAP, and so uses the Laplace posterior.
     """
     opened = _opened(run)
     if method == "linear" and posterior not in (None, "laplace"):
@@ -169,7 +205,10 @@ def predict(
             constants=constants,
             seed=seed,
             runner=runner,
-            discrepancy=drawn.discrepancy if theory_error else None,
+            theory_error=theory_error,
+            mean_residuals=drawn.mean_residuals,
+            start=opened.model.interaction,
+            measurements=calibrating.measurements_of(opened),
         )
 
 
@@ -183,7 +222,7 @@ def evaluate(
     """Exact values for one interaction, by default USDB."""
     built_in = usdb()
     interaction = interaction or built_in
-    measured = physics.measured_ground_states(read_levels(MODELS / "levels.csv", built_in))
+    measured = physics.measured_ground_states(sd_levels())
     with _running(runner) as runner:
         return physics.evaluate(
             observables,
@@ -204,26 +243,34 @@ def spectrum(
 
 def export(
     out: str | Path,
-    draws: int,
-    kind: Literal["int", "snt"],
+    draws: int | None = None,
+    kind: Literal["int", "snt"] = "int",
     run: RunSource = None,
     *,
+    best: bool = False,
+    nucleus: Nucleus | str | None = None,
     posterior: Source | None = None,
     force: bool = False,
 ) -> list[Path]:
-    """Write posterior draws as interaction files for BIGSTICK (`int`) or KSHELL (`snt`)."""
+    """Write interaction files for BIGSTICK (`int`) or KSHELL (`snt`): so many posterior `draws`, or
+    the `best` interaction. With a `nucleus` they include the calibration's drift there."""
+    if (draws is None) != (best or (nucleus is not None and draws is None)):
+        raise InputError("Give either --draws N or --best. --for NUCLEUS goes with both.")
+    if draws is None and posterior:
+        raise InputError("The best interaction is the MAP, not a draw. Leave out --posterior.")
+    if kind not in get_args(exporting.Kind):
+        raise InputError(f"The format is int or snt, not {kind!r}.")
     opened = _opened(run)
-    if "correlation_length" in opened.model.errors.scales:
+    nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
+    if "correlation_length" in opened.model.errors.scales and nucleus is None:
         rms = opened.model.table.rms(opened.fit.laplace.energies)
         warnings.warn(
             f"{opened.model.name} leaves a smooth trend in the binding energies to its theory "
             f"error, so these interactions alone miss absolute energies by {rms:.2f} MeV rms. For "
-            "binding energies use `predict`, or a model without correlation_length.",
+            "binding energies use `predict`, --for NUCLEUS, or a model without correlation_length.",
             stacklevel=2,
         )
-    return exchange.export_draws(
-        opened.model.interaction, opened.draws(draws, posterior), Path(out), kind, force=force
-    )
+    return exporting.export(opened, Path(out), kind, draws, nucleus, posterior, force=force)
 
 
 def init(folder: str | Path, model: ModelSource = "usdb", *, force: bool = False) -> Path:
@@ -241,10 +288,10 @@ def _opened(run: RunSource) -> Run:
     return run if isinstance(run, Run) else Run.open(run)
 
 
-def _conclude(study: Study, observe: validating.Observe | None = None, exact: int = 0) -> None:
+def _write_report(study: Study) -> None:
     from bayes_sd.study import reporting
 
-    validating.validate(study, observe=observe, exact=exact)
+    study.complete_summary()
     with study.clock("report"):
         reporting.write_report(study.run, study.runner)
     study.report()
@@ -253,9 +300,12 @@ def _conclude(study: Study, observe: validating.Observe | None = None, exact: in
 def _propagate(
     run: Run, observables: Observables, parameters: Floats, **options: Any
 ) -> Prediction:
-    centre = run.model.interaction.with_values(run.fit.laplace.mean)
-    ground_states = physics.measured_ground_states(run.model.table)
-    region = Region(centre, run.fit.laplace.axes)
     return physics.propagate(
-        observables, centre, region, parameters, ground_states=ground_states, **options
+        observables,
+        run.region.centre,
+        run.region,
+        parameters,
+        calibration=calibrating.calibration_of(run),
+        ground_states=physics.measured_ground_states(run.model.table),
+        **options,
     )

@@ -26,18 +26,30 @@ def init(
 
 @o.app.command()
 def export(
-    draws: Annotated[int, typer.Option(metavar="N", help="How many interactions.")],
+    draws: Annotated[int | None, typer.Option(metavar="N", help="So many posterior draws.")] = None,
+    best: Annotated[bool, typer.Option("--best", help="The most probable interaction.")] = False,
+    nucleus: Annotated[
+        str | None,
+        typer.Option(
+            "--for", metavar="NUCLEUS", help="Include the calibration's drift at this nucleus."
+        ),
+    ] = None,
     kind: Annotated[
         Literal["int", "snt"], typer.Option("--format", help="int for BIGSTICK, snt for KSHELL.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")],
+    ] = "int",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path(
+        "interactions"
+    ),
     run: o.RunFolder = None,
     posterior: o.Posterior = None,
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
-    """Write posterior draws as interaction files."""
-    print_paths(bayes_sd.export(out, draws, kind, run, posterior=posterior, force=force), json)
+    """Write the best interaction, or posterior draws, as interaction files."""
+    paths = bayes_sd.export(
+        out, draws, kind, run, best=best, nucleus=nucleus, posterior=posterior, force=force
+    )
+    print_paths(paths, json)
 
 
 @o.app.command()

@@ -24,7 +24,7 @@ Assignments = Annotated[
     typer.Option(
         "--constant",
         metavar="NAME=VALUE[+-ERROR]",
-        help="e_p, e_n, b, gl_p, gl_n, gs_p, gs_n, g_A or quenching. Repeatable.",
+        help="e_p, e_n, b, gl_p, gl_n, gs_p, gs_n, g_A, quenching and others. Repeatable.",
     ),
 ]
 NucleusName = Annotated[str, typer.Argument(metavar="NUCLEUS", help="Such as 24Mg.")]
@@ -34,6 +34,10 @@ Draws = Annotated[
 ]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the result to a .png, .pdf or .svg.")
+]
+Details = Annotated[
+    bool,
+    typer.Option("--details", help="Also the error budget, drivers, checks and correlations."),
 ]
 
 
@@ -48,7 +52,7 @@ def predict(
         bool, typer.Option("--linear", help="Propagate the Laplace covariance linearly.")
     ] = False,
     theory_error: Annotated[
-        bool, typer.Option(help="Include the theory error in energies.")
+        bool, typer.Option(help="Include the theory error, and that of calibrated constants.")
     ] = True,
     constant: Assignments = None,
     seed: Annotated[
@@ -64,6 +68,7 @@ def predict(
             metavar="VALUE[+-ERROR]", help="Mark on the plot, once for each observable in turn."
         ),
     ] = None,
+    details: Details = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     force: o.Force = False,
@@ -100,13 +105,12 @@ def predict(
             seed=seed,
             runner=runner,
         )
-    print_prediction(prediction, opened, "laplace" if linear else posterior, json, explain=True)
+    print_prediction(prediction, opened, "laplace" if linear else posterior, json, details=details)
     if save:
         write_prediction(prediction, save)
     if plot:
-        by_name = {
-            e.name: (mark.value, mark.error) for e, mark in zip(prediction, marks, strict=False)
-        }
+        by_name = {e.name: (e.measured.value, e.measured.error) for e in prediction if e.measured}
+        by_name |= {e.name: (m.value, m.error) for e, m in zip(prediction, marks, strict=False)}
         save_figure(histograms(prediction, by_name), plot)
 
 
@@ -118,6 +122,7 @@ def levels(
     posterior: o.Posterior = None,
     draws: Draws = None,
     plot: Plot = None,
+    details: Details = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     json: o.Json = False,
@@ -130,16 +135,15 @@ def levels(
     if plot:
         image_format(plot.suffix)
     opened = bayes_sd.Run.open(run)
-    centre = opened.model.interaction.with_values(opened.fit.laplace.mean)
     names = [
         f"Ex({state.nucleus}, {state.label})"
-        for state, _ in bayes_sd.spectrum(nucleus, states, centre)
+        for state, _ in bayes_sd.spectrum(nucleus, states, opened.region.centre)
     ]
     with runner_with_progress(workers, scheduler) as runner:
         prediction = bayes_sd.predict(
             names, opened, posterior=posterior, draws=draws, runner=runner
         )
-    print_prediction(prediction, opened, posterior, json, explain=False)
+    print_prediction(prediction, opened, posterior, json, details=details)
     if plot:
         save_figure(level_scheme(prediction, opened.model.table), plot)
 

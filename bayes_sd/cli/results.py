@@ -1,7 +1,8 @@
 """Values and predictions, for a physicist to read."""
 
 import sys
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Sequence
 from math import floor, log10
 from typing import TYPE_CHECKING
 
@@ -14,64 +15,105 @@ if TYPE_CHECKING:
 
 
 def print_values(values: "list[Value]", json: bool) -> None:
-    _warn(values)
     if json:
+        _warn(values)
         print_json({"observables": [value.to_dict() for value in values]})
         return
-    print_table(
+    _print_results(
         ("Observable", "Value", "Unit"),
-        (
-            (v.name, f"{v.value:.7g}" if v.unit == "MeV" else f"{v.value:.4g}", v.unit)
-            for v in values
-        ),
-        (0, 2),
+        [[v.name, f"{v.value:.{7 if v.unit == 'MeV' else 4}g}", v.unit] for v in values],
+        values,
     )
     _print_notes({value.name: value.notes for value in values})
 
 
 def print_prediction(
-    prediction: "Prediction", run: "Run", source: str | None, json: bool, *, explain: bool
+    prediction: "Prediction", run: "Run", source: str | None, json: bool, *, details: bool
 ) -> None:
-    _warn(prediction)
+    """One line for each observable. All else follows it, and most only with `details`."""
     source, model = source or run.preferred_source(), run.model
     if json:
+        _warn(prediction)
         print_json(prediction.to_dict() | {"model": model.name, "posterior": source})
         return
-    print(
-        f"From {len(prediction[0].draws):,} {source} draws of {model.name}. {model.settings.note}\n"
-    )
+    headings = ["Observable", "Median", "16%", "84%", "Unit", "Start", "Measured", "Pull"]
+    rows = [_line(estimate) for estimate in prediction]
+    shown = len(headings) if any(estimate.measured for estimate in prediction) else -2
+    _print_results(headings[:shown], [row[:shown] for row in rows], prediction.estimates)
+
+    basis = f"From {len(prediction[0].draws):,} {source} draws of {model.name}"
+    has_theory = any(estimate.theory for estimate in prediction)
+    footer = [f"{basis}, {'with' if has_theory else 'without'} theory error."]
+    footer += [model.settings.note, "Start is the interaction that the fit started from."]
+    if shown > 0:
+        footer.append("Most measured values were used in the fit or the calibration.")
+    print(f"\n{textwrap.fill(' '.join(filter(None, footer)), 100)}")
+    for note in dict.fromkeys(note for estimate in prediction for note in estimate.provenance):
+        print(textwrap.fill(note, 100))
+    if details:
+        _print_details(prediction)
+
+
+def _line(estimate: "Estimate") -> list[str]:
+    digits, measured, pull = _digits(estimate), estimate.measured, estimate.pull
+    values = (estimate.median, estimate.p16, estimate.p84, estimate.start)
+    *band, start = ("" if value is None else f"{value:.{digits}f}" for value in values)
+    line = [estimate.name, *band, estimate.unit, start, "", "" if pull is None else f"{pull:+.1f}σ"]
+    if measured:
+        sign = "±" * (not measured.sign_measured)
+        # A value far smaller than the error bar still shows two figures.
+        digits = max(digits, min(1 - floor(log10(abs(measured.value) or 1)), 8))
+        error = f"{measured.error:.{digits}f}"
+        line[-2] = f"{sign}{abs(measured.value) if sign else measured.value:.{digits}f}"
+        line[-2] += f" ± {error}" * bool(float(error))
+    return line
+
+
+def _digits(estimate: "Estimate") -> int:
+    """Enough decimals for two figures of the error bar."""
+    spread = estimate.band.half_width
+    is_fixed = spread <= 1e-6 * abs(estimate.median)
+    return 4 if is_fixed else min(max(1 - floor(log10(spread)), 0), 8)
+
+
+def _print_results(
+    headings: Sequence[str], rows: list[list[str]], results: "Sequence[Estimate | Value]"
+) -> None:
+    """Each warning stands once under the table, and its number beside the results it concerns."""
+    warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
+    for row, result in zip(rows, results, strict=True):
+        numbers = [f"warning {warnings.index(text) + 1}" for text in result.warnings]
+        row.append("; ".join([*getattr(result, "remarks", ()), *numbers]))
+    print_table([*headings, ""], rows, (0, headings.index("Unit"), len(headings)))
+    for number, text in enumerate(warnings, 1):
+        print("\n" * (number == 1) + textwrap.fill(f"Warning {number}: {text}", 100))
+
+
+def _print_details(prediction: "Prediction") -> None:
     parts = {"Interaction": "parameter", "Theory": "theory", "Constants": "from_constants"}
     parts = {title: key for title, key in parts.items() if any(getattr(e, key) for e in prediction)}
 
-    def row(estimate: "Estimate") -> list[str]:
-        spread = estimate.band.half_width
-        digits = min(max(1 - floor(log10(spread)), 0), 8) if spread > 0 else 4
+    def errors(band: "Band | None", digits: int) -> str:
+        if band is None:
+            return ""
+        return f"+{band.p84 - band.median:.{digits}f} -{band.median - band.p16:.{digits}f}"
 
-        def errors(band: "Band | None") -> str:
-            return (
-                f"+{band.p84 - band.median:.{digits}f} -{band.median - band.p16:.{digits}f}"
-                if band
-                else ""
-            )
-
-        ends = [f"{value:.{digits}f}" for value in (estimate.median, estimate.p16, estimate.p84)]
-        return [
-            estimate.name,
-            *ends,
-            estimate.unit,
-            *(errors(getattr(estimate, key)) for key in parts.values()),
-        ]
-
+    print()
     print_table(
-        ("Observable", "Median", "16%", "84%", "Unit", *parts), map(row, prediction), (0, 4)
+        ("Error budget", *parts),
+        (
+            (e.name, *(errors(getattr(e, k), _digits(e)) for k in parts.values()))
+            for e in prediction
+        ),
     )
-    _print_notes({e.name: e.notes + (_explanation(e) if explain else []) for e in prediction})
-    if explain and len(prediction) > 1:
-        print("\nCorrelations:")
+    _print_notes({e.name: e.notes + _explanation(e) for e in prediction})
+    if len(prediction) > 1:
+        print()
         numbers = [str(k + 1) for k in range(len(prediction))]
         rows = zip(numbers, prediction, prediction.correlation, strict=True)
         print_table(
-            ("", *numbers), ((f"{k} {e.name}", *(f"{c:+.2f}" for c in line)) for k, e, line in rows)
+            ("Correlations", *numbers),
+            ((f"{k} {e.name}", *(f"{c:+.2f}" for c in line)) for k, e, line in rows),
         )
 
 
@@ -108,6 +150,9 @@ def _print_notes(notes: dict[str, list[str]]) -> None:
 
 
 def _warn(results: "Iterable[Estimate | Value]") -> None:
+    concerned: dict[str, list[str]] = {}
     for result in results:
         for warning in result.warnings:
-            print(f"Warning: {result.name}: {warning}", file=sys.stderr)
+            concerned.setdefault(warning, []).append(result.name)
+    for warning, names in concerned.items():
+        print(f"Warning: {'; '.join(names)}: {warning}", file=sys.stderr)

@@ -16,7 +16,7 @@ from bayes_sd.cli.console import (
     print_table,
     runner_with_progress,
 )
-from bayes_sd.cli.summary import print_components, print_summary, sampler_lines
+from bayes_sd.cli.summary import print_calibration, print_components, print_summary, sampler_lines
 from bayes_sd.errors import InputError
 
 if TYPE_CHECKING:
@@ -108,6 +108,27 @@ def validate(
     if not json:
         print_components(done.summary)
     _finish(done, json, [done.summary["validation"]["sampler"]])
+
+
+@o.app.command()
+def calibrate(
+    folder: o.Folder,
+    strengths: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Measured strengths and moments.  [default: the sd shell's built-in table]",
+        ),
+    ] = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Infer a run's own effective charges, g factors, quenching and their theory error."""
+    with runner_with_progress(workers, scheduler) as runner:
+        done = bayes_sd.calibrate(folder, strengths, force=force, runner=runner)
+    (print_json if json else print_calibration)(done.summary["calibration"])
 
 
 @o.app.command()

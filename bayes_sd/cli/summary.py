@@ -61,6 +61,37 @@ def print_components(summary: Summary) -> None:
     print()
 
 
+def print_calibration(calibration: Summary) -> None:
+    """The operators' unknowns, their left-out coverage, and the rows that are far off."""
+    print_fields(
+        (
+            name,
+            "borrowed from the shipped posterior"
+            if own["borrowed"]
+            else ", ".join(
+                f"{k} = {v['value']:.3f}±{v['error']:.3f}" for k, v in own["unknowns"].items()
+            ),
+        )
+        for name, own in calibration["operators"].items()
+    )
+    print("\nWith each mass number left out in turn, as √B or as the moment:")
+    print_table(
+        ("Kind", "Values", "In 68%", "In 95%", "Median half-width"),
+        (
+            (name, str(s["size"]), f"{s['p68']:.0%}", f"{s['p95']:.0%}", f"{s['width']:.3f}")
+            for name, s in calibration["subsets"].items()
+            if name.startswith(("B(", "Q", "mu"))
+        ),
+    )
+    if far_off := calibration["far_off"]:
+        print("\nOutside their left-out 99% interval. Check their labels; none was dropped:")
+        keys = ("measured", "error", "median", "p16", "p84")
+        print_table(
+            ("Row", "Measured", "Error", "Predicted", "16%", "84%"),
+            ((row["name"], *(f"{row[key]:.3f}" for key in keys)) for row in far_off),
+        )
+
+
 def sampler_lines(samplers: Summary) -> Iterator[tuple[str, str]]:
     for name, own in samplers.items():
         state = "converged" if own["converged"] else "NOT CONVERGED"
@@ -152,6 +183,13 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
             f"levels of left-out nuclei; score {coverage['score']:.1f}"
         ),
     )
+    operators = summary.get("calibration", {}).get("operators", {})
+    if borrowed := [name for name, own in operators.items() if own["borrowed"]]:
+        yield (
+            "Strengths",
+            f"{', '.join(borrowed)} borrow the shipped calibration. `bayes-sd calibrate DIR` "
+            "infers this run's own.",
+        )
     others = [
         f"{_OTHERS[name]}: {other['verdict']}."
         for name, other in validation["other_approximations"].items()

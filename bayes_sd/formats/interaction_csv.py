@@ -25,7 +25,6 @@ from bayes_sd.formats.text import (
     parse_integer,
     quote,
     read_lines,
-    write_lines,
 )
 from bayes_sd.shellmodel.interaction import (
     Interaction,
@@ -84,7 +83,7 @@ def read_csv(path: Path, option: ValenceSpace | None) -> Contents:
     return Contents(space, values, _scaling(settings))
 
 
-def write_csv(interaction: Interaction, path: Path) -> None:
+def csv_lines(interaction: Interaction) -> list[str]:
     space, (mass, power) = interaction.space, interaction.scaling
     values = interaction.values.tolist()
     singles = {"scaling_A0": mass} if power else {}
@@ -97,7 +96,7 @@ def write_csv(interaction: Interaction, path: Path) -> None:
     for term, value in zip(two_body_terms(space), values[len(space.orbits) :], strict=True):
         orbits = ",".join(str(space.orbits[position]) for position in term[:4])
         lines.append(f"{orbits},{term.j},{term.t},{format_number(value, 4)}")
-    write_lines(path, lines)
+    return lines
 
 
 def _listed_space(

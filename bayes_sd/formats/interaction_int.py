@@ -43,7 +43,6 @@ from bayes_sd.formats.text import (
     parse_integer,
     parse_number,
     read_lines,
-    write_lines,
 )
 from bayes_sd.shellmodel.interaction import (
     NO_SCALING,
@@ -96,14 +95,17 @@ def read_int(path: Path, option: ValenceSpace | None) -> Contents:
     return Contents(space, values, scaling)
 
 
-def write_int(interaction: Interaction, path: Path) -> None:
-    """Write the isospin form. With its negative count, BIGSTICK scales it without asking."""
+def warn_of_bigstick_command(path: Path) -> None:
     if path.name.startswith(_BIGSTICK_COMMANDS):
         warnings.warn(
             f"{path}: BIGSTICK takes a name that starts with '{path.name[:3]}' for a command. "
             "Rename the file before running it.",
-            stacklevel=2,
+            stacklevel=3,
         )
+
+
+def int_lines(interaction: Interaction) -> list[str]:
+    """The isospin form. With its negative count, BIGSTICK scales it without asking."""
     space, (mass, power) = interaction.space, interaction.scaling
     terms, values = two_body_terms(space), interaction.values.tolist()
     energies = values[: len(space.orbits)]
@@ -117,7 +119,7 @@ def write_int(interaction: Interaction, path: Path) -> None:
         f"{a + 1:3d}{b + 1:3d}{c + 1:3d}{d + 1:3d}{j:5d}{t:3d}   {format_number(value, 4):>8}"
         for (a, b, c, d, j, t), value in zip(terms, values[len(energies) :], strict=True)
     ]
-    write_lines(path, lines)
+    return lines
 
 
 def _is_row(record: Record) -> bool:

@@ -22,7 +22,6 @@ from bayes_sd.formats.text import (
     parse_integer,
     parse_number,
     read_lines,
-    write_lines,
 )
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling, TwoBodyTerm
 from bayes_sd.shellmodel.space import Orbit, ValenceSpace
@@ -57,7 +56,7 @@ def read_snt(path: Path, option: ValenceSpace | None) -> Contents:
     return Contents(space, values, scaling)
 
 
-def write_snt(interaction: Interaction, path: Path) -> None:
+def snt_lines(interaction: Interaction) -> list[str]:
     space, n = interaction.space, len(interaction.space.orbits)
     # KSHELL reads A0 as an integer, so the elements are moved to the nearest one.
     mass, power = round(interaction.scaling.reference_mass), interaction.scaling.power
@@ -77,7 +76,7 @@ def write_snt(interaction: Interaction, path: Path) -> None:
         "".join(f"{orbit + 1:4d}" for orbit in orbits) + f"{j:5d} {value:16.10f}"
         for (*orbits, j), value in elements.items()
     ]
-    write_lines(path, lines)
+    return lines
 
 
 def _next(records: Iterator[Record], expected: str) -> Record:

@@ -2,20 +2,21 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interaction_csv import read_csv, write_csv
-from bayes_sd.formats.interaction_int import read_int, write_int
-from bayes_sd.formats.interaction_snt import read_snt, write_snt
+from bayes_sd.formats.interaction_csv import csv_lines, read_csv
+from bayes_sd.formats.interaction_int import int_lines, read_int, warn_of_bigstick_command
+from bayes_sd.formats.interaction_snt import read_snt, snt_lines
 from bayes_sd.formats.matrix_elements import mass_scaling
-from bayes_sd.formats.text import error_at, located
+from bayes_sd.formats.text import error_at, located, write_lines
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import ValenceSpace
 
 _READERS = {".csv": read_csv, ".int": read_int, ".snt": read_snt}
-_WRITERS = {".csv": write_csv, ".int": write_int, ".snt": write_snt}
+_WRITERS = {".csv": csv_lines, ".int": int_lines, ".snt": snt_lines}
 _SCALING_OPTION = "--mass-scaling A0,POWER|none (interaction.mass_scaling in a model file)"
 _DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
@@ -35,10 +36,17 @@ def read_interaction(
         return Interaction(contents.space, contents.values, _agreed(contents.scaling, scaling))
 
 
-def write_interaction(interaction: Interaction, path: str | Path) -> None:
-    """Write a file that states its space and its mass scaling."""
+def write_interaction(
+    interaction: Interaction, path: str | Path, comments: Sequence[str] = ()
+) -> None:
+    """Write a file that states its space and its mass scaling, under any `comments`."""
     path = Path(path)
-    _WRITERS[_suffix(path)](interaction, path)
+    suffix = _suffix(path)
+    if suffix == ".int":
+        warn_of_bigstick_command(path)
+    mark = "#" if suffix == ".csv" else "!"
+    heading = [f"{mark} {' '.join(comment.split())}" for comment in comments]
+    write_lines(path, heading + _WRITERS[suffix](interaction))
 
 
 def parse_mass_scaling(text: str) -> MassScaling:

@@ -10,6 +10,7 @@ from pathlib import Path
 import tomli_w
 
 from bayes_sd.errors import InputError
+from bayes_sd.formats.identity import fingerprints
 from bayes_sd.formats.interactions import parse_mass_scaling, read_interaction, write_interaction
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.model_schema import LevelsSection, ModelFile, validate
@@ -24,7 +25,6 @@ from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SPACES, ValenceSpace
-from bayes_sd.tasks import fingerprint
 
 _FIRST_GUESS = 0.1
 """MeV, for a σ that the fit will set."""
@@ -64,14 +64,7 @@ class Model:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        """Of each part that the posterior depends on. Names, notes and budgets are not among
-        them."""
-        parts = {"interaction": self.interaction, "levels": self.table}
-        sections = {
-            name: getattr(self.settings, name).model_dump(exclude_defaults=True)
-            for name in ("errors", "prior", "laplace")
-        }
-        return {name: fingerprint(part) for name, part in (parts | sections).items()}
+        return fingerprints(self.interaction, self.table, self.settings.model_dump())
 
     @property
     def resolved(self) -> str:

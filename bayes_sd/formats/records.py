@@ -16,7 +16,7 @@ import numpy as np
 from bayes_sd.arrays import Record
 from bayes_sd.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of run folders and of all the files in them."""
 
 

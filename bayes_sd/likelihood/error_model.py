@@ -66,12 +66,6 @@ class ErrorModel:
     def with_values(self, values: Floats) -> Self:
         return replace(self, scales=dict(zip(self.scales, values.tolist(), strict=True)))
 
-    def level_variance(self, values: Floats, excitations: Floats, is_reference: Booleans) -> Floats:
-        """The theory part of d."""
-        variance = self._scale(values, "sigma_level") ** 2
-        variance = variance + (self._scale(values, "level_growth") * excitations) ** 2
-        return variance * ~is_reference if self.kind == "excitation" else variance
-
     def offset_covariance(self, values: Floats, distances: Floats) -> Floats:
         """The theory part of K, for a flat array of distances between nuclei."""
         sigma = self._scale(values, self._offset_scale)
@@ -81,13 +75,22 @@ class ErrorModel:
 
     def covariance(self, values: Floats) -> Covariance:
         distances, index = self._distances
-        shared = self._experimental_variances[1]
+        shared = self.experimental_variances[1]
         offsets = self.offset_covariance(values, distances)[..., index] + np.diag(shared)
         return Covariance(self.table, self._level(values), offsets)
 
     def mean_residuals(self, values: Floats, residuals: Floats) -> Floats:
         """r̄ of each nucleus, for many draws without building their K."""
         return Covariance(self.table, self._level(values), np.empty(0)).mean_residuals(residuals)
+
+    def offset_gain(self, nuclei: Sequence[Nucleus]) -> Floats:
+        """k M⁻¹, which turns the fitted nuclei's r̄ into the mean offsets of these `nuclei`."""
+        table, gain = self.table, np.zeros((len(nuclei), len(self.table.nuclei)))
+        distances = distances_between(nuclei, table.nuclei)[:, table.anchored]
+        cross = self.offset_covariance(self.values, distances.ravel()).reshape(distances.shape)
+        between_means = self.covariance(self.values).mean_covariance
+        gain[:, table.anchored] = np.linalg.solve(between_means, cross.T).T
+        return gain
 
     def log_scale_gradient(self, values: Floats, by_level: Floats, by_offsets: Floats) -> Floats:
         """The chain rule from derivatives by d and by K to those by the scales' logarithms."""
@@ -114,8 +117,11 @@ class ErrorModel:
         return (np.log(ratio * (2 / np.pi) ** 0.5) - ratio**2 / 2).sum(axis=-1), 1 - ratio**2
 
     def _level(self, values: Floats) -> Floats:
-        theory = self.level_variance(values, self.table.excitations, self._is_reference)
-        return theory + self._experimental_variances[0]
+        theory = self._scale(values, "sigma_level") ** 2
+        theory = theory + (self._scale(values, "level_growth") * self.table.excitations) ** 2
+        if self.kind == "excitation":
+            theory = theory * ~self._is_reference
+        return theory + self.experimental_variances[0]
 
     def _scale(self, values: Floats, name: str) -> Floats:
         if name not in self.scales:
@@ -138,7 +144,7 @@ class ErrorModel:
         return distances, index.reshape(between.shape)
 
     @cached_property
-    def _experimental_variances(self) -> tuple[Floats, Floats]:
+    def experimental_variances(self) -> tuple[Floats, Floats]:
         """Of d and of K: a reference energy's error moves all the levels measured from it."""
         own = (self.experimental_factor * self.table.errors) ** 2
         shared = own[self.table.references] * self.share_reference_error

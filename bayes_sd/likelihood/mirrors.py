@@ -41,7 +41,7 @@ def merge_mirrors(table: LevelTable) -> LevelTable:
             Level(state, rows[0].kind, fmean(r.energy for r in rows), fmean(r.error for r in rows))
         )
 
-    for state, count in Counter(replace(s, nucleus=s.host) for s in twins).items():
+    for state, count in Counter(s.hosted for s in twins).items():
         if count > 1:
             warnings.warn(
                 f"{count} rows are analogues of {state}, and count as independent though they "

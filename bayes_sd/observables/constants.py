@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from math import isfinite, sqrt
+from math import isfinite
 from typing import Self
 
 import numpy as np
@@ -11,10 +11,12 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 
-HBAR_SQUARED_OVER_MASS = 197.3269804**2 / 938.9187
-"""MeV fm², with the mean nucleon mass."""
 FREE_G_A = 1.2754
 """|g_A/g_V| of the free neutron."""
+QUENCHING = 0.75
+"""With that g_A, what measured sd-shell decays give for the operator σ alone."""
+
+_CORRECTIONS = ("gt_p", "gt_n", "delta_l", "delta_t")
 
 ConstantValues = Mapping[str, float | Floats]
 """A value, or one for each draw, of every constant that is set."""
@@ -43,30 +45,35 @@ class Constant:
         return cls(*numbers)
 
     def __str__(self) -> str:
-        return f"{self.value:g} ± {self.error:g}" if self.error else f"{self.value:g}"
+        return f"{self.value:.5g} ± {self.error:.2g}" if self.error else f"{self.value:g}"
 
 
 @dataclass(frozen=True)
 class Constants:
-    """Errors are independent of each other and of the interaction, and shared by all observables.
+    """The constants that you set. Errors are independent of each other and of the interaction, and
+    shared by all observables. One that is None is bare in `evaluate`, and calibrated in `predict`.
 
     Attributes:
         e_p, e_n: effective charges, in e.
         b: the oscillator length in fm. None means `oscillator_length` of each nucleus.
-        gl_p, gl_n, gs_p, gs_n: orbital and spin g factors, in μ_N.
+        gl_p, gl_n, gs_p, gs_n, gt_p, gt_n: orbital, spin and tensor g factors, in μ_N.
         g_A: None leaves it out of B(GT), and gives log ft the free neutron's.
-        quenching: multiplies the Gamow-Teller operator.
+        quenching, delta_l, delta_t: of the spin, orbital and tensor Gamow-Teller operators.
     """
 
-    e_p: Constant = Constant(1.36)
-    e_n: Constant = Constant(0.45)
+    e_p: Constant | None = None
+    e_n: Constant | None = None
     b: Constant | None = None
-    gl_p: Constant = Constant(1.0)
-    gl_n: Constant = Constant(0.0)
-    gs_p: Constant = Constant(5.586)
-    gs_n: Constant = Constant(-3.826)
+    gl_p: Constant | None = None
+    gl_n: Constant | None = None
+    gs_p: Constant | None = None
+    gs_n: Constant | None = None
     g_A: Constant | None = None
-    quenching: Constant = Constant(1.0)
+    quenching: Constant | None = None
+    gt_p: Constant | None = None
+    gt_n: Constant | None = None
+    delta_l: Constant | None = None
+    delta_t: Constant | None = None
 
     def __post_init__(self) -> None:
         for name, constant in self._given().items():
@@ -103,19 +110,15 @@ class Constants:
         noise = dict(zip(names, rng.standard_normal((count, len(names))).T, strict=True))
         return {name: c.value + c.error * noise[name] for name, c in self._given().items()}
 
-    def used(self, defaults: Mapping[str, float | None]) -> dict[str, Constant]:
-        """The named constants, with the observable's own `defaults` for those that are not set."""
-        known = {name: Constant(value) for name, value in defaults.items() if value is not None}
-        known |= self._given()
-        return {name: known[name] for name in defaults}
+    def used(self, bare: Mapping[str, float]) -> dict[str, Constant]:
+        """The named constants, with their `bare` values where they are not set. A correction that
+        is not set is left out."""
+        given = self._given()
+        names = (name for name in bare if name in given or name not in _CORRECTIONS)
+        return {name: given.get(name, Constant(bare[name])) for name in names}
 
     def _given(self) -> dict[str, Constant]:
         return {name: constant for name, constant in vars(self).items() if constant is not None}
 
 
 DEFAULT_CONSTANTS = Constants()
-
-
-def oscillator_length(mass: int) -> float:
-    """b = √(ħ/mω) in fm, with ħω = 45 A^(−1/3) − 25 A^(−2/3) MeV."""
-    return sqrt(HBAR_SQUARED_OVER_MASS / (45 * mass ** (-1 / 3) - 25 * mass ** (-2 / 3)))

@@ -34,14 +34,18 @@ _DRAWS_PER_BATCH = 50
 
 
 def emulate(
-    region: Region, growths: Mapping[Group, int], draws: Floats, runner: Runner
+    region: Region,
+    growths: Mapping[Group, int],
+    draws: Floats,
+    runner: Runner,
+    fineness: Fineness | None = None,
 ) -> dict[Group, tuple[Samples, Floats]]:
     """Each group's samples from a basis grown so many times, and the strain of each draw.
 
     The strain, shape (draws,), is the most weight that any state has outside the eigenstates kept
     at the centre. The basis is poorest where it is largest.
     """
-    trainings = [_training(region, group, growth) for group, growth in growths.items()]
+    trainings = [_training(region, group, n, fineness) for group, n in growths.items()]
     records = runner.remembered(_continuation, trainings, "Training wave functions")
     shifts = draws - region.centre.values
     tasks = [
@@ -95,8 +99,8 @@ class _Evaluation:
     shifts: Floats
 
 
-def _training(region: Region, group: Group, growth: int) -> _Training:
-    fineness = FOR_DENSITIES if group.links else FOR_ENERGIES
+def _training(region: Region, group: Group, growth: int, fineness: Fineness | None) -> _Training:
+    fineness = fineness or (FOR_DENSITIES if group.links else FOR_ENERGIES)
     for _ in range(growth):
         fineness = fineness.grown()
     return _Training(region, hosts(region.centre.space, group.states), group.channels, fineness)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from bayes_sd.errors import InputError
 from bayes_sd.observables import operators
-from bayes_sd.observables.constants import FREE_G_A
+from bayes_sd.observables.constants import FREE_G_A, QUENCHING
 from bayes_sd.observables.labels import Ground, StateLabel
 from bayes_sd.observables.operators import Operator
 from bayes_sd.observables.quantities import (
@@ -122,7 +122,7 @@ def _build(name: str, kind: str, arguments: str) -> Observable:
         return Moment(name, unit, operator, label, label, factor)
     initial, final = _transition(arguments)
     if kind == "logft":
-        return LogFt(name, "log10(s)", operators.gamow_teller(FREE_G_A), initial, final)
+        return LogFt(name, "log10(s)", operators.gamow_teller(FREE_G_A, QUENCHING), initial, final)
     mass = initial.nucleus.mass
     unit, operator, factor = {
         "BE2": ("e^2 fm^4", operators.electric_quadrupole(mass), 1.0),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from math import pi, sqrt
 from typing import Self
 
@@ -9,28 +10,31 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.observables.constants import ConstantValues, oscillator_length
+from bayes_sd.observables.constants import ConstantValues
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.space import ValenceSpace
 
-Terms = list[tuple[float | Floats, OneBodyOperator]]
+Parts = Mapping[str, OneBodyOperator]
+WHOLE = "whole"
+"""The name of the one part of an operator that has no constants."""
 
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """O = Σ coefficient × tensor, over the `terms` for a valence space and a set of constants.
+    """O = overall × Σ constant × tensor, over the `parts` that it has in a valence space.
 
     Attributes:
-        constants: the names that it uses, with its own default where `Constants` may have none.
+        constants: the names that it uses, with their bare values.
         acts_within, acts_between: whether it connects states of one nucleus, and of neighbouring
             isobars.
     """
 
     name: str
     rank: int
-    terms: Callable[[ValenceSpace, ConstantValues], Terms]
-    constants: Mapping[str, float | None] = field(default_factory=dict)
+    parts: Callable[[ValenceSpace], Parts]
+    constants: Mapping[str, float] = field(default_factory=dict)
+    overall: Callable[[ConstantValues], float | Floats] = lambda _: 1.0
     acts_within: bool = True
     acts_between: bool = False
 
@@ -40,62 +44,50 @@ class Operator:
         between = tensor.exchange is not None
         if not within and not between:
             raise InputError("The operator is empty. Give its proton, neutron or exchange part.")
-        return cls("this operator", tensor.rank, lambda *_: [(1.0, tensor)], {}, within, between)
+        return cls(
+            "this operator",
+            tensor.rank,
+            lambda _: {WHOLE: tensor},
+            acts_within=within,
+            acts_between=between,
+        )
 
 
 def electric_quadrupole(mass: int) -> Operator:
     """O(E2) = Σ e r² Y₂, in e fm²."""
-
-    def terms(space: ValenceSpace, constants: ConstantValues) -> Terms:
-        shape, area = onebody.multipole(space, 2), constants["b"] ** 2
-        return [
-            (constants["e_p"] * area, OneBodyOperator(2, proton=shape)),
-            (constants["e_n"] * area, OneBodyOperator(2, neutron=shape)),
-        ]
-
-    return Operator("E2", 2, terms, {"e_p": None, "e_n": None, "b": oscillator_length(mass)})
+    bare = {"e_p": 1.36, "e_n": 0.45, "b": onebody.oscillator_length(mass)}
+    return Operator("E2", 2, _quadrupole_parts, bare, lambda constants: constants["b"] ** 2)
 
 
 def magnetic_dipole() -> Operator:
-    """O(M1) = √(3/4π) Σ (g_l l + g_s s), in μ_N."""
-
-    def terms(space: ValenceSpace, constants: ConstantValues) -> Terms:
-        norm = sqrt(3 / (4 * pi))
-        orbital, spin = norm * onebody.orbital_momentum(space), norm * onebody.spin(space)
-        return [
-            (constants["gl_p"], OneBodyOperator(1, proton=orbital)),
-            (constants["gl_n"], OneBodyOperator(1, neutron=orbital)),
-            (constants["gs_p"], OneBodyOperator(1, proton=spin)),
-            (constants["gs_n"], OneBodyOperator(1, neutron=spin)),
-        ]
-
-    return Operator("M1", 1, terms, dict.fromkeys(["gl_p", "gl_n", "gs_p", "gs_n"]))
+    """O(M1) = √(3/4π) Σ (g_l l + g_s s + g_t √(8π) [Y₂ s]¹), in μ_N."""
+    bare = {"gl_p": 1.0, "gl_n": 0.0, "gs_p": 5.586, "gs_n": -3.826, "gt_p": 0.0, "gt_n": 0.0}
+    return Operator("M1", 1, _dipole_parts, bare)
 
 
-def gamow_teller(default_g_a: float = 1.0) -> Operator:
-    """O(GT) = g_A q Σ σ t±. With g_A q = 1 its sum rule is S₋ − S₊ = 3(N − Z)."""
+def gamow_teller(g_a: float = 1.0, quenching: float = 1.0) -> Operator:
+    """O(GT) = g_A Σ (q σ + δ_l l + δ_t √(8π) [Y₂ σ]¹) t±.
 
-    def terms(space: ValenceSpace, constants: ConstantValues) -> Terms:
-        sigma = OneBodyOperator(1, exchange=2 * onebody.spin(space))
-        return [(constants["g_A"] * constants["quenching"], sigma)]
-
-    return Operator("GT", 1, terms, {"g_A": default_g_a, "quenching": None}, False, True)
+    Bare, and with g_A q = 1, its sum rule is S₋ − S₊ = 3(N − Z).
+    """
+    bare = {"g_A": g_a, "quenching": quenching, "delta_l": 0.0, "delta_t": 0.0}
+    return Operator("GT", 1, _weak_parts, bare, lambda constants: constants["g_A"], False, True)
 
 
 def spin_orbit() -> Operator:
     """Σ l·s over protons and neutrons, in ħ². The closed core adds nothing."""
 
-    def terms(space: ValenceSpace, constants: ConstantValues) -> Terms:
+    def parts(space: ValenceSpace) -> Parts:
         elements = onebody.spin_orbit(space)
-        return [(1.0, OneBodyOperator(0, elements, elements))]
+        return {WHOLE: OneBodyOperator(0, elements, elements)}
 
-    return Operator("l·s", 0, terms)
+    return Operator("l·s", 0, parts)
 
 
 def number(orbit: str, *, protons: bool) -> Operator:
     """How many protons, or else neutrons, are in the orbit named like `d5/2` or `0d5/2`."""
 
-    def terms(space: ValenceSpace, constants: ConstantValues) -> Terms:
+    def parts(space: ValenceSpace) -> Parts:
         chosen = np.array([orbit in (str(o), f"{o.nodes}{o}") for o in space.orbits], float)
         if not chosen.any():
             raise InputError(
@@ -103,9 +95,9 @@ def number(orbit: str, *, protons: bool) -> Operator:
                 f"{', '.join(f'{o.nodes}{o}' for o in space.orbits)}."
             )
         elements = onebody.scalar(space, chosen)
-        return [(1.0, OneBodyOperator(0, *((elements, None) if protons else (None, elements))))]
+        return {WHOLE: OneBodyOperator(0, *((elements, None) if protons else (None, elements)))}
 
-    return Operator("an occupation", 0, terms)
+    return Operator("an occupation", 0, parts)
 
 
 def weisskopf_e2(mass: int) -> float:
@@ -115,3 +107,34 @@ def weisskopf_e2(mass: int) -> float:
 
 WEISSKOPF_M1 = 10 / pi * (3 / 4) ** 2
 """B_W(M1), in μ_N²."""
+
+
+@cache
+def _quadrupole_parts(space: ValenceSpace) -> Parts:
+    return _for_both_kinds("e", 2, onebody.multipole(space, 2))
+
+
+@cache
+def _dipole_parts(space: ValenceSpace) -> Parts:
+    norm = sqrt(3 / (4 * pi))
+    return {
+        **_for_both_kinds("gl", 1, norm * onebody.orbital_momentum(space)),
+        **_for_both_kinds("gs", 1, norm * onebody.spin(space)),
+        **_for_both_kinds("gt", 1, norm * onebody.spin_tensor(space)),
+    }
+
+
+@cache
+def _weak_parts(space: ValenceSpace) -> Parts:
+    return {
+        "quenching": OneBodyOperator(1, exchange=2 * onebody.spin(space)),
+        "delta_l": OneBodyOperator(1, exchange=onebody.orbital_momentum(space)),
+        "delta_t": OneBodyOperator(1, exchange=2 * onebody.spin_tensor(space)),
+    }
+
+
+def _for_both_kinds(constant: str, rank: int, elements: Floats) -> Parts:
+    return {
+        f"{constant}_p": OneBodyOperator(rank, proton=elements),
+        f"{constant}_n": OneBodyOperator(rank, neutron=elements),
+    }

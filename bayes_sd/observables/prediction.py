@@ -1,7 +1,7 @@
 """The result of propagating draws to observables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.observables.checking import EmulatorCheck
 from bayes_sd.observables.constants import Constant
 from bayes_sd.observables.labels import Label
+from bayes_sd.observables.measured import Measured
 from bayes_sd.observables.quantities import Observable
 from bayes_sd.observables.statistics import Band, Drivers
 from bayes_sd.shellmodel.nucleus import State
@@ -31,6 +32,10 @@ class Estimate:
         from_constants: the shift that errors on the constants add, if they have any.
         method: the one finally used, which is `exact` where the emulator failed its check.
         drivers: None if the observable does not vary, or the draws are too few to tell.
+        start: the starting interaction's value, with the same constants, if it has one.
+        measured: the measured value, where a table has it.
+        remarks: what the error bar lacks, and which particle thresholds a level lies above.
+        provenance: whose calibration it has, where that is not simply the run's own.
         notes, warnings: what the result rests on, and why to doubt it.
     """
 
@@ -48,6 +53,10 @@ class Estimate:
     constants: dict[str, Constant]
     notes: list[str]
     warnings: list[str]
+    remarks: list[str] = field(default_factory=list)
+    provenance: list[str] = field(default_factory=list)
+    start: float | None = None
+    measured: Measured | None = None
 
     @property
     def name(self) -> str:
@@ -69,20 +78,33 @@ class Estimate:
     def p84(self) -> float:
         return self.band.p84
 
+    @property
+    def all_text(self) -> str:
+        remarks = [f"{remark[0].upper()}{remark[1:]}." for remark in self.remarks]
+        return " ".join(self.provenance + self.notes + self.warnings + remarks)
+
+    @property
+    def pull(self) -> float | None:
+        """How many σ the measured value lies above the median."""
+        return self.measured.pull(self.band) if self.measured else None
+
     def to_dict(self) -> dict[str, Any]:
         parts = {
             key: None if (part := getattr(self, key)) is None else asdict(part)
-            for key in ("parameter", "theory", "from_constants", "emulator", "drivers")
+            for key in ("parameter", "theory", "from_constants", "emulator", "drivers", "measured")
         }
         return {
             "name": self.name,
             **asdict(self.band),
             "unit": self.unit,
             "method": self.method,
+            "start": self.start,
+            "pull": self.pull,
             **parts,
             "states": [str(state) for state in self.states.values()],
             "constants": {name: asdict(constant) for name, constant in self.constants.items()},
-            "notes": self.notes,
+            "remarks": self.remarks,
+            "notes": self.provenance + self.notes,
             "warnings": self.warnings,
         }
 
@@ -131,6 +153,6 @@ class Prediction:
                 "observable": [e.name for e in self],
                 "unit": ("observable", [e.unit for e in self]),
                 "method": ("observable", [e.method for e in self]),
-                "notes": ("observable", [" ".join(e.notes + e.warnings) for e in self]),
+                "notes": ("observable", [e.all_text for e in self]),
             },
         )

@@ -1,27 +1,30 @@
 """Propagating draws of the interaction, the constants and the theory error to observables."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
-from bayes_sd.likelihood.discrepancy import Discrepancy
-from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly, solve_checked
 from bayes_sd.observables.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
 from bayes_sd.observables.crossings import crossing_warnings
-from bayes_sd.observables.labels import Ground, Label, resolve
+from bayes_sd.observables.exact import solve_exactly
+from bayes_sd.observables.labels import Label
 from bayes_sd.observables.linear import Linearisation, stencil, trial_draws
+from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
 from bayes_sd.observables.quantities import Observable, energy_labels, matrix_elements, values_of
+from bayes_sd.observables.remarks import lacking, open_channels, provenance
 from bayes_sd.observables.request import Observables, Request
 from bayes_sd.observables.solutions import Solution
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.observables.theory import amplitude_errors, calibrated_constants, energy_errors
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
@@ -34,7 +37,11 @@ def propagate(
     draws: Floats,
     *,
     method: Method = "emulator",
-    discrepancy: Discrepancy | None = None,
+    calibration: Calibration | None = None,
+    theory_error: bool = True,
+    mean_residuals: Floats | None = None,
+    start: Interaction | None = None,
+    measurements: Measurements | None = None,
     constants: Constants = DEFAULT_CONSTANTS,
     ground_states: Mapping[Nucleus, State] | None = None,
     seed: int = 0,
@@ -47,14 +54,26 @@ def propagate(
         region: its axes are the principal components times their σ, stiffest first.
         method: `emulator` checks itself against exact solves, and refines until it passes.
             `linear` gives the value at the centre, with variance gᵀCg for C = axes · axesᵀ.
-        discrepancy: the theory error of energies, with one row for each draw.
+        calibration: of the fit whose MAP is the centre. Without it the model is bare.
+        theory_error: without it, only the central values of the calibrated constants are used.
+        mean_residuals: of each fitted nucleus in each draw, if the draws come from MCMC.
+        start, measurements: what to show beside each result.
         ground_states: what Ex, Sn and S2n count from. Other nuclei use the model's lowest state.
         seed: for the theory error and the errors of the constants.
     """
     runner, draws = runner or Runner(), np.asarray(draws, float)
-    _require_valid(centre, region, draws, method, discrepancy)
+    _require_valid(centre, region, draws, method)
     region = Region(centre, region.axes)
-    request = Request.prepare(observables, centre, constants, ground_states or {}, runner)
+    of_constants, of_unknowns, of_energies, of_amplitudes = np.random.default_rng(seed).spawn(4)
+    operators = calibration.operators if calibration else {}
+    unknowns = {name: own.unknowns.draw(len(draws), of_unknowns) for name, own in operators.items()}
+    calibrated = calibrated_constants(constants, operators, with_errors=theory_error)
+    request = Request.prepare(
+        observables, centre, replace(constants, **calibrated), ground_states or {}, runner
+    )
+    drawn = {**request.constants.draw(len(draws), of_constants)}
+    if theory_error:
+        drawn |= {k: v for own in unknowns.values() for k, v in own.items() if k in calibrated}
 
     checks: list[EmulatorCheck | None] = [None] * len(request.observables)
     solved = trial_draws(draws) if method == "linear" else draws
@@ -64,30 +83,49 @@ def propagate(
         extra = stencil(region) if method == "linear" else None
         solution, checks = solve_checked(request, region, solved, runner, extra)
 
-    for_constants, for_theory = np.random.default_rng(seed).spawn(2)
-    inputs = _Inputs(
-        request,
-        region,
-        method,
-        solution,
-        _components(region, draws),
-        constants.draw(len(draws), for_constants),
-        {} if discrepancy is None else _theory_errors(request, discrepancy, for_theory, runner),
-        crossing_warnings(request, solution, draws, len(solved), runner),
-    )
+    crossings = crossing_warnings(request, solution, draws, len(solved), runner)
+
     lines: list[Linearisation | None] = [None] * len(checks)
+    in_draws = solution
     if method == "linear":
         trials = _components(region, solved)
         lines = [
-            Linearisation.from_values(values_of(observable, solution, constants.values), trials)
-            for observable in request.observables
+            Linearisation.from_values(values_of(each, solution, request.constants.values), trials)
+            for each in request.observables
         ]
-        inputs = replace(inputs, solution=solution.repeated(len(solved), len(draws)))
+        in_draws = solution.taken(np.full(len(draws), len(solved)))
+    nature = in_draws
+    if calibration and theory_error:
+        known = None if method == "linear" else solution
+        spread = solution.taken(np.arange(len(solved)))
+        nature = replace(
+            in_draws,
+            shifts=energy_errors(
+                request, calibration, region, draws, known, mean_residuals, of_energies, runner
+            ),
+            amplitude_shifts=amplitude_errors(
+                request, calibration, spread, unknowns, len(draws), of_amplitudes
+            ),
+        )
+
+    components = _components(region, draws)
+    inputs = _Inputs(request, region, method, in_draws, nature, components, drawn, crossings)
     estimates = [
         _estimate(inputs, *row) for row in zip(request.observables, checks, lines, strict=True)
     ]
+    if calibration:
+        channels = open_channels(request, calibration.masses, nature, runner)
+        for estimate in estimates:
+            observable = estimate.observable
+            estimate.provenance.extend(provenance(observable, calibration, constants))
+            if lacks := theory_error and lacking(request, observable, calibration):
+                estimate.remarks.append(f"bar lacks {' and '.join(lacks)}")
+            estimate.remarks.extend(
+                dict.fromkeys(channels[x] for x in energy_labels(observable) if x in channels)
+            )
+    estimates = _with_comparisons(request, estimates, start, measurements, runner)
 
-    if method == "linear" and not inputs.theory:
+    if method == "linear" and not any(estimate.theory for estimate in estimates):
         slopes = np.array([line.slopes for line in lines if line])
         covariance = slopes @ slopes.T + np.cov([e.draws - e.parameter_draws for e in estimates])
     else:
@@ -97,25 +135,20 @@ def propagate(
 
 @dataclass(frozen=True, eq=False)
 class _Inputs:
-    """What all observables share. The linear method's `solution` is the centre's in every draw."""
+    """What all observables share. `nature` is the `solution` with its theory error. The linear
+    method's `solution` is the centre's in every draw."""
 
     request: Request
     region: Region
     method: Method
     solution: Solution
+    nature: Solution
     components: Floats
     constants: ConstantValues
-    theory: Mapping[State, Floats]
     crossings: Mapping[Label, list[str]]
 
 
-def _require_valid(
-    centre: Interaction,
-    region: Region,
-    draws: Floats,
-    method: Method,
-    discrepancy: Discrepancy | None,
-) -> None:
+def _require_valid(centre: Interaction, region: Region, draws: Floats, method: Method) -> None:
     size = len(centre.values)
     if method not in get_args(Method):
         raise InputError(f"The method is one of {', '.join(get_args(Method))}, not '{method}'.")
@@ -125,11 +158,6 @@ def _require_valid(
         raise InputError("Some draws are not finite numbers. Leave them out.")
     if region.axes.ndim != 2 or len(region.axes) != size or not region.axes.any():
         raise InputError(f"The region needs axes of shape ({size}, components), not all zero.")
-    if discrepancy is not None and len(discrepancy.scales) != len(draws):
-        raise InputError(
-            f"The theory error has {len(discrepancy.scales)} rows, but there are {len(draws)} "
-            "draws. Make it from the same draws."
-        )
 
 
 def _components(region: Region, draws: Floats) -> Floats:
@@ -137,44 +165,27 @@ def _components(region: Region, draws: Floats) -> Floats:
     return np.linalg.lstsq(region.axes, (draws - region.centre.values).T)[0].T
 
 
-def _theory_errors(
-    request: Request, discrepancy: Discrepancy, rng: np.random.Generator, runner: Runner
-) -> dict[State, Floats]:
-    """E_nature − E_model of each state whose energy is used. The core's is 0 by definition."""
-    centre, table = request.centre, discrepancy.errors.table
-    used = {request.resolution.states[lb] for o in request.observables for lb in energy_labels(o)}
-    members = {
-        s: _member_with_error(s, table) for s in used if any(centre.space.valence(s.nucleus))
-    }
-    states = sorted(set(members.values()))
-    if not states:
-        return {}
-    # As in the fit, a level's error depends on how far it lies from its nucleus's reference level.
-    reference = {table.states[row].nucleus: table.states[row] for row in table.references}
-    unfitted = [Ground(state.nucleus) for state in states if state.nucleus not in reference]
-    lowest = resolve(unfitted, centre, request.ground_states, runner).states
-    reference |= {label.nucleus: state for label, state in lowest.items()}
-    references = [reference[state.nucleus] for state in states]
-    exact = ExactEnergies(centre, states + references, runner, "Finding excitation energies")
-    levels, zeros = exact.energies(centre.values[None]).reshape(2, -1)
-    is_reference = np.array([state in references for state in states])
-    errors = discrepancy.draw(states, levels - zeros, is_reference, rng)
-    return {state: errors[:, states.index(member)] for state, member in members.items()}
-
-
-def _member_with_error(state: State, table: LevelTable) -> State:
-    """The member of this state's isospin multiplet whose theory error all of them take.
-
-    The fit gives a row the offset of the nucleus that it names. So this is in an isobar that has
-    rows of this T, by preference one with an absolute energy, then the host or its mirror.
-    Without such rows it is in the host.
-    """
-    fitted = [
-        (bool(table.anchored[index]), row.nucleus.lowest_two_t, row.nucleus)
-        for row, index in zip(table.states, table.nucleus_index, strict=True)
-        if row.host == state.host
-    ]
-    return replace(state, nucleus=max(fitted)[-1] if fitted else state.host)
+def _with_comparisons(
+    request: Request,
+    estimates: list[Estimate],
+    start: Interaction | None,
+    measurements: Measurements | None,
+    runner: Runner,
+) -> list[Estimate]:
+    constants, states = request.constants.values, request.resolution.states
+    if measurements:
+        estimates = [
+            replace(e, measured=measurements.of(e.observable, states, constants, e.median))
+            for e in estimates
+        ]
+    if start:
+        points = dict.fromkeys(request.groups, start.values[None])
+        solution = request.solution(solve_exactly(start, points, runner, "Solving at the start"))
+        for k, estimate in enumerate(estimates):
+            with suppress(InputError):  # It may divide by zero for this interaction alone.
+                value = values_of(estimate.observable, solution, constants)[0]
+                estimates[k] = replace(estimate, start=float(value))
+    return estimates
 
 
 def _estimate(
@@ -185,12 +196,13 @@ def _estimate(
     warnings = request.warnings(observable)
     warnings += dict.fromkeys(text for lb in observable.labels for text in inputs.crossings[lb])
 
-    has_theory = any(
-        request.resolution.states[x] in inputs.theory for x in energy_labels(observable)
+    states, nature = request.resolution.states, inputs.nature
+    has_theory = any(states[label] in nature.shifts for label in energy_labels(observable)) or any(
+        each.transition(states) in nature.amplitude_shifts for each in matrix_elements(observable)
     )
     central = values_of(observable, solution, request.constants.values)
     varied = values_of(observable, solution, inputs.constants)
-    total = values_of(observable, replace(solution, shifts=inputs.theory), inputs.constants)
+    total = values_of(observable, nature, inputs.constants)
     if line is None:
         alone, together = central, total
         band, parameter = Band.from_draws(together), Band.from_draws(alone)
@@ -200,11 +212,9 @@ def _estimate(
     else:
         alone, added = line.value + inputs.components @ line.slopes, total - central
         together = alone + added
-        # The theory error of a fitted nucleus is not centred on zero.
-        middle = line.value + float(np.median(total - varied))
-        # A fitted nucleus's offset moves against the interaction, so they do not add in squares.
-        spread = together.std() if has_theory else np.hypot(line.sigma, added.std())
-        band = Band.from_gaussian(middle, spread)
+        band = Band.from_gaussian(line.value, np.hypot(line.sigma, added.std()))
+        # The theory error is neither centred on zero, nor Gaussian, nor independent of λ.
+        band = Band.from_draws(together) if has_theory else band
         parameter = Band.from_gaussian(line.value, line.sigma)
         drivers = Drivers.from_slopes(line.slopes, axes, names) if varies(alone) else None
         warnings += line.warnings
@@ -232,5 +242,4 @@ def _scope(observable: Observable, has_theory: bool, has_errors: bool) -> str:
     sources = "the interaction's" + " and the constants'" * has_errors
     if not has_theory:
         return f"Carries {sources} uncertainty only."
-    partly = " of its energies only" * bool(matrix_elements(observable))
-    return f"Carries {sources} uncertainty, and the theory error{partly}. They can partly cancel."
+    return f"Carries {sources} uncertainty, and the theory error. They can partly cancel."

@@ -11,8 +11,8 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.observables.constants import Constant, Constants, ConstantValues
 from bayes_sd.observables.labels import Label, StateLabel
-from bayes_sd.observables.operators import Operator
-from bayes_sd.observables.solutions import Link, Solution, hosted
+from bayes_sd.observables.operators import WHOLE, Operator
+from bayes_sd.observables.solutions import Link, Solution, Transition
 from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
 from bayes_sd.shellmodel.nucleus import State, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
@@ -58,9 +58,9 @@ class MatrixElement:
     def constants_used(self, constants: Constants) -> dict[str, Constant]:
         return constants.used(self.operator.constants)
 
-    def require_allowed(self, space: ValenceSpace, constants: Constants) -> None:
+    def require_allowed(self, space: ValenceSpace) -> None:
         """Apply the rules that need no solve."""
-        for _, tensor in self.operator.terms(space, self._with_defaults(constants.values)):
+        for tensor in self.operator.parts(space).values():
             tensor.require_fit(space)
         first, last, name = self.initial.nucleus, self.final.nucleus, self.operator.name
         neighbours = first.mass == last.mass and abs(first.protons - last.protons) == 1
@@ -80,29 +80,59 @@ class MatrixElement:
             raise self._forbidden(
                 f"a one-body operator changes T by at most 1, and these are {first} and {last}"
             )
-        return [Link(hosted(first), hosted(last), self.operator.rank)]
+        return [Link(first.hosted, last.hosted, self.operator.rank)]
+
+    def transition(self, states: Mapping[Label, State]) -> Transition:
+        return Transition(self.operator.name, frozenset(states[label] for label in self.labels))
+
+    def parts(self, solution: Solution) -> dict[str, Floats]:
+        """⟨f‖part‖i⟩ of each part of the operator."""
+        return {
+            name: solution.element(tensor, self.initial, self.final)
+            for name, tensor in self.operator.parts(solution.space).items()
+        }
+
+    def amplitude(self, solution: Solution, constants: ConstantValues) -> Floats:
+        """M = ⟨f‖O‖i⟩, without the operator's overall factor."""
+        known = {WHOLE: 1.0, **self.operator.constants, **constants}
+        return np.sum([known[name] * part for name, part in self.parts(solution).items()], axis=0)
 
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
-        """The reduced matrix element."""
-        terms = self.operator.terms(solution.space, self._with_defaults(constants))
-        parts = [c * solution.element(tensor, self.initial, self.final) for c, tensor in terms]
-        return np.sum(parts, axis=0)
+        amplitude = self.amplitude(solution, constants)
+        shift = solution.amplitude_shifts.get(self.transition(solution.states), 0.0)
+        shifted = amplitude + np.copysign(1, amplitude) * shift
+        return self.from_amplitude(shifted, solution.states, constants)
+
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        """The observable, from M."""
+        return self.operator.overall({**self.operator.constants, **constants}) * amplitude
+
+    def to_amplitude(self, value: float, states: Mapping[Label, State]) -> float:
+        """M, from a measured value, with the bare overall factor."""
+        return value / float(self.from_amplitude(np.array(1.0), states, {}))
+
+    def slope(
+        self, amplitude: float, states: Mapping[Label, State], constants: ConstantValues
+    ) -> float:
+        """|∂observable/∂M|."""
+        step = 1e-5 * abs(amplitude) or 1.0
+        low, high = self.from_amplitude(amplitude + np.array([-step, step]), states, constants)
+        return float(abs(high - low) / (2 * step))
 
     @property
-    def _spins_couple(self) -> bool:
+    def has_amplitude(self) -> bool:
+        """Whether the operator can connect these spins. A pure Fermi decay has no M."""
         return triangle(self.initial.two_j, 2 * self.operator.rank, self.final.two_j)
 
     def _require_spins(self) -> None:
-        if not self._spins_couple:
+        if not self.has_amplitude:
             first, last = (format_spin(label.two_j) for label in (self.initial, self.final))
             raise self._forbidden(
                 f"{self.operator.name} cannot connect J = {first} with J = {last}. It needs "
                 f"|J_i − J_f| ≤ {self.operator.rank} ≤ J_i + J_f"
             )
-
-    def _with_defaults(self, constants: ConstantValues) -> ConstantValues:
-        defaults = {k: value for k, value in self.operator.constants.items() if value is not None}
-        return {**defaults, **constants}
 
     def _forbidden(self, reason: str) -> InputError:
         return InputError(f"{self.name} is forbidden: {reason}.")
@@ -119,20 +149,28 @@ class Strength(MatrixElement):
             )
         return super().links(states)
 
-    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
-        return self.factor * super().values(solution, constants) ** 2 / (self.initial.two_j + 1)
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        element = super().from_amplitude(amplitude, states, constants)
+        return self.factor * element**2 / (self.initial.two_j + 1)
+
+    def to_amplitude(self, value: float, states: Mapping[Label, State]) -> float:
+        return sqrt(value / float(Strength.from_amplitude(self, np.array(1.0), states, {})))
 
 
 class Moment(MatrixElement):
     """factor × ⟨J, M = J|O_K0|J, M = J⟩, where `initial` and `final` are one state."""
 
-    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
         two_j = self.initial.two_j
         geometry = clebsch_gordan(two_j, two_j, 2 * self.operator.rank, 0, two_j) / sqrt(two_j + 1)
-        return self.factor * geometry * super().values(solution, constants)
+        return self.factor * geometry * super().from_amplitude(amplitude, states, constants)
 
     def _require_spins(self) -> None:
-        if not self._spins_couple:
+        if not self.has_amplitude:
             raise self._forbidden(
                 f"only states with J ≥ {format_spin(self.operator.rank)} have this moment"
             )
@@ -145,7 +183,7 @@ class LogFt(Strength):
     """
 
     def links(self, states: Mapping[Label, State]) -> list[Link]:
-        if self._spins_couple:
+        if self.has_amplitude:
             return super().links(states)
         if not self._fermi(states):
             raise self._forbidden(
@@ -154,17 +192,31 @@ class LogFt(Strength):
             )
         return []
 
-    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
-        strength = np.full_like(solution.energy(self.initial), self._fermi(solution.states))
-        if self._spins_couple:
-            strength += super().values(solution, constants)
+    def amplitude(self, solution: Solution, constants: ConstantValues) -> Floats:
+        if self.has_amplitude:
+            return super().amplitude(solution, constants)
+        return np.zeros_like(solution.energy(self.initial))
+
+    def to_amplitude(self, value: float, states: Mapping[Label, State]) -> float:
+        strength = FT_CONSTANT / 10**value - self._fermi(states)
+        if strength <= 0 or not self.has_amplitude:
+            raise InputError(
+                f"{self.name} has no Gamow-Teller strength beside its Fermi strength, so it says "
+                "nothing of the operator. Leave it out."
+            )
+        return super().to_amplitude(strength, states)
+
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        strength = self._fermi(states) + super().from_amplitude(amplitude, states, constants)
         if not strength.all():
             raise self._forbidden("its strength B_F + B_GT is zero, so ft is infinite")
         return np.log10(FT_CONSTANT / strength)
 
     def _fermi(self, states: Mapping[Label, State]) -> float:
         first, last = states[self.initial], states[self.final]
-        if hosted(first) != hosted(last):
+        if first.hosted != last.hosted:
             return 0.0
         two_tz = [s.nucleus.neutrons - s.nucleus.protons for s in (first, last)]
         return (first.two_t * (first.two_t + 2) - two_tz[0] * two_tz[1]) / 4

@@ -9,7 +9,7 @@ from bayes_sd.observables.constants import Constant, Constants
 from bayes_sd.observables.labels import Ground, Label, Resolution, resolve
 from bayes_sd.observables.names import parse_observable
 from bayes_sd.observables.quantities import Observable, matrix_elements
-from bayes_sd.observables.solutions import Group, Samples, Solution, form_groups, hosted
+from bayes_sd.observables.solutions import Group, Samples, Solution, form_groups
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD
@@ -52,11 +52,11 @@ class Request:
                     raise InputError(f"{observable.name}: {error}") from None
         elements = [element for o in observables for element in matrix_elements(o)]
         for element in elements:
-            element.require_allowed(centre.space, constants)
+            element.require_allowed(centre.space)
         labels = [label for observable in observables for label in observable.labels]
         resolution = resolve(labels, centre, ground_states, runner)
         links = [link for element in elements for link in element.links(resolution.states)]
-        groups = form_groups(map(hosted, resolution.states.values()), links)
+        groups = form_groups([state.hosted for state in resolution.states.values()], links)
         return cls(observables, centre, constants, ground_states, resolution, groups)
 
     def solution(self, samples: Mapping[Group, Samples]) -> Solution:

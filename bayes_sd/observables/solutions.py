@@ -1,7 +1,7 @@
 """What observables need of the wave functions, and how it is held for many draws."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,11 +21,6 @@ _ROUNDING = 1e-6
 """Of single-precision densities, relative to the largest."""
 
 
-def hosted(state: State) -> State:
-    """The member of this state's isospin multiplet that is solved for."""
-    return replace(state, nucleus=state.host)
-
-
 def block_of(state: State) -> Block:
     return state.host, state.two_j
 
@@ -40,6 +35,13 @@ class Link(NamedTuple):
     @property
     def channel(self) -> Channel:
         return block_of(self.initial), block_of(self.final), self.rank
+
+
+class Transition(NamedTuple):
+    """An operator between two states in either direction, or within one state."""
+
+    operator: str
+    states: frozenset[State]
 
 
 @dataclass(frozen=True)
@@ -116,17 +118,19 @@ class Samples(NamedTuple):
 class Solution:
     """Energies and matrix elements by label, each with shape (draws,).
 
-    `shifts` are added to the energies of the states that have one.
+    `shifts` are added to the energies of the states that have one, and `amplitude_shifts` to the
+    magnitudes of their matrix elements.
     """
 
     space: ValenceSpace
     states: Mapping[Label, State]
     samples: Mapping[Group, Samples]
-    shifts: Mapping[State, Floats] | None = None
+    shifts: Mapping[State, Floats] = field(default_factory=dict)
+    amplitude_shifts: Mapping[Transition, Floats] = field(default_factory=dict)
 
     def energy(self, label: Label) -> Floats:
         samples, column = self._column(label)
-        return samples.energies[:, column] + (self.shifts or {}).get(self.states[label], 0.0)
+        return samples.energies[:, column] + self.shifts.get(self.states[label], 0.0)
 
     def overlap(self, label: Label) -> Floats:
         samples, column = self._column(label)
@@ -136,7 +140,7 @@ class Solution:
         """⟨final‖O‖initial⟩. It is exactly 0 if only rounding is left of it in every draw."""
         first, last = self.states[initial], self.states[final]
         group = self.group(initial)
-        column = group.links.index(Link(hosted(first), hosted(last), operator.rank))
+        column = group.links.index(Link(first.hosted, last.hosted, operator.rank))
         densities = self.samples[group].densities[:, column]
         values = reduced_element(operator, first, last, densities)
         # Judged on the amplitude, as a real strength can be far smaller than this rounding.
@@ -144,15 +148,14 @@ class Solution:
         size = np.abs(densities).max() * sum(np.abs(p).sum() for p in parts if p is not None)
         return values if np.abs(values).max() > _ROUNDING * size else np.zeros_like(values)
 
-    def repeated(self, row: int, count: int) -> "Solution":
-        """One of the draws, standing for `count` of them."""
-        rows = np.full(count, row)
+    def taken(self, rows: Integers) -> "Solution":
+        """These draws alone."""
         samples = {g: Samples(*(array[rows] for array in own)) for g, own in self.samples.items()}
         return replace(self, samples=samples)
 
     def group(self, label: Label) -> Group:
-        return next(group for group in self.samples if hosted(self.states[label]) in group.states)
+        return next(group for group in self.samples if self.states[label].hosted in group.states)
 
     def _column(self, label: Label) -> tuple[Samples, int]:
         group = self.group(label)
-        return self.samples[group], group.states.index(hosted(self.states[label]))
+        return self.samples[group], group.states.index(self.states[label].hosted)

@@ -1,7 +1,6 @@
-"""Figures of the fit: its Hessian, its residuals and its coverage."""
+"""Figures of the fit: its Hessian and its residuals."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayes_sd.arrays import Floats
 from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.plots.style import BLUE, GREEN, GREY, VERMILION, new_figure
+from bayes_sd.plots.style import BLUE, GREEN, VERMILION, new_figure
 from bayes_sd.shellmodel.nucleus import ELEMENTS, Nucleus
 
 
@@ -100,31 +99,4 @@ def residual_charts(table: LevelTable, energies: Floats) -> Figure:
         signed=True,
     )
     draw_chart(right, table.nuclei, scatter, "Scatter about that mean (keV)", signed=False)
-    return figure
-
-
-def coverage(subsets: Mapping[str, Mapping[str, Any]]) -> Figure:
-    figure = new_figure(7, 0.33 * len(subsets) + 1.1)
-    axes, rows = figure.subplots(), np.arange(len(subsets))
-    for key, nominal, colour, marker in (("p68", 68.3, BLUE, "o"), ("p95", 95, VERMILION, "s")):
-        shares, errors = (
-            100 * np.array([s[name] for s in subsets.values()]) for name in (key, f"{key}_error")
-        )
-        axes.axvline(nominal, color=GREY, linestyle=":")
-        axes.errorbar(
-            shares,
-            rows,
-            xerr=errors,
-            fmt=marker,
-            color=colour,
-            markersize=4,
-            label=f"{nominal:.0f}% interval",
-        )
-    axes.set_yticks(rows, [f"{name} ({subset['size']})" for name, subset in subsets.items()])
-    axes.set(
-        ylim=(len(rows) - 0.5, -0.5),
-        xlim=(0, 103),
-        xlabel="Left-out values inside the interval (%)",
-    )
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure

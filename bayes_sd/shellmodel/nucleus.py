@@ -1,7 +1,7 @@
 """Nuclei, and the quantum numbers that name their states."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from bayes_sd.errors import InputError
@@ -72,6 +72,11 @@ class State:
         """The isobar with N − Z = 2T. It has this state, at the same energy, at its lowest T."""
         mass = self.nucleus.mass
         return Nucleus((mass - self.two_t) // 2, (mass + self.two_t) // 2)
+
+    @property
+    def hosted(self) -> "State":
+        """The member of this state's isospin multiplet that is solved for."""
+        return replace(self, nucleus=self.host)
 
     @property
     def label(self) -> str:

@@ -9,6 +9,7 @@ Every matrix here is ⟨a‖o‖b⟩ with shape (orbits, orbits), in the phases 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from math import pi, sqrt
 
 import numpy as np
@@ -18,6 +19,9 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
 from bayes_sd.shellmodel.space import Orbit, ValenceSpace
+
+HBAR_SQUARED_OVER_MASS = 197.3269804**2 / 938.9187
+"""MeV fm², with the mean nucleon mass."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,11 @@ class OneBodyOperator:
                     )
 
 
+def oscillator_length(mass: int) -> float:
+    """b = √(ħ/mω) in fm, with ħω = 45 A^(−1/3) − 25 A^(−2/3) MeV."""
+    return sqrt(HBAR_SQUARED_OVER_MASS / (45 * mass ** (-1 / 3) - 25 * mass ** (-2 / 3)))
+
+
 def spin(space: ValenceSpace) -> Floats:
     """⟨a‖s‖b⟩, in ħ. The Pauli matrix is σ = 2s."""
     return _reduce(space, 1, lambda a, b, two_ml, two_ms: _same_shell(a, b) * two_ms / 2)
@@ -68,16 +77,40 @@ def orbital_momentum(space: ValenceSpace) -> Floats:
     return _reduce(space, 1, lambda a, b, two_ml, two_ms: _same_shell(a, b) * two_ml / 2)
 
 
+def harmonic(space: ValenceSpace, rank: int) -> Floats:
+    """⟨a‖Y_K‖b⟩, without any radial integral."""
+    return _reduce(space, rank, lambda a, b, two_ml, two_ms: _gaunt(a, b, rank, 0, two_ml))
+
+
 def multipole(space: ValenceSpace, rank: int) -> Floats:
     """⟨a‖r^K Y_K‖b⟩, with r in units of the oscillator length."""
+    return harmonic(space, rank) * _radial_moments(space, rank)
 
-    def element(a: Orbit, b: Orbit, two_ml: int, two_ms: int) -> float:
-        gaunt = sqrt((2 * b.ell + 1) * (2 * rank + 1) / (4 * pi * (2 * a.ell + 1)))
-        for two_m in (0, two_ml):
-            gaunt *= clebsch_gordan(2 * b.ell, two_m, 2 * rank, 0, 2 * a.ell)
-        return gaunt * _radial(a, b, rank) / sqrt(_radial(a, a, 0) * _radial(b, b, 0))
 
-    return _reduce(space, rank, element)
+def spin_tensor(space: ValenceSpace) -> Floats:
+    """⟨a‖√(8π) [Y₂ ⊗ s]¹‖b⟩ = ⟨a‖s − 3 r̂ (r̂·s)‖b⟩, in ħ. Unlike l and s, it connects orbits whose
+    l differ by 2."""
+    orbits = space.orbits
+
+    def element(a: Orbit, b: Orbit) -> float:
+        """Between the substates m = 1/2."""
+        total = 0.0
+        for two_ms, two_ms_a in product((-1, 1), repeat=2):
+            two_q = two_ms_a - two_ms
+            total += (
+                clebsch_gordan(2 * a.ell, 1 - two_ms_a, 1, two_ms_a, a.two_j)
+                * clebsch_gordan(2 * b.ell, 1 - two_ms, 1, two_ms, b.two_j)
+                * clebsch_gordan(4, -two_q, 2, two_q, 2)
+                * _gaunt(a, b, 2, -two_q, 1 - two_ms)
+                * clebsch_gordan(1, two_ms, 2, two_q, 1)
+                * sqrt(3 / 4)
+            )
+        return total * sqrt(a.two_j + 1) / clebsch_gordan(b.two_j, 1, 2, 0, a.two_j)
+
+    angular = np.array(
+        [[element(a, b) if triangle(b.two_j, 2, a.two_j) else 0.0 for b in orbits] for a in orbits]
+    )
+    return sqrt(8 * pi) * angular * _radial_moments(space, 0)
 
 
 def scalar(space: ValenceSpace, values: Floats) -> Floats:
@@ -93,6 +126,22 @@ def spin_orbit(space: ValenceSpace) -> Floats:
 
 def _same_shell(a: Orbit, b: Orbit) -> bool:
     return (a.nodes, a.ell) == (b.nodes, b.ell)
+
+
+def _gaunt(a: Orbit, b: Orbit, rank: int, two_q: int, two_ml: int) -> float:
+    """⟨l_a, m + q|Y_Kq|l_b, m⟩."""
+    return (
+        sqrt((2 * b.ell + 1) * (2 * rank + 1) / (4 * pi * (2 * a.ell + 1)))
+        * clebsch_gordan(2 * b.ell, 0, 2 * rank, 0, 2 * a.ell)
+        * clebsch_gordan(2 * b.ell, two_ml, 2 * rank, two_q, 2 * a.ell)
+    )
+
+
+def _radial_moments(space: ValenceSpace, power: int) -> Floats:
+    """⟨a|r^power|b⟩."""
+    norms = np.sqrt([_radial(orbit, orbit, 0) for orbit in space.orbits])
+    moments = np.array([[_radial(a, b, power) for b in space.orbits] for a in space.orbits])
+    return moments / np.outer(norms, norms)
 
 
 def _radial(a: Orbit, b: Orbit, power: int) -> float:

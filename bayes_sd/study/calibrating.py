@@ -1,134 +1,119 @@
-"""Left-out coverage and scores of fitted runs."""
+"""A run's calibration: what it has of its own, and what it borrows from the shipped posterior."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cache
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.emulator import Emulator
-from bayes_sd.emulator.region import OutsideTrainedRegion
-from bayes_sd.errors import ConvergenceError, InputError
-from bayes_sd.formats.model_schema import PriorSection
-from bayes_sd.laplace.mode import find_mode, moved
-from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.study.fit import Fit
-from bayes_sd.study.run import Run
-from bayes_sd.validation.coverage import ALL_LEVELS, Coverage, measure_coverage, score_difference
-from bayes_sd.validation.left_out import LeftOut, folds
+from bayes_sd.calibration.amplitudes import MeasuredAmplitude
+from bayes_sd.calibration.bundle import Calibration
+from bayes_sd.calibration.coverage import Trials
+from bayes_sd.calibration.inference import Unknowns
+from bayes_sd.calibration.mirrors import (
+    EXCITED_FORM,
+    GROUND_FORM,
+    MirrorCalibration,
+    excited_rows,
+    ground_rows,
+)
+from bayes_sd.calibration.regression import DRAWS, Rows
+from bayes_sd.calibration.strengths import FEWEST_ROWS, StrengthCalibration
+from bayes_sd.errors import InputError
+from bayes_sd.formats.built_in_tables import masses, proton_rich_levels, sd_levels
+from bayes_sd.formats.calibration_files import unpack_inferred, unpack_strengths, unpack_trials
+from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.observables.amplitudes import MeasuredStrength, amplitudes_of
+from bayes_sd.observables.labels import measured_ground_states
+from bayes_sd.observables.measured import Measurements
+from bayes_sd.shellmodel.space import SD
+from bayes_sd.study.run import STRENGTHS_FILE, Run
+from bayes_sd.tasks import Runner
 
-_LISTED = 10
-_REFITS = 3
-
-
-def coverage_of(fit: Fit, rng: np.random.Generator) -> Coverage:
-    return measure_coverage(folds(fit.mode, fit.laplace.scale_covariance), rng)
-
-
-def calibrate(fit: Fit, emulator: Emulator, rng: np.random.Generator) -> dict[str, Any]:
-    """The `coverage` part of the summary."""
-    table, coverage = fit.model.table, coverage_of(fit, rng)
-    misses, influence = LeftOut(fit.mode, fit.laplace.scales).single_levels()
-    residuals = fit.mode.residuals
-    residuals -= (residuals[table.references] * ~table.anchored)[table.nucleus_index]
-
-    def listed(sizes: Floats) -> list[dict[str, Any]]:
-        return [
-            {
-                "level": str(table.states[k]),
-                "residual": residuals[k],
-                "miss": misses[k],
-                "influence": influence[k],
-            }
-            for k in np.argsort(-sizes)[:_LISTED]
-        ]
-
-    # The linearisation is tested where it is least safe: on the nuclei that move the fit most.
-    heaviest = np.argsort(-np.bincount(table.nucleus_index, influence**2))[
-        : min(_REFITS, len(table.nuclei) - 1)
-    ]
-    refits = [
-        {
-            "nucleus": str(table.nuclei[k]),
-            "linearised": coverage.scores[k],
-            "refitted": _refit_score(fit, emulator, k),
-        }
-        for k in heaviest
-    ]
-    return _overall(coverage) | {
-        "subsets": {name: subset._asdict() for name, subset in coverage.subsets.items()},
-        "refits": refits,
-        "largest_misses": listed(np.abs(misses)),
-        "most_influential": listed(influence),
-    }
+MIRRORS_FILE = "mirrors.h5"
+MIRROR_TRIALS = {"excited": "mirror energy differences", "ground": "proton-rich ground states"}
 
 
-def rank_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """Runs on the same levels, best left-out score first."""
-    measured = [{(lv.state, lv.kind, lv.energy) for lv in run.model.table.levels} for run in runs]
-    for run, levels in zip(runs, measured, strict=True):
-        if levels != measured[0]:
-            raise InputError(
-                f"{run.folder} and {runs[0].folder} were fitted to different levels, so their "
-                "scores cannot be compared."
-            )
-    for run in runs:
-        if run.model.settings.prior != PriorSection():
-            warnings.warn(
-                f"The prior of {run.folder} leans on its starting interaction. If that was fitted "
-                "to these levels, as USDB was, its score is too good.",
-                stacklevel=2,
-            )
-    coverages = [coverage_of(run.fit, np.random.default_rng(0)) for run in runs]
-    scores = [
-        coverage.scores[sorted(range(len(coverage.scores)), key=run.model.table.nuclei.__getitem__)]
-        for run, coverage in zip(runs, coverages, strict=True)
-    ]
-    rows = []
-    for run, coverage, own in zip(runs, coverages, scores, strict=True):
-        difference, error = score_difference(own, max(scores, key=np.sum))
-        names = {"run": str(run.folder), "name": run.model.name}
-        rows.append(
-            names | _overall(coverage) | {"difference": difference, "difference_error": error}
-        )
-    return sorted(rows, key=lambda row: -row["score"])
+def calibration_of(run: Run) -> Calibration:
+    borrowed = borrowed_strengths(run).operators.items()
+    note = (
+        "The operator's constants and theory error are borrowed from the shipped usdb posterior"
+        f"{' of the sd shell' * (run.model.interaction.space != SD)}. `bayes-sd calibrate` "
+        "infers this run's own from a table of strengths."
+    )
+    operators = {name: replace(each, source=note) for name, each in borrowed}
+    operators |= own.operators if (own := run.strengths) else {}
+    mirrors = None
+    if run.model.interaction.space == SD:
+        record = Run.open().record(MIRRORS_FILE)
+        mirrors = MirrorCalibration(*(unpack_inferred(part, record) for part in MIRROR_TRIALS))
+    return Calibration(run.energy_calibration, operators, mirrors, masses())
 
 
-def _overall(coverage: Coverage) -> dict[str, Any]:
-    overall = coverage.subsets[ALL_LEVELS]
-    return {"p68": overall.p68, "p95": overall.p95, "score": float(coverage.scores.sum())}
+def borrowed_strengths(run: Run) -> StrengthCalibration:
+    """The shipped calibration: whole for a run of the same model, and portable for any other."""
+    shipped = Run.open()
+    is_same = run.identity["fingerprints"] == shipped.identity["fingerprints"]
+    return unpack_strengths("own" if is_same else "portable", shipped.record(STRENGTHS_FILE))
 
 
-def _refit_score(fit: Fit, emulator: Emulator, nucleus: int) -> float | None:
-    """Find the MAP and the scales without the nucleus, and predict it from there. None if the other
-    nuclei cannot hold the fit inside the emulator's region."""
-    mode, table = fit.mode, fit.model.table
-    kept = table.nucleus_index != nucleus
-    others = LevelTable(
-        tuple(level for level, keep in zip(table.levels, kept, strict=True) if keep)
+def strengths_in_use(run: Run) -> StrengthCalibration:
+    """The run's own, and the borrowed one for the operators that it lacks."""
+    borrowed, own = borrowed_strengths(run), run.strengths
+    if own is None:
+        return borrowed
+    rest = [k for k, row in enumerate(borrowed.measured) if row.operator not in own.operators]
+    return StrengthCalibration(
+        [*own.measured, *(borrowed.measured[k] for k in rest)],
+        {**borrowed.operators, **own.operators},
+        Trials.joined([own.trials, borrowed.trials[np.array(rest, int)]]),
     )
 
-    def linearise(parameters: Floats) -> tuple[Floats, Floats]:
-        energies, jacobian = emulator.linearise(parameters)
-        return energies[kept], jacobian[kept]
 
-    start = replace(
-        mode,
-        errors=replace(mode.errors, table=others),
-        energies=mode.energies[kept],
-        jacobian=mode.jacobian[kept],
-    )
-    try:
-        start.require_determined(fit.model.interaction.names)
-        refit = find_mode(
-            start, linearise, "inferred" if fit.infers_scales else "fixed", tolerance=1e-2
-        )[0]
-    except (InputError, OutsideTrainedRegion, ConvergenceError):
-        return None
-    return (
-        LeftOut(moved(mode, refit.parameters, emulator.linearise), refit.errors.values)
-        .miss([nucleus])
-        .log_score
-    )
+def mirror_trials(run: Run) -> dict[str, Trials]:
+    """The left-out tests of the Coulomb shifts that the run borrows, if it is of the sd shell."""
+    if run.model.interaction.space != SD:
+        return {}
+    record = Run.open().record(MIRRORS_FILE)
+    return {name: unpack_trials(f"{part}_left_out", record) for part, name in MIRROR_TRIALS.items()}
+
+
+def measurements_of(run: Run) -> Measurements:
+    """The run's own come first. The built-in levels and strengths are labelled for the sd shell."""
+    tables, amplitudes = [run.model.table], [*(run.strengths.measured if run.strengths else ())]
+    if run.model.interaction.space == SD:
+        tables += [sd_levels(), _proton_rich_table()]
+        amplitudes += borrowed_strengths(run).measured
+    return Measurements(tables, amplitudes, masses())
+
+
+def amplitudes_for(
+    run: Run, table: Sequence[MeasuredStrength], runner: Runner
+) -> tuple[list[MeasuredAmplitude], list[dict[str, Floats]]]:
+    """The arguments of `StrengthCalibration.infer`, for the operators that have enough rows."""
+    counts = Counter(row.observable.operator.name for row in table)
+    usable = [row for row in table if counts[row.observable.operator.name] >= FEWEST_ROWS]
+    few = " and ".join(f"{n} of {name}" for name, n in counts.items() if n < FEWEST_ROWS)
+    reason = f"An operator needs {FEWEST_ROWS} rows to be calibrated, and the table has {few}."
+    if not usable:
+        raise InputError(f"{reason} Add rows, or let the run borrow the shipped calibration.")
+    if few:
+        warnings.warn(f"{reason} Those keep the borrowed calibration.", stacklevel=2)
+    return amplitudes_of(usable, run.region, run.draws(DRAWS).parameters, runner)
+
+
+def mirror_rows(run: Run, runner: Runner) -> dict[str, tuple[Unknowns, Rows]]:
+    """The form and the measurements of each part of `MirrorCalibration`."""
+    grounds = measured_ground_states(sd_levels())
+    excited = excited_rows(run.region.centre, proton_rich_levels(), grounds, masses(), runner)
+    return {"excited": (EXCITED_FORM, excited), "ground": (GROUND_FORM, ground_rows(masses()))}
+
+
+@cache
+def _proton_rich_table() -> LevelTable:
+    grounds, levels = measured_ground_states(sd_levels()), proton_rich_levels()
+    nuclei = dict.fromkeys(level.state.nucleus for level in levels)
+    return LevelTable((*(Level(grounds[n], "excitation", 0, 0) for n in nuclei), *levels))

@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,8 @@ from bayes_sd.errors import InputError
 from bayes_sd.formats.models import Model, save_model
 from bayes_sd.formats.posterior_files import versions
 from bayes_sd.formats.records import FORMAT_VERSION, write_json
-from bayes_sd.study.run import Run
+from bayes_sd.study.run import ENERGIES_FILE, STRENGTHS_FILE, Run
+from bayes_sd.version import __version__
 
 _FIGURES = (
     "chains_emcee",
@@ -28,6 +30,8 @@ _FIGURES = (
     "matrix_elements",
     "residuals",
     "coverage",
+    "coverage_curves",
+    "predicted",
 )
 CONCLUSIONS = ("report.html", "corner.png", *(f"figures/{name}.pdf" for name in _FIGURES))
 _RESULTS = (
@@ -36,6 +40,8 @@ _RESULTS = (
     "laplace.h5",
     "emulator.h5",
     "coordinates.h5",
+    ENERGIES_FILE,
+    STRENGTHS_FILE,
     "posterior_emcee.nc",
     "posterior_pymc.nc",
     "rounds/*/emcee-*.h5",
@@ -94,6 +100,29 @@ def resumable(folder: Path, model: Model, seed: int | None) -> Run | None:
     return run
 
 
+def continued_model(folder: Path, built_in: Model, seed: int | None) -> Model:
+    """A built-in model or, if an earlier release ran that name here, what it meant then."""
+    try:
+        run = Run.open(folder)
+        stored = run.identity
+        if (
+            stored["name"] != built_in.name
+            or stored["fingerprints"] == built_in.fingerprints
+            or stored["versions"]["bayes-sd"] == __version__
+            or seed not in (None, run.seed)
+        ):
+            return built_in
+    except InputError:
+        return built_in
+    warnings.warn(
+        f"{folder} was made by release {stored['versions']['bayes-sd']}, whose `{built_in.name}` "
+        "differs from today's. Continuing with the model that the folder stores. For today's, "
+        "choose another --out.",
+        stacklevel=3,
+    )
+    return run.model
+
+
 def begin(folder: Path, model: Model, seed: int) -> Run:
     """Replace whatever run the folder holds by an empty one."""
     remove(folder, _RESULTS)
@@ -101,6 +130,13 @@ def begin(folder: Path, model: Model, seed: int) -> Run:
     write_json(
         folder / "run.json", identity | {"fingerprints": model.fingerprints, "versions": versions()}
     )
+    save_model(model, folder / "model")
+    return Run.open(folder)
+
+
+def restart(folder: Path, model: Model) -> Run:
+    """Empty the folder's run, which keeps the release that began it."""
+    remove(folder, _RESULTS)
     save_model(model, folder / "model")
     return Run.open(folder)
 

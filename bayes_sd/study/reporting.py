@@ -8,14 +8,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_sd.arrays import Floats
+from bayes_sd.calibration.coverage import BINDING, EXCITATION
 from bayes_sd.formats.records import write_atomically
 from bayes_sd.likelihood.error_model import SCALE_UNITS
+from bayes_sd.plots import calibration as calibration_plots
 from bayes_sd.plots import fit as fit_plots
 from bayes_sd.plots import sampling as sampling_plots
 from bayes_sd.plots.corner_plot import corner_plot
 from bayes_sd.plots.saving import image_format, render
 from bayes_sd.report.pages import render_page
 from bayes_sd.samplers.sampling import Sampler
+from bayes_sd.study.calibrating import mirror_trials, strengths_in_use
 from bayes_sd.study.run import Run, Source
 from bayes_sd.tasks import Runner
 
@@ -51,8 +54,13 @@ def _drawings(run: Run) -> dict[str, Callable[[], Figure]]:
     summary, laplace, interaction = run.summary, run.fit.laplace, run.model.interaction
     parameters = np.concatenate(run.fit.split(run.chains().points)[0])
     full = np.array(summary["laplace"]["full_hessian_eigenvalues"])
+    of_levels = {k: v for k, v in run.energy_coverage.trials.items() if k in (BINDING, EXCITATION)}
+    kinds = of_levels | mirror_trials(run) | strengths_in_use(run).by_kind
+    subsets = summary["coverage"]["subsets"] | summary["calibration"]["subsets"]
     return {
         "corner": _corner(run, None, run.preferred_source()),
+        "predicted": partial(calibration_plots.predicted_against_measured, kinds),
+        "coverage_curves": partial(calibration_plots.coverage_curves, kinds),
         "matrix_elements": partial(
             sampling_plots.matrix_elements, interaction.names, interaction.values, parameters
         ),
@@ -70,7 +78,7 @@ def _drawings(run: Run) -> dict[str, Callable[[], Figure]]:
             {"Gauss-Newton": laplace.eigenvalues, "Full Hessian": full},
         ),
         "residuals": partial(fit_plots.residual_charts, run.model.table, laplace.energies),
-        "coverage": partial(fit_plots.coverage, summary["coverage"]["subsets"]),
+        "coverage": partial(calibration_plots.coverage, subsets),
     }
 
 

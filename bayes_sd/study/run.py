@@ -10,27 +10,36 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
+from bayes_sd.calibration.coverage import LevelCoverage, cover_levels
+from bayes_sd.calibration.energies import EnergyCalibration
+from bayes_sd.calibration.strengths import StrengthCalibration
+from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
+from bayes_sd.formats.calibration_files import unpack_inferred, unpack_strengths
 from bayes_sd.formats.model_schema import MAX_DRAWS
 from bayes_sd.formats.models import Model, load_model
 from bayes_sd.formats.posterior_files import StoredDraws, read_draws
 from bayes_sd.formats.records import read_record, require_known_format
-from bayes_sd.likelihood.discrepancy import Discrepancy
 from bayes_sd.resources import REFERENCE_RUN
 from bayes_sd.samplers.sampling import SAMPLERS, Sampler
 from bayes_sd.study.fit import Fit
 
 _START_AGAIN = "Restore it, or run the model with --force to start again."
+ENERGIES_FILE, STRENGTHS_FILE = "calibration.h5", "strengths.h5"
 Source = Literal["laplace", "emcee", "pymc"]
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """Draws of the parameters, in MeV and of shape (draws, parameters), and their theory error."""
+    """Draws of the parameters, in MeV and of shape (draws, parameters).
+
+    `origins` names each draw. Those of MCMC come with each fitted nucleus's mean residual.
+    """
 
     source: Source
     parameters: Floats
-    discrepancy: Discrepancy
+    origins: list[str]
+    mean_residuals: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +83,34 @@ class Run:
     def fit(self) -> Fit:
         return Fit.from_record(self.model, self.record("laplace.h5"))
 
+    @cached_property
+    def region(self) -> Region:
+        """The Laplace Gaussian, about the MAP."""
+        laplace = self.fit.laplace
+        return Region(self.model.interaction.with_values(laplace.mean), laplace.axes)
+
+    @cached_property
+    def energy_calibration(self) -> EnergyCalibration:
+        """Where the folder has no scales for it, they are inferred now, in about a second."""
+        record = read_record(self.folder / ENERGIES_FILE)
+        scales = unpack_inferred("energies", record) if record else None
+        return EnergyCalibration.from_mode(self.model.interaction, self.fit.mode, scales)
+
+    @cached_property
+    def energy_coverage(self) -> LevelCoverage:
+        """Of calibrated energies, with each nucleus left out in turn."""
+        return cover_levels(self.model.table, self.energy_calibration.miss)
+
+    @property
+    def strengths(self) -> StrengthCalibration | None:
+        """The run's own calibration of strengths and moments, if `calibrate` has made one."""
+        path = self.folder / STRENGTHS_FILE
+        if not path.exists():
+            return None
+        if (record := read_record(path)) is None:
+            raise InputError(f"{path} is damaged. Run `bayes-sd calibrate` again, with --force.")
+        return unpack_strengths("own", record)
+
     @property
     def summary(self) -> dict[str, Any]:
         return self.document("summary.json")
@@ -116,16 +153,10 @@ class Run:
         if count is not None and not 1 <= count <= MAX_DRAWS:
             raise InputError(f"The number of draws must be from 1 to {MAX_DRAWS:,}, not {count:,}.")
         source = source or self.preferred_source()
-        laplace, errors = self.fit.laplace, self.fit.mode.errors
         if source == "laplace":
-            points = laplace.draw(count or 1000, np.random.default_rng(seed))
-            parameters, scales = self.fit.split(points)
-            residuals = errors.table.energies - laplace.linear_energies(parameters)
-            return Draws(
-                source,
-                parameters,
-                Discrepancy(errors, scales, errors.mean_residuals(scales, residuals)),
-            )
+            points = self.fit.laplace.draw(count or 1000, np.random.default_rng(seed))
+            origins = [f"Laplace draw {k} with draw seed {seed}" for k in range(len(points))]
+            return Draws(source, self.fit.split(points)[0], origins)
         chains = self.chains(source)
         if not chains.diagnostics.converged:
             warnings.warn(f"The {source} chains in {self.folder} have not converged.", stacklevel=2)
@@ -138,8 +169,9 @@ class Run:
         kept = np.linspace(0, len(points), count or min(1000, len(points)), endpoint=False).astype(
             int
         )
-        parameters, scales = self.fit.split(points[kept])
-        return Draws(source, parameters, Discrepancy(errors, scales, means[kept]))
+        places = zip(*np.unravel_index(kept, chains.points.shape[:2]), strict=True)
+        origins = [f"{source} chain {chain}, draw {draw}" for chain, draw in places]
+        return Draws(source, self.fit.split(points[kept])[0], origins, means[kept])
 
     def document(self, name: str) -> dict[str, Any]:
         """One of the folder's JSON files, or nothing if it has not been written."""

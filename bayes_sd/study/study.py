@@ -1,6 +1,6 @@
 """The stages of a run. Each does only what the folder lacks, so the same call resumes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -8,19 +8,30 @@ from pathlib import Path
 from typing import Any
 
 from bayes_sd.arrays import Floats
+from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.emulator.building import build
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion
 from bayes_sd.errors import ConvergenceError, InputError
+from bayes_sd.formats.calibration_files import pack_inferred, pack_strengths
 from bayes_sd.formats.models import Model
 from bayes_sd.formats.posterior_files import StoredDraws, assemble, write_draws
-from bayes_sd.formats.records import FolderStore, pack, unpack, write_json, write_record
+from bayes_sd.formats.records import (
+    FolderStore,
+    pack,
+    read_record,
+    unpack,
+    write_json,
+    write_record,
+)
 from bayes_sd.laplace.coordinates import Coordinates
+from bayes_sd.observables.amplitudes import MeasuredStrength
 from bayes_sd.samplers.sampling import Chains, Diagnostics, Rule, Sampler, sample
 from bayes_sd.study import claim, summaries
+from bayes_sd.study.calibrating import amplitudes_for
 from bayes_sd.study.fit import Recipe
 from bayes_sd.study.fitting import fit_model, retrain
-from bayes_sd.study.run import Run
+from bayes_sd.study.run import ENERGIES_FILE, STRENGTHS_FILE, Run
 from bayes_sd.study.sampling import sampling_problem
 from bayes_sd.tasks import Runner
 
@@ -57,15 +68,38 @@ class Study:
 
         Even with `force` the same inputs resume, since starting again would give the same draws.
         """
+        earlier = None
         try:
-            if earlier := claim.resumable(self.run.folder, model, seed):
-                if self._resume():
-                    return
-                seed = earlier.seed
+            earlier = claim.resumable(self.run.folder, model, seed)
+            is_fitted = bool(earlier) and self._resume()
         except InputError:
             if not force:
                 raise
-        self._start(model, seed or 0)
+            is_fitted = False
+        if not is_fitted:
+            self._start(model, earlier.seed if earlier else seed or 0, is_same=bool(earlier))
+        self.store_energy_calibration()
+
+    def store_energy_calibration(self) -> None:
+        if read_record(self.run.folder / ENERGIES_FILE) is None:
+            with self.clock("calibration"):
+                scales = self.run.energy_calibration.scales
+            write_record(self.run.folder / ENERGIES_FILE, pack_inferred("energies", scales))
+
+    def complete_summary(self) -> None:
+        """Add the second stage to a format 1 run, whose `coverage` was that of the fit itself."""
+        self.store_energy_calibration()
+        if "fit_score" not in (summary := self.run.summary):
+            of_fit = summary["coverage"] | {"fit_score": summary["coverage"]["score"]}
+            with self.clock("calibration"):
+                second_stage = summaries.of_second_stage(self.run, of_fit)
+            self.report(**second_stage)
+
+    def calibrate_strengths(self, table: Sequence[MeasuredStrength]) -> None:
+        with self.clock("calibration"):
+            calibration = StrengthCalibration.infer(*amplitudes_for(self.run, table, self.runner))
+        write_record(self.run.folder / STRENGTHS_FILE, pack_strengths("own", calibration))
+        self.report(calibration=summaries.of_calibration(self.run))
 
     def sample(self, sampler: Sampler, rule: Rule) -> StoredDraws:
         """Sample until `rule` is met or its budget ends. A stricter rule extends a finished run."""
@@ -90,7 +124,7 @@ class Study:
         draws = assemble(chains, self.run.model, self.run.fit.laplace, provenance)
         # What was concluded from the shorter chains no longer describes this folder.
         others = {k: v for k, v in self.run.summary.get("samplers", {}).items() if k != sampler}
-        self.report(validation=None, coverage=None, samplers=others or None)
+        self.report(validation=None, coverage=None, fit_score=None, samplers=others or None)
         claim.remove(self.run.folder, claim.CONCLUSIONS)
         write_draws(self.run.posterior_path(sampler), draws)
         self.report(samplers=others | {sampler: summaries.of_chains(draws)})
@@ -124,10 +158,14 @@ class Study:
             self._report_fit()
         return True
 
-    def _start(self, model: Model, seed: int) -> None:
-        """The Laplace stage. Nothing in the folder is replaced until it has succeeded."""
+    def _start(self, model: Model, seed: int, *, is_same: bool) -> None:
+        """The Laplace stage. Nothing in the folder is replaced until it has succeeded.
+
+        A folder that `is_same` has begun this model and seed, and keeps its identity.
+        """
         folder = self.run.folder
-        if model.path and model.path.parent.resolve() == (folder / "model").resolve():
+        is_own = model.path and model.path.parent.resolve() == (folder / "model").resolve()
+        if is_own and not is_same:
             raise InputError(
                 f"A run in {folder} would overwrite {model.path} with its own copy. Choose another "
                 "--out."
@@ -140,7 +178,7 @@ class Study:
             if is_new:
                 claim.abandon(folder)  # The corrected model should not need --force.
             raise
-        self.run = claim.begin(folder, model, seed)
+        self.run = claim.restart(folder, model) if is_same else claim.begin(folder, model, seed)
         self.recipe, self.emulator = fitted.recipe, fitted.emulator
         records = (
             fitted.fit.to_record(),

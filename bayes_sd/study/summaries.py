@@ -1,16 +1,22 @@
 """Results as the plain data of `summary.json`. Energies are MeV."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.calibration.coverage import Trials
+from bayes_sd.calibration.inference import Inferred
 from bayes_sd.formats.posterior_files import StoredDraws
 from bayes_sd.laplace.approximation import principal_components
 from bayes_sd.likelihood.error_model import SCALE_UNITS
 from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.study.calibrating import mirror_trials, strengths_in_use
 from bayes_sd.study.fit import Fit, Recipe
+from bayes_sd.study.run import Run
+from bayes_sd.study.scoring import overall
 from bayes_sd.validation.comparison import Comparison
 from bayes_sd.validation.moments import Estimate
 from bayes_sd.validation.verdict import Verdict
@@ -49,6 +55,39 @@ def of_emulator(recipe: Recipe) -> dict[str, Any]:
     return asdict(recipe.accuracy) | {
         "grown_nuclei": len(recipe.growth),
         "retrainings": recipe.generation,
+    }
+
+
+def of_calibration(run: Run) -> dict[str, Any]:
+    """What `predict` adds, and its left-out tests but for those of the fitted levels."""
+    strengths, own = strengths_in_use(run), run.strengths
+    far_off = strengths.trials[strengths.far_off]
+    columns = ("name", "measured", "error", "p16", "median", "p84", "probability")
+    return {
+        "energies": _unknowns(run.energy_calibration.scales),
+        "operators": {
+            name: {
+                "borrowed": own is None or name not in own.operators,
+                "unknowns": _unknowns(operator.unknowns),
+                "mirror_correlation": operator.mirror_correlation,
+            }
+            for name, operator in strengths.operators.items()
+        },
+        "subsets": _subsets(mirror_trials(run) | strengths.subsets),
+        "far_off": [
+            {key: getattr(far_off, key)[row].item() for key in columns}
+            for row in range(len(far_off))
+        ],
+    }
+
+
+def of_second_stage(run: Run, of_fit: dict[str, Any]) -> dict[str, Any]:
+    """The parts `coverage`, `fit_score` and `calibration`. `of_fit` is `fit_diagnostics`."""
+    coverage = run.energy_coverage
+    return {
+        "coverage": of_fit | overall(coverage) | {"subsets": _subsets(coverage.trials)},
+        "fit_score": of_fit["fit_score"],
+        "calibration": of_calibration(run),
     }
 
 
@@ -94,6 +133,14 @@ def of_comparison(comparison: Comparison, verdict: Verdict) -> dict[str, Any]:
         "matrix_elements": _with_errors(comparison.elements._asdict()),
         "observables": observables,
     }
+
+
+def _unknowns(inferred: Inferred) -> dict[str, dict[str, float]]:
+    return {k: {"value": v, "error": inferred.errors[k]} for k, v in inferred.values.items()}
+
+
+def _subsets(trials: Mapping[str, Trials]) -> dict[str, Any]:
+    return {name: own.summarise()._asdict() for name, own in trials.items()}
 
 
 def _with_errors(estimates: dict[str, Estimate]) -> dict[str, list[float]]:

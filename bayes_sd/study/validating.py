@@ -1,4 +1,4 @@
-"""The validation stage: Laplace against MCMC, the emulator against the solver, and coverage."""
+"""The validation stage: Laplace against MCMC, and the emulator against the solver."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -17,8 +17,8 @@ from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables.statistics import varies
 from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.study import summaries
-from bayes_sd.study.calibrating import calibrate
 from bayes_sd.study.fitting import train_around
+from bayes_sd.study.scoring import fit_diagnostics
 from bayes_sd.study.study import Study
 from bayes_sd.validation.comparison import LAPLACE_DRAWS, compare
 from bayes_sd.validation.moments import agreement
@@ -34,7 +34,7 @@ _INDEFINITE: dict[str, Any] = {
 
 
 def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) -> None:
-    """Write the `validation` and `coverage` parts of the summary."""
+    """Write the `validation` part of the summary, and those of the second stage."""
     run, fit, label = study.run, study.run.fit, "Validating"
     sampler = run.preferred_sampler()
     chains = run.chains(sampler)
@@ -85,9 +85,11 @@ def validate(study: Study, *, observe: Observe | None = None, exact: int = 0) ->
             validation["exact"] = _against_exact(study, run.draws(exact, sampler).parameters)
         elif earlier := run.summary.get("validation", {}).get("exact"):
             validation["exact"] = earlier
-        coverage = calibrate(fit, study.emulator, np.random.default_rng(run.seed))
-        study.runner.progress(label, 1, 1)
-    study.report(validation=validation, coverage=coverage)
+        diagnostics = fit_diagnostics(fit, study.emulator)
+    with study.clock("calibration"):
+        second_stage = summaries.of_second_stage(run, diagnostics)
+    study.runner.progress(label, 1, 1)
+    study.report(validation=validation, **second_stage)
 
 
 def _laplace_draws(

@@ -8,33 +8,13 @@ prediction has the covariance Q_kk⁻¹.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from bayes_sd.arrays import Floats, Integers
+from bayes_sd.arrays import Floats
+from bayes_sd.calibration.coverage import LevelCoverage, Miss, cover_levels
 from bayes_sd.laplace.linear import Linearised, Step
 from bayes_sd.likelihood.covariance import Covariance
-
-
-class Miss(NamedTuple):
-    """Measured less predicted for the table's `rows`, as measured: a reference level's absolute
-    energy, and the others' excitation energies. MeV."""
-
-    rows: Integers
-    residuals: Floats
-    covariance: Floats
-
-    @property
-    def log_score(self) -> float:
-        """The log predictive density, with energies in MeV."""
-        chi_squared = self.residuals @ np.linalg.solve(self.covariance, self.residuals)
-        return float(-(chi_squared + np.linalg.slogdet(2 * np.pi * self.covariance)[1]) / 2)
-
-    def standardised(self, combinations: Floats) -> Floats:
-        """Each row of `combinations` times the residuals, over its predicted σ."""
-        variances = np.sum(combinations @ self.covariance * combinations, axis=1)
-        return combinations @ self.residuals / np.sqrt(variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +65,12 @@ class LeftOut:
     @cached_property
     def _pull(self) -> Floats:
         return self._covariance.solve(self.mode.residuals - self.mode.jacobian @ self._peak.change)
+
+
+def fit_coverage(mode: Linearised, scale_covariance: Floats) -> LevelCoverage:
+    """Of the fit's own error model, without any calibration."""
+    fits = folds(mode, scale_covariance)
+    return cover_levels(mode.errors.table, lambda nuclei: fits[nuclei[0]].miss(nuclei))
 
 
 def folds(mode: Linearised, scale_covariance: Floats) -> list[LeftOut]:

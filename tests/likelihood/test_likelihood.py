@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from bayes_sd.likelihood.discrepancy import Discrepancy
 from scipy import stats
 
-from bayes_sd.likelihood.discrepancy import Discrepancy
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.likelihood.posterior import Posterior

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 import xarray
+from bayes_sd.likelihood.discrepancy import Discrepancy
 
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Fineness
 from bayes_sd.errors import InputError
-from bayes_sd.likelihood.discrepancy import Discrepancy
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bayes_sd.validation.coverage import ALL_LEVELS, measure_coverage
 
 from bayes_sd.formats.models import load_model
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.prior import Prior
-from bayes_sd.validation.coverage import ALL_LEVELS, measure_coverage
 from bayes_sd.validation.left_out import LeftOut, folds
 
 SCALES = {"sigma_level": 0.1, "sigma_nucleus": 0.2, "level_growth": 0.02, "correlation_length": 3.0}

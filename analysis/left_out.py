@@ -1,0 +1,103 @@
+"""Left-out coverage, score and width of every kind of prediction, as a Markdown table.
+
+python analysis/left_out.py [DIR]            the table, and the strengths that are far off
+python analysis/left_out.py [DIR] --forms    also the score without each term; some minutes
+"""
+
+import argparse
+from collections.abc import Mapping
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import bayes_sd
+from bayes_sd.calibration import regression
+from bayes_sd.calibration.amplitudes import AMPLITUDE_FORMS
+from bayes_sd.calibration.coverage import NOMINAL, Trials, score_difference
+from bayes_sd.calibration.drift import ENERGY_FORM
+from bayes_sd.calibration.energies import EnergyCalibration
+from bayes_sd.calibration.strengths import StrengthCalibration
+from bayes_sd.formats.built_in_tables import STRENGTHS
+from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.study.calibrating import amplitudes_for, mirror_rows, mirror_trials, strengths_in_use
+
+
+def print_coverage(kinds: Mapping[str, Trials]) -> None:
+    print("| Left out | Values | In 68% | In 95% | Score | Half-width | Bias | rms miss |")
+    print("|---" * 8 + "|")
+    departures = {}
+    for name, trials in kinds.items():
+        s = trials.summarise()
+        shares = [(s.p68, s.p68_error), (s.p95, s.p95_error)]
+        cells = [f"{100 * share:.0f} ± {100 * error:.0f}" for share, error in shares]
+        cells += [f"{s.score:.0f}", f"{s.width:.3f}", f"{s.bias:+.3f}", f"{s.rms:.3f}"]
+        print(f"| {name} | {s.size} | {' | '.join(cells)} |".replace("| -", "| −"))
+        for nominal, (share, error) in zip(NOMINAL, shares, strict=True):
+            departures[f"{name} at {nominal:.0%}"] = (share - nominal) / error
+    for limit in (2, 3):
+        beyond = [f"{name} ({z:+.1f})" for name, z in departures.items() if abs(z) > limit]
+        print(f"\nBeyond {limit} standard errors, of {len(departures)}: {'; '.join(beyond) or 0}")
+
+
+def print_forms(run: bayes_sd.Run) -> None:
+    def show(title: str, scores: Mapping[str, np.ndarray]) -> None:
+        (_, whole), *others = scores.items()
+        print(f"\n{title}: {whole.sum():.1f}")
+        for name, own in others:
+            print("    without {}: {:+.1f} ± {:.1f}".format(name, *score_difference(own, whole)))
+
+    def by_group(trials: Trials) -> np.ndarray:
+        return np.bincount(np.unique(trials.group, return_inverse=True)[1], trials.score)
+
+    beyond_simplest = ("edge", "element", "isotone", "stretch", "isospin_length", "element_drift")
+    dropped = [
+        (),
+        *((name,) for name in ENERGY_FORM.scales if name not in ("level", "mass_length")),
+    ]
+    scores = {}
+    for names in [*dropped, beyond_simplest]:
+        form = ENERGY_FORM.without(*names)
+        own = EnergyCalibration.from_mode(run.model.interaction, run.fit.mode, form=form)
+        nuclei = range(len(run.model.table.nuclei))
+        scores[", ".join(names)] = np.array([own.miss([k]).log_score for k in nuclei])
+    show("Energies", scores)
+
+    with bayes_sd.open_runner() as runner:
+        mirrors = mirror_rows(run, runner)
+        table = read_strengths(STRENGTHS, run.model.interaction.space)
+        amplitudes = amplitudes_for(run, table, runner)
+    for part, (whole, rows) in mirrors.items():
+        optional = [k for k in (*whole.coefficients, *whole.scales) if k not in _ESSENTIAL]
+        forms = {name: whole.without(name) for name in ("", *optional)}
+        trials = {
+            k: regression.leave_out(f, rows, regression.infer(f, rows)) for k, f in forms.items()
+        }
+        show(f"Proton-rich, {part}", {name: by_group(own) for name, own in trials.items()})
+
+    corrections = ("gt_p", "gt_n", "delta_l", "delta_t")
+    scores = {}
+    for names in ((), ("sensitivity",), corrections, ("sensitivity", "gl_n", *corrections)):
+        forms = {name: form.without(*names) for name, form in AMPLITUDE_FORMS.items()}
+        calibration = StrengthCalibration.infer(*amplitudes, forms)
+        scores[", ".join(names)] = by_group(calibration.trials)
+        widths = {k: round(v.summarise().width, 3) for k, v in calibration.by_kind.items()}
+        print(f"Half-widths without [{', '.join(names)}]: {widths}")
+    show("Strengths and moments", scores)
+
+
+_ESSENTIAL = ("binding_range", "floor", "ground")
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", nargs="?", help="a run folder; by default the shipped posterior")
+parser.add_argument("--forms", action="store_true")
+given = parser.parse_args()
+threadpool_limits(1)
+run = bayes_sd.Run.open(given.folder)
+strengths = strengths_in_use(run)
+print_coverage({**run.energy_coverage.trials, **mirror_trials(run), **strengths.subsets})
+print(f"\nJoint score of the levels of each nucleus: {run.energy_coverage.scores.sum():.1f}")
+print("\nOutside their 99% interval, as √B or as the moment:")
+far = strengths.trials[strengths.far_off]
+for row in zip(far.name, far.measured, far.error, far.median, far.p16, far.p84, strict=True):
+    print("    {}: {:.3f} ± {:.3f}, predicted {:.3f} ({:.3f} to {:.3f})".format(*row))
+if given.forms:
+    print_forms(run)

@@ -1,0 +1,140 @@
+"""The covariance of the theory error δ = E_nature − E_model of levels a and b, in MeV²:
+
+    cov(a, b) = (level² + (growth x_a)²) [a = b] + offset + stretch x_a x_b + drift (g̃_a · g̃_b).
+
+x is the excitation energy and g = ∂E/∂λ. The last term says that the best interaction drifts over
+the chart, λ + δλ(Z, N), with an independent Gaussian process for each δλᵢ. g̃ = g − ḡ(Z, N) leaves
+the bulk binding out of that. The three factors depend on the two nuclei alone:
+
+    offset  = (nucleus² + edge² e_a) [same nucleus] + element² [same Z] + isotone² [same N]
+    stretch = stretch² [same nucleus]
+    drift   = drift² exp(−ΔA²/4ℓ_A² − Δ(N − Z)²/4ℓ_T²) + element_drift² √(e_a e_b) [same Z]
+
+e = exp(−k/1.5) marks the edge of the space, with k the fewest particles or holes of either kind.
+A level belongs to the isobar with N − Z = 2T, so an isospin multiplet has one error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.calibration.inference import Unknowns, Values
+from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.nucleus import Nucleus
+
+ENERGY_FORM = Unknowns(
+    {},
+    {
+        "level": 0.05,
+        "growth": 0.01,
+        "nucleus": 0.05,
+        "edge": 0.05,
+        "element": 0.1,
+        "isotone": 0.05,
+        "stretch": 0.01,
+        "drift": 0.1,
+        "mass_length": 3.0,
+        "isospin_length": 3.0,
+        "element_drift": 0.02,
+    },
+)
+"""MeV, but growth and stretch are MeV per MeV, and the lengths ℓ_A and ℓ_T are nucleons."""
+_EDGE_RANGE = 1.5
+_BULK_LENGTH, _BULK_SCATTER = 6.0, 0.01
+"""ḡ is smooth over this many nucleons. One level's g scatters about it with this relative
+variance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """What the theory error knows of levels: their `hosts`, x in MeV, and g with shape (levels,
+    parameters)."""
+
+    hosts: Sequence[Nucleus]
+    excitations: Floats
+    slopes: Floats
+
+    def __getitem__(self, rows: Integers) -> "Levels":
+        return Levels([self.hosts[k] for k in rows], self.excitations[rows], self.slopes[rows])
+
+    @cached_property
+    def chart(self) -> tuple[Integers, Integers]:
+        """(Z, N) of the distinct hosts, shape (nuclei, 2), and each level's row in that."""
+        numbers = np.array([(host.protons, host.neutrons) for host in self.hosts], int)
+        nuclei, index = np.unique(numbers.reshape(-1, 2), axis=0, return_inverse=True)
+        return nuclei, index.ravel()
+
+    @cached_property
+    def membership(self) -> Floats:
+        """1 where a level belongs to a nucleus, shape (levels, nuclei)."""
+        nuclei, index = self.chart
+        return np.eye(len(nuclei))[index]
+
+
+def level_variance(scales: Values, excitations: Floats) -> Floats:
+    return scales["level"] ** 2 + (scales.get("growth", 0) * excitations) ** 2
+
+
+def between_nuclei(
+    scales: Values, interaction: Interaction, first: Integers, second: Integers
+) -> Floats:
+    """The offset, stretch and drift factors, shape (3, first, second). A missing scale is 0."""
+    s = dict.fromkeys(ENERGY_FORM.scales, 0.0) | dict(scales)
+    protons, neutrons = np.moveaxis(first[:, None] - second, -1, 0)
+    same_z, same_n = protons == 0, neutrons == 0
+    edge = np.sqrt(np.outer(*(_edge(interaction, nuclei) for nuclei in (first, second))))
+    mass_length = s["mass_length"] or np.inf
+    distance = ((neutrons + protons) / mass_length) ** 2
+    distance += ((neutrons - protons) / (s["isospin_length"] or mass_length)) ** 2
+    return np.array(
+        [
+            (s["nucleus"] ** 2 + s["edge"] ** 2 * edge) * (same_z & same_n)
+            + s["element"] ** 2 * same_z
+            + s["isotone"] ** 2 * same_n,
+            s["stretch"] ** 2 * (same_z & same_n),
+            s["drift"] ** 2 * np.exp(-distance / 4) + s["element_drift"] ** 2 * edge * same_z,
+        ]
+    )
+
+
+def bulk_slopes(interaction: Interaction, fitted: Levels, nuclei: Integers) -> Floats:
+    """ḡ(Z, N), shape (nuclei, parameters): a Gaussian-process smoothing of the fitted levels' g.
+
+    Far from them it returns to the mean over all states, where a polynomial would run away.
+    """
+    known, counts = fitted.chart[0], fitted.membership.sum(axis=0)
+    means = fitted.membership.T @ fitted.slopes / counts[:, None]
+    excess = means - mean_slopes(interaction, known)
+
+    def nearness(rows: Integers) -> Floats:
+        return np.exp(-np.sum((rows[:, None] - known) ** 2, axis=-1) / (2 * _BULK_LENGTH**2))
+
+    weights = np.linalg.solve(nearness(known) + np.diag(_BULK_SCATTER / counts), excess)
+    return mean_slopes(interaction, nuclei) + nearness(nuclei) @ weights
+
+
+def mean_slopes(interaction: Interaction, nuclei: Integers) -> Floats:
+    """g averaged over all states with T = (N − Z)/2, shape (nuclei, parameters).
+
+    Every single-particle state is then equally full, and so is every pair state of one isospin.
+    """
+    space = interaction.space
+    nucleons, t = nuclei.sum(axis=1) - 2 * space.core, (nuclei[:, 1] - nuclei[:, 0]) / 2
+    isovector = 3 * nucleons * (nucleons - 2) / 8 + t * (t + 1) / 2
+    pairs = np.column_stack([nucleons * (nucleons - 1) / 2 - isovector, isovector])
+    a, b, c, d, j, isospin = np.array(two_body_terms(space)).T
+    weights = (2 * j + 1) * ((a == c) & (b == d))
+    shares = weights / np.bincount(isospin, weights)[isospin]
+    one_body = np.outer(nucleons, [(orbit.two_j + 1) / space.size for orbit in space.orbits])
+    factors = np.array([interaction.mass_factors(mass) for mass in nuclei.sum(axis=1)])
+    slopes = np.hstack([one_body, pairs[:, isospin] * shares])
+    return slopes * factors.reshape(slopes.shape)
+
+
+def _edge(interaction: Interaction, nuclei: Integers) -> Floats:
+    particles = nuclei - interaction.space.core
+    fewest = np.minimum(particles, interaction.space.size - particles).min(axis=1)
+    return np.exp(-fewest / _EDGE_RANGE)

@@ -1,0 +1,121 @@
+"""The calibration of energies: its scales, its draws, and its predictions of left-out nuclei."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.calibration.coverage import Miss
+from bayes_sd.calibration.drift import ENERGY_FORM, Levels
+from bayes_sd.calibration.inference import Inferred, Unknowns
+from bayes_sd.calibration.kriging import Kriging
+from bayes_sd.laplace.linear import Linearised
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+
+
+@dataclass(frozen=True, eq=False)
+class EnergyCalibration:
+    """The theory error of `drift.py`, with its `scales` inferred from the residuals at a MAP."""
+
+    kriging: Kriging
+    scales: Inferred
+    form: Unknowns = ENERGY_FORM
+    _fold_scales: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_mode(
+        cls,
+        interaction: Interaction,
+        mode: Linearised,
+        scales: Inferred | None = None,
+        form: Unknowns = ENERGY_FORM,
+    ) -> Self:
+        """The scales are inferred, unless they are given."""
+        states, lowest = mode.errors.table.states, _lowest_rows(mode)
+        excitations = mode.energies - mode.energies[[lowest[state.host] for state in states]]
+        levels = Levels([state.host for state in states], excitations, mode.jacobian.astype(float))
+        kriging = Kriging(interaction, mode, levels, np.ones(len(states), bool))
+        return cls(kriging, scales or form.infer(partial(kriging.log_marginal, form.prior)), form)
+
+    @cached_property
+    def references(self) -> dict[Nucleus, State]:
+        """The level that x counts from in each host that the table has. Others use their ground
+        state."""
+        mode = self.kriging.mode
+        return {
+            host: mode.errors.table.states[row].hosted for host, row in _lowest_rows(mode).items()
+        }
+
+    def predict(self, levels: Levels) -> tuple[Floats, Floats]:
+        """The mean and the covariance of E_nature − E(MAP)."""
+        return self.kriging.predict(self.scales.values, levels)
+
+    def draw(
+        self,
+        levels: Levels,
+        axes: Floats,
+        shifts: Floats,
+        sampled: tuple[Floats, Floats] | None,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """E_nature − E(MAP) in each draw of λ, shape (draws, levels), as `predict` distributes it.
+
+        Kriging takes λ's spread out of the energies, and so would cut them loose from amplitudes.
+        So each draw keeps the deviation y that the fit itself gives it: its model energy, plus the
+        fit's offset of that nucleus. Independent noise fills the rest of the covariance. Where y
+        varies more than the calibration allows, it is scaled down.
+
+        Args:
+            axes: the Laplace covariance is axes · axesᵀ.
+            shifts: λ − λ_MAP, shape (draws, parameters).
+            sampled: each draw's model energies, and its mean residual of each fitted nucleus.
+                Without them y is linear in λ, as the Laplace approximation takes it.
+        """
+        mean, covariance = self.predict(levels)
+        mode = self.kriging.mode
+        gain = mode.errors.offset_gain(levels.hosts)
+        by_nucleus = mode.errors.mean_residuals(mode.errors.values, mode.jacobian.T).T
+        slopes = levels.slopes - gain @ by_nucleus
+        deviations = shifts @ slopes.T if sampled is None else sampled[0] + sampled[1] @ gain.T
+
+        root = np.linalg.cholesky(covariance)
+        white_axes = np.linalg.solve(root, slopes @ axes)
+        shares, directions = np.linalg.eigh(white_axes @ white_axes.T)
+        white = np.linalg.solve(root, (deviations - deviations.mean(axis=0)).T).T @ directions
+        noise = rng.standard_normal(white.shape) @ directions
+        mixed = white / np.sqrt(np.maximum(shares, 1)) + noise * np.sqrt(np.maximum(1 - shares, 0))
+        return mean + mixed @ (root @ directions).T
+
+    def miss(self, nuclei: Sequence[int]) -> Miss:
+        """Predict the nuclei at these positions in the table from all the others.
+
+        The scales are inferred again without each of them. For several, those changes are added.
+        """
+        table = self.kriging.mode.errors.table
+        change = sum(self._scales_without(k) - self.scales.mean for k in nuclei)
+        others = self._without(nuclei)
+        rows = np.flatnonzero(~others.kept)
+        mean, covariance = others.predict(
+            self.scales.named(self.scales.mean + change), others.levels[rows]
+        )
+        covariance += self.kriging.experimental_covariance[np.ix_(rows, rows)]
+        return Miss.from_energies(table, rows, others.mode.residuals[rows] - mean, covariance)
+
+    def _without(self, nuclei: Sequence[int]) -> Kriging:
+        index = self.kriging.mode.errors.table.nucleus_index
+        return replace(self.kriging, kept=~np.isin(index, nuclei))
+
+    def _scales_without(self, nucleus: int) -> Floats:
+        if nucleus not in self._fold_scales:
+            log_marginal = partial(self._without([nucleus]).log_marginal, self.scales)
+            self._fold_scales[nucleus] = self.form.infer_again(log_marginal, self.scales).mean
+        return self._fold_scales[nucleus]
+
+
+def _lowest_rows(mode: Linearised) -> dict[Nucleus, int]:
+    states = mode.errors.table.states
+    return {states[row].host: row for row in np.argsort(-mode.energies).tolist()}

@@ -1,0 +1,177 @@
+"""The theory error of any level, given the fit's residuals: universal kriging.
+
+The residuals r at the MAP are F β + δ + the experimental errors. The trend F β is a change of the
+interaction, under the model's prior, and a free offset for each nucleus without a binding energy.
+With K the covariance of the rest, H = FᵀK⁻¹F + the prior's precision, and α = K⁻¹(r − F β̂), levels
+with trend f and covariance k with the fitted ones have
+
+    mean = f β̂ + k α,    covariance = K_own − k K⁻¹ kᵀ + u H⁻¹ uᵀ,    u = f − k K⁻¹ F.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from bayes_sd.arrays import Booleans, Floats, Integers
+from bayes_sd.calibration.drift import Levels, between_nuclei, bulk_slopes, level_variance
+from bayes_sd.calibration.inference import Inferred, Values, differences
+from bayes_sd.laplace.linear import Linearised
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.nucleus import Nucleus
+
+_FLAT = 1e-4
+"""1/MeV². A σ of 100 MeV stands for a direction that nothing constrains."""
+
+
+class _Solved(NamedTuple):
+    """K⁻¹, K⁻¹F, H⁻¹, β̂ and α, and the log density of r with β integrated out."""
+
+    precision: Floats
+    weighted_trend: Floats
+    trend_covariance: Floats
+    trend: Floats
+    weights: Floats
+    log_marginal: float
+
+
+@dataclass(frozen=True, eq=False)
+class Kriging:
+    """Conditioned on the rows of the fit's table that are `kept`, whose `levels` are all given."""
+
+    interaction: Interaction
+    mode: Linearised
+    levels: Levels
+    kept: Booleans
+
+    def predict(self, scales: Values, targets: Levels) -> tuple[Floats, Floats]:
+        """The mean and the covariance of E_nature − E(MAP), in MeV and MeV².
+
+        Each target's own level error is new, even if the table has that level.
+        """
+        solved, free = self._solve(scales), self.mode.prior.directions
+        centred = self._centred(targets)
+        own = self._shared(scales, targets, targets, centred @ centred.T)
+        own += np.diag(level_variance(scales, targets.excitations))
+        cross = self._shared(scales, targets, self.levels, centred @ self._own_centred.T)
+        cross *= self.kept
+        trend = np.zeros((len(own), len(solved.trend)))
+        trend[:, : free.shape[1]] = targets.slopes @ free
+        unexplained = trend - cross @ solved.weighted_trend
+        return (
+            targets.slopes @ self._to_prior + trend @ solved.trend + cross @ solved.weights,
+            own
+            - cross @ solved.precision @ cross.T
+            + unexplained @ solved.trend_covariance @ unexplained.T,
+        )
+
+    def local_change(self, scales: Values, host: Nucleus) -> Floats:
+        """The mean change of λ from the MAP to the best interaction of one nucleus, in MeV.
+
+        It holds the trend, the drift and the stretch, and leaves out a constant energy.
+        """
+        solved, free = self._solve(scales), self.mode.prior.directions
+        here, (nuclei, index) = np.array([[host.protons, host.neutrons]]), self.levels.chart
+        _, stretch, drift = between_nuclei(scales, self.interaction, here, nuclei)[:, 0, index]
+        change = self._to_prior + free @ solved.trend[: free.shape[1]]
+        change += (drift * solved.weights) @ self._own_centred
+        return change + (stretch * solved.weights) @ self.levels.excitations * self.mode.parameters
+
+    def log_marginal(self, form: Inferred, point: Floats) -> tuple[float, Floats]:
+        """The log density of the residuals, and its gradient by the scales' logarithms."""
+        solved, levels = self._solve(form.named(point)), self.levels
+        fitted = solved.weighted_trend @ solved.trend_covariance @ solved.weighted_trend.T
+        by_covariance = (np.outer(solved.weights, solved.weights) - solved.precision + fitted) / 2
+        by_level = np.diag(by_covariance) * self.kept
+        member = levels.membership * self.kept[:, None]
+        stretched = member * levels.excitations[:, None]
+        by_factor = np.array(
+            [
+                member.T @ by_covariance @ member,
+                stretched.T @ by_covariance @ stretched,
+                member.T @ (by_covariance * self._own_products) @ member,
+            ]
+        )
+
+        def first_order(moved: Floats) -> float:
+            scales, nuclei = form.named(moved), levels.chart[0]
+            shared = np.vdot(by_factor, between_nuclei(scales, self.interaction, nuclei, nuclei))
+            return float(shared + by_level @ level_variance(scales, levels.excitations))
+
+        return solved.log_marginal, differences(first_order, point)
+
+    @cached_property
+    def experimental_covariance(self) -> Floats:
+        """Of all rows. A reference energy's error moves all the levels measured from it."""
+        own, shared = self.mode.errors.experimental_variances
+        index = self.mode.errors.table.nucleus_index
+        return np.diag(own) + (index[:, None] == index) * shared[index]
+
+    def _solve(self, scales: Values) -> _Solved:
+        covariance = self._shared(scales, self.levels, self.levels, self._own_products)
+        covariance += self.experimental_covariance
+        diagonal = np.diag(covariance) + level_variance(scales, self.levels.excitations)
+        # A row that is left out becomes a unit Gaussian apart from all else, with residual 0.
+        covariance[~self.kept] = covariance[:, ~self.kept] = 0
+        np.fill_diagonal(covariance, np.where(self.kept, diagonal, 1))
+        factor = linalg.cholesky(covariance, lower=True, check_finite=False)
+        triangle = linalg.lapack.dpotri(factor, lower=True)[0]
+        precision = triangle + triangle.T - np.diag(np.diag(triangle))
+
+        trend, prior_precision = self._trend
+        residuals = (self.mode.residuals - self.mode.jacobian @ self._to_prior) * self.kept
+        weighted = precision @ trend
+        hessian = trend.T @ weighted + np.diag(prior_precision)
+        trend_covariance = np.linalg.inv(hessian)
+        best = np.linalg.solve(hessian, residuals @ weighted)
+        remainder = residuals - trend @ best
+        weights = precision @ remainder
+        chi_squared = remainder @ weights + prior_precision @ best**2
+        volume = 2 * np.log(np.diag(factor)).sum() + np.linalg.slogdet(hessian)[1]
+        log_marginal = -float(chi_squared + volume) / 2
+        return _Solved(precision, weighted, trend_covariance, best, weights, log_marginal)
+
+    def _shared(self, scales: Values, first: Levels, second: Levels, products: Floats) -> Floats:
+        """The covariance without each level's own error. `products` are g̃_a · g̃_b."""
+        (rows, row_index), (columns, column_index) = first.chart, second.chart
+        factors = between_nuclei(scales, self.interaction, rows, columns)
+        offset, stretch, drift = factors.take(column_index, axis=2).take(row_index, axis=1)
+        return offset + stretch * np.outer(first.excitations, second.excitations) + drift * products
+
+    def _centred(self, levels: Levels) -> Floats:
+        """g̃."""
+        nuclei, index = levels.chart
+        known = self.levels[self._rows]
+        return levels.slopes - bulk_slopes(self.interaction, known, nuclei)[index]
+
+    @cached_property
+    def _rows(self) -> Integers:
+        return np.flatnonzero(self.kept)
+
+    @cached_property
+    def _own_centred(self) -> Floats:
+        return self._centred(self.levels)
+
+    @cached_property
+    def _own_products(self) -> Floats:
+        return self._own_centred @ self._own_centred.T
+
+    @cached_property
+    def _to_prior(self) -> Floats:
+        """From the MAP to where β counts from: the prior's centre or, if it is flat, the MAP."""
+        prior = self.mode.prior
+        return (prior.centre - self.mode.parameters) * bool(prior.precision)
+
+    @cached_property
+    def _trend(self) -> tuple[Floats, Floats]:
+        """F, and the precision of the prior on each β."""
+        table, prior = self.mode.errors.table, self.mode.prior
+        offsets = table.nucleus_index[:, None] == np.flatnonzero(~table.anchored)
+        trend = np.hstack([self.mode.jacobian @ prior.directions, offsets]) * self.kept[:, None]
+        precision = np.full(trend.shape[1], _FLAT)
+        precision[: prior.directions.shape[1]] = prior.precision or _FLAT
+        # A table without binding energies counts from 0, hundreds of MeV from the model.
+        precision[prior.directions.shape[1] :] = _FLAT**2
+        return trend, precision

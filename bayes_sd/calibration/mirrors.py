@@ -1,0 +1,224 @@
+"""What the Coulomb force does to a proton-rich sd nucleus, beside its mirror. MeV.
+
+An excitation energy x, in a nucleus with Z − N = 2T, changes by
+
+    thomas_ehrman w max(Δn_s, 0) + radial w T x + coulomb ΔV_C + pairing ΔP
+        + orbit_d Δ(n_p − n_n)_d3/2 + orbit_s Δ(n_p − n_n)_s1/2.
+
+Δ is the level's value less the ground state's. n_s counts the s1/2 protons, which spread furthest
+where they are weakly bound, and w = 1/(1 + exp((S_p − x)/binding_range)) says how weakly. V_C is
+the Coulomb energy among the valence protons and P their number of J = 0 pairs, each less the
+mirror's. The error is Student-t, with the squared scale
+
+    floor² + (growth T x)² + (share × the Thomas-Ehrman term)² + (unbound w)².
+
+The ground state itself changes, beyond the Coulomb energy C(Z) that level tables subtract, by
+
+    2T (linear + slope a + curvature a²) + even [Z even] + calcium [Z = 20],    a = (A − 28)/10,
+
+with a Student-t error of scale `ground`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.calibration.inference import Inferred, Unknowns, Values
+from bayes_sd.calibration.masses import PROTON, Masses, separation_energy
+from bayes_sd.calibration.regression import DEGREES_OF_FREEDOM, Rows
+from bayes_sd.likelihood.levels import Level
+from bayes_sd.shellmodel.coulomb import coulomb_elements, neutrons_less_protons
+from bayes_sd.shellmodel.densities import Stretched
+from bayes_sd.shellmodel.elements import uncouple
+from bayes_sd.shellmodel.energies import Counts, hosts
+from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.onebody import oscillator_length
+from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL, solve
+from bayes_sd.shellmodel.space import SD
+from bayes_sd.tasks import Runner
+
+EXCITED_FORM = Unknowns(
+    {
+        "thomas_ehrman": (0.0, 1.0),
+        "radial": (0.0, 0.1),
+        "coulomb": (1.0, 1.0),
+        "pairing": (0.0, 0.3),
+        "orbit_d": (0.0, 0.3),
+        "orbit_s": (0.0, 0.3),
+    },
+    {"binding_range": 3.0, "floor": 0.03, "growth": 0.01, "share": 0.3, "unbound": 0.03},
+)
+GROUND_FORM = Unknowns(
+    dict.fromkeys(("linear", "slope", "curvature", "even", "calcium"), (0.0, 0.3)), {"ground": 0.03}
+)
+SUBTRACTED_COULOMB = dict(
+    enumerate(
+        [0, 3.48, 7.453, 11.733, 16.466, 21.481, 26.782, 32.45, 38.461, 44.7, 51.312, 58.1, 65.4], 8
+    )
+)
+"""C(Z). That of calcium, which no level table needs, adds the difference of 39Ca and 39K."""
+_FAR_UNBOUND = -5.0
+"""S_p of a nucleus beyond the end of the mass table."""
+_D3, _S1 = (list(map(str, SD.orbits)).index(name) for name in ("d3/2", "s1/2"))
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The quantities of the first equation, each with shape (levels, 1)."""
+
+    isospin: Floats
+    proton_separation: Floats
+    excitation: Floats
+    coulomb: Floats
+    pairing: Floats
+    s_protons: Floats
+    orbit_d: Floats
+    orbit_s: Floats
+
+    @classmethod
+    def solve(
+        cls,
+        interaction: Interaction,
+        pairs: Sequence[tuple[State, State]],
+        masses: Masses,
+        runner: Runner,
+    ) -> Self:
+        """For levels and their ground states, both given in the neutron-rich mirror."""
+        needed = hosts(SD, [state for pair in pairs for state in pair])
+        tasks = [_Task(interaction, host, counts) for host, counts in needed.items()]
+        records = runner.remembered(_mirror_structure, tasks, "Finding Coulomb shifts")
+        solved = dict(zip(needed, records, strict=True))
+        rows = []
+        for level, ground in pairs:
+            own, zero = (solved[s.nucleus][str(s.two_j)][s.rank - 1] for s in (level, ground))
+            separation = separation_energy(masses, level.nucleus.mirror, PROTON)
+            separation = _FAR_UNBOUND if separation is None else separation
+            rows.append([level.two_t / 2, separation, *(own - zero)])
+        return cls(*np.array(rows).reshape(-1, len(fields(cls))).T[:, :, None])
+
+    def shift(self, values: Values) -> tuple[Floats, Floats]:
+        """The centre and the scale of the change in excitation energy."""
+        c = dict.fromkeys([*EXCITED_FORM.coefficients, *EXCITED_FORM.scales], 0.0) | dict(values)
+        weak = expit((self.excitation - self.proton_separation) / c["binding_range"])
+        thomas_ehrman = c["thomas_ehrman"] * weak * np.maximum(self.s_protons, 0)
+        height = self.isospin * self.excitation
+        terms = ("coulomb", "pairing", "orbit_d", "orbit_s")
+        centre = thomas_ehrman + c["radial"] * weak * height
+        centre = centre + sum(c[name] * getattr(self, name) for name in terms)
+        variance = c["floor"] ** 2 + (c["growth"] * height) ** 2 + (c["unbound"] * weak) ** 2
+        return centre, np.sqrt(variance + (c["share"] * thomas_ehrman) ** 2)
+
+
+def ground_shift(nuclei: Sequence[Nucleus], values: Values) -> tuple[Floats, Floats]:
+    """The centre and the scale of the change in these proton-rich nuclei's ground states."""
+    columns = np.array([(n.protons, n.lowest_two_t, n.mass) for n in nuclei]).T[:, :, None]
+    protons, two_t, from_middle = columns[0], columns[1], (columns[2] - 28) / 10
+    terms = {
+        "linear": two_t,
+        "slope": two_t * from_middle,
+        "curvature": two_t * from_middle**2,
+        "even": protons % 2 == 0,
+        "calcium": protons == 20,
+    }
+    centre = np.sum([values.get(name, 0) * term for name, term in terms.items()], axis=0)
+    return centre, values["ground"] * np.ones_like(two_t)
+
+
+@dataclass(frozen=True, eq=False)
+class MirrorCalibration:
+    """The unknowns of both equations."""
+
+    excited: Inferred
+    ground: Inferred
+
+    def draw(
+        self,
+        pairs: Sequence[tuple[State, State]],
+        structure: Structure,
+        count: int,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """E(proton-rich level) − E(mirror level), shape (levels, draws)."""
+        nuclei = sorted({level.nucleus.mirror for level, _ in pairs})
+        of_grounds, of_levels = (
+            centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, centre.shape)
+            for centre, scale in (
+                ground_shift(nuclei, self.ground.draw(count, rng)),
+                structure.shift(self.excited.draw(count, rng)),
+            )
+        )
+        is_excited = np.array([[level != ground] for level, ground in pairs])
+        index = [nuclei.index(level.nucleus.mirror) for level, _ in pairs]
+        return of_grounds[index] + is_excited * of_levels
+
+
+def excited_rows(
+    interaction: Interaction,
+    measured: Mapping[Level, float],
+    grounds: Mapping[Nucleus, State],
+    masses: Masses,
+    runner: Runner,
+) -> Rows:
+    """From proton-rich levels, each with the excitation energy of its mirror."""
+    pairs = [(level.state.hosted, grounds[level.state.host]) for level in measured]
+    nuclei = [level.state.nucleus for level in measured]
+    return Rows(
+        [str(level.state) for level in measured],
+        np.array([nuclei.index(nucleus) for nucleus in nuclei]),
+        np.array([level.energy - mirror for level, mirror in measured.items()]),
+        np.array([level.error for level in measured]),
+        np.ones(len(measured), bool),
+        Structure.solve(interaction, pairs, masses, runner).shift,
+    )
+
+
+def ground_rows(masses: Masses) -> Rows:
+    """From every sd mirror pair whose two masses are measured."""
+    known = {n: binding for n, binding in masses.items() if binding.is_measured and n in SD}
+    nuclei = [n for n in known if n.protons > n.neutrons and n.mirror in known]
+    subtracted = [SUBTRACTED_COULOMB[n.protons] - SUBTRACTED_COULOMB[n.neutrons] for n in nuclei]
+    return Rows(
+        [str(nucleus) for nucleus in nuclei],
+        np.arange(len(nuclei)),
+        np.array([known[n.mirror].energy - known[n].energy for n in nuclei]) - subtracted,
+        np.array([np.hypot(known[n.mirror].error, known[n].error) for n in nuclei]),
+        np.ones(len(nuclei), bool),
+        lambda values: ground_shift(nuclei, values),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    interaction: Interaction
+    host: Nucleus
+    counts: Counts
+
+
+def _mirror_structure(task: _Task) -> Record:
+    """For each 2J and state, the last six fields of `Structure`, before Δ is taken."""
+    states = solve(task.interaction, task.host, task.counts, tolerance=ENERGY_RESIDUAL)
+    is_pair = [(t.a, t.b, t.j, t.t) == (t.c, t.d, 0, 1) for t in two_body_terms(SD)]
+    pairs = uncouple(SD, np.r_[np.zeros(len(SD.orbits)), is_pair])
+    record = {}
+    for two_j, vectors in states.vectors.items():
+        own = Stretched.from_coupled(SD, task.host, two_j, vectors)
+        weights, basis = own.amplitudes.T**2, own.basis
+        # The host's neutrons are its mirror's protons.
+        neutrons = weights @ basis.protons.occupations[basis.determinants[0]]
+        protons = weights @ basis.neutrons.occupations[basis.determinants[1]]
+        coulomb = neutrons_less_protons(own, coulomb_elements(SD))
+        record[str(two_j)] = np.column_stack(
+            [
+                states.energies[two_j],
+                coulomb / oscillator_length(task.host.mass),
+                neutrons_less_protons(own, pairs),
+                protons[:, _S1],
+                (protons - neutrons)[:, [_D3, _S1]],
+            ]
+        )
+    return record

@@ -1,0 +1,51 @@
+"""The measurements that ship beside the built-in models. `models/NOTICE` has their credits."""
+
+import csv
+from fractions import Fraction
+from functools import cache
+
+from bayes_sd.calibration.masses import PROTON, Binding, Masses
+from bayes_sd.formats.interactions import usdb
+from bayes_sd.formats.level_tables import read_levels
+from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.resources import MODELS
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+
+STRENGTHS = MODELS / "strengths.csv"
+
+
+@cache
+def sd_levels() -> LevelTable:
+    return read_levels(MODELS / "levels.csv", usdb())
+
+
+@cache
+def proton_rich_levels() -> dict[Level, float]:
+    """Excitation energies of sd nuclei with Z > N, each with its mirror level's, in MeV."""
+    levels = {}
+    for row in _rows("proton_rich_levels.csv"):
+        nucleus = Nucleus.from_name(row["nucleus"])
+        state = State(nucleus, int(2 * Fraction(row["J"])), nucleus.lowest_two_t, int(row["n"]))
+        level = Level(state, "excitation", float(row["excitation_MeV"]), float(row["error_MeV"]))
+        levels[level] = float(row["mirror_excitation_MeV"])
+    return levels
+
+
+@cache
+def masses() -> Masses:
+    """AME2020, up to Z = 30."""
+    rows = {Nucleus(int(row["Z"]), int(row["N"])): row for row in _rows("masses.csv")}
+    excess = {nucleus: float(row["mass_excess_keV"]) / 1e3 for nucleus, row in rows.items()}
+    hydrogen, neutron = excess[PROTON], excess[PROTON.mirror]
+    return {
+        nucleus: Binding(
+            nucleus.protons * hydrogen + nucleus.neutrons * neutron - excess[nucleus],
+            float(row["error_keV"]) / 1e3,
+            row["measured"] == "yes",
+        )
+        for nucleus, row in rows.items()
+    }
+
+
+def _rows(name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader((MODELS / name).read_text(encoding="utf-8").splitlines()))

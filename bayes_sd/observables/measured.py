@@ -1,0 +1,115 @@
+"""The measured value of an observable, where some table has it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import copysign, hypot
+
+import numpy as np
+
+from bayes_sd.calibration.amplitudes import MeasuredAmplitude
+from bayes_sd.calibration.masses import Masses
+from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.observables.constants import ConstantValues
+from bayes_sd.observables.labels import Ground, Label
+from bayes_sd.observables.quantities import (
+    Combination,
+    Energy,
+    LogFt,
+    MatrixElement,
+    Moment,
+    Observable,
+)
+from bayes_sd.observables.solutions import Transition
+from bayes_sd.observables.statistics import Band
+from bayes_sd.shellmodel.nucleus import State
+
+
+@dataclass(frozen=True)
+class Measured:
+    """In the observable's unit. A sign that was not measured is the prediction's."""
+
+    value: float
+    error: float
+    sign_measured: bool = True
+
+    def pull(self, band: Band) -> float | None:
+        """Measured less the median, over its error and the band's half on that side together."""
+        half = band.p84 - band.median if self.value > band.median else band.median - band.p16
+        spread = hypot(half, self.error)
+        return (self.value - band.median) / spread if spread else None
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Of several level `tables`, the first that has both states of an energy gives it."""
+
+    tables: Sequence[LevelTable]
+    amplitudes: Sequence[MeasuredAmplitude]
+    masses: Masses
+
+    def of(
+        self,
+        observable: Observable,
+        states: Mapping[Label, State],
+        constants: ConstantValues,
+        predicted: float,
+    ) -> Measured | None:
+        if isinstance(observable, Energy):
+            return self._energy(observable, states)
+        if isinstance(observable, MatrixElement):
+            found = self._element(observable, states, constants)
+            if found and not found.sign_measured:
+                return Measured(copysign(found.value, predicted), found.error, False)
+            return found
+        return self._combination(observable, states, constants)
+
+    def _combination(
+        self, both: Combination, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Measured | None:
+        left, right = (self.of(side, states, constants, 1) for side in (both.left, both.right))
+        if not (left and right and left.sign_measured and right.sign_measured):
+            return None
+        if both.operation == "-":
+            return Measured(left.value - right.value, hypot(left.error, right.error))
+        if not right.value:
+            return None
+        ratio = left.value / right.value
+        return Measured(ratio, hypot(left.error, ratio * right.error) / abs(right.value))
+
+    def _energy(self, energy: Energy, states: Mapping[Label, State]) -> Measured | None:
+        if isinstance(energy.level, Ground) and energy.reference:
+            lighter, own = (self.masses.get(label.nucleus) for label in energy.labels)
+            if not (lighter and own and lighter.is_measured and own.is_measured):
+                return None
+            return Measured(own.energy - lighter.energy, hypot(own.error, lighter.error))
+        wanted = [states[label] for label in energy.labels]
+        if wanted[1:] == wanted[:1]:
+            return None
+        for table in self.tables:
+            if not all(state in table.states for state in wanted):
+                continue
+            row, *zero = (table.states.index(state) for state in wanted)
+            nucleus = table.nucleus_index[row]
+            if zero or table.anchored[nucleus]:
+                # The error of the reference level moves all its nucleus's levels alike.
+                rows = {row, *zero} - {table.references[nucleus]}
+                rows |= set() if zero else {table.references[nucleus]}
+                value = table.energies[row] - table.energies[zero].sum()
+                return Measured(round(value, 9), float(np.linalg.norm(table.errors[list(rows)])))
+        return None
+
+    def _element(
+        self, element: MatrixElement, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Measured | None:
+        # g_A is a convention in B(GT). No other constant changes what was measured.
+        follows_g_a = "g_A" in constants and not isinstance(element, LogFt)
+        constants = {"g_A": constants["g_A"]} if follows_g_a else {}
+        wanted = element.transition(states)
+        for row in self.amplitudes:
+            if Transition(row.operator, frozenset((row.initial, row.final))) == wanted:
+                value = element.from_amplitude(np.array(row.value), states, constants)
+                error = row.error * element.slope(row.value, states, constants)
+                return Measured(
+                    float(value), error, row.is_signed or not isinstance(element, Moment)
+                )
+        return None

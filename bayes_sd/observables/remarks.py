@@ -1,0 +1,76 @@
+"""What must be said of a calibrated result: what its error bar lacks, whose calibration it has,
+and which particle thresholds a level lies above."""
+
+import numpy as np
+
+from bayes_sd.calibration.bundle import Calibration
+from bayes_sd.calibration.masses import Masses, thresholds
+from bayes_sd.observables.constants import Constants
+from bayes_sd.observables.labels import Ground, Label, StateLabel
+from bayes_sd.observables.quantities import LogFt, Observable, energy_labels, matrix_elements
+from bayes_sd.observables.request import Request
+from bayes_sd.observables.solutions import Solution
+from bayes_sd.observables.theory import ground_states_of, is_proton_rich
+from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.tasks import Runner
+
+
+def lacking(request: Request, observable: Observable, calibration: Calibration) -> list[str]:
+    """The errors that the calibration does not cover."""
+    lacks = []
+    for element in matrix_elements(observable):
+        if element.operator.name not in calibration.operators:
+            lacks.append("a theory error")
+        elif isinstance(element, LogFt) and not element.has_amplitude:
+            lacks.append("isospin mixing and radiative corrections")
+    for state in (request.resolution.states[label] for label in energy_labels(observable)):
+        if is_proton_rich(state) and calibration.mirrors is None:
+            lacks.append("the Coulomb shift")
+        elif not is_proton_rich(state) and state.nucleus != state.host:
+            lacks.append("isospin breaking in an analogue state")
+    return list(dict.fromkeys(lacks))
+
+
+def provenance(observable: Observable, calibration: Calibration, given: Constants) -> list[str]:
+    """Whose calibration it is, if not the run's own, and where set constants depart from it."""
+    notes = []
+    for name in dict.fromkeys(element.operator.name for element in matrix_elements(observable)):
+        if own := calibration.operators.get(name):
+            notes += [own.source] if own.source else []
+            if given.values.keys() & own.unknowns.coefficients:
+                notes.append(
+                    f"A constant of {name} is set, so its others are bare. The theory error was "
+                    "calibrated with fitted constants, and does not cover the difference."
+                )
+    return list(dict.fromkeys(notes))
+
+
+def open_channels(
+    request: Request, masses: Masses, solution: Solution, runner: Runner
+) -> dict[Label, str]:
+    """For each named level whose energy is used and lies above particle thresholds, which ones.
+
+    Its excitation energy is the median of the `solution`. If that lacks the ground state, it is
+    the one at the centre.
+    """
+    used = {label for o in request.observables for label in energy_labels(o)}
+    levels = [lb for lb in used if isinstance(lb, StateLabel) and thresholds(masses, lb.nucleus)]
+    alone = sorted((lb for lb in levels if Ground(lb.nucleus) not in used), key=str)
+    heights = {
+        label: float(np.median(solution.energy(label) - solution.energy(Ground(label.nucleus))))
+        for label in levels
+        if label not in alone
+    }
+    alone = [label for label in alone if any(request.centre.space.valence(label.nucleus))]
+    if alone:
+        grounds = ground_states_of(request, [label.nucleus for label in alone], runner)
+        states = [s for lb in alone for s in (request.resolution.states[lb], grounds[lb.nucleus])]
+        exact = ExactEnergies(request.centre, states, runner, "Finding excitation energies")
+        (energies,) = exact.energies(request.centre.values[None])
+        heights |= zip(alone, energies[::2] - energies[1::2], strict=True)
+    channels: dict[Label, str] = {}
+    for label, height in heights.items():
+        limits = thresholds(masses, label.nucleus).items()
+        if passed := [f"{name} {limit:.2f}" for name, limit in limits if limit < height]:
+            channels[label] = f"above threshold: {', '.join(passed)} MeV"
+    return channels

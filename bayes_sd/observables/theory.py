@@ -1,0 +1,146 @@
+"""Draws of what the calibration adds to a request: shifts of energies and errors of amplitudes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.calibration.amplitudes import OperatorCalibration, error_scale
+from bayes_sd.calibration.bundle import Calibration
+from bayes_sd.calibration.drift import Levels
+from bayes_sd.calibration.mirrors import Structure
+from bayes_sd.calibration.regression import DEGREES_OF_FREEDOM
+from bayes_sd.emulator.region import Region
+from bayes_sd.observables.constants import Constant, Constants, ConstantValues
+from bayes_sd.observables.labels import Ground, resolve
+from bayes_sd.observables.quantities import energy_labels, matrix_elements
+from bayes_sd.observables.request import Request
+from bayes_sd.observables.solutions import Solution, Transition
+from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL
+from bayes_sd.tasks import Runner
+
+
+def calibrated_constants(
+    given: Constants, operators: Mapping[str, OperatorCalibration], *, with_errors: bool
+) -> dict[str, Constant]:
+    """Of the operators that have none of their constants set.
+
+    They make up for each other, so beside a set one, a calibrated one is worse than a bare one.
+    """
+    return {
+        name: Constant(own.unknowns.values[name], own.unknowns.errors[name] * with_errors)
+        for own in operators.values()
+        if not given.values.keys() & own.unknowns.coefficients
+        for name in own.unknowns.coefficients
+    }
+
+
+def energy_errors(
+    request: Request,
+    calibration: Calibration,
+    region: Region,
+    draws: Floats,
+    solution: Solution | None,
+    mean_residuals: Floats | None,
+    rng: np.random.Generator,
+    runner: Runner,
+) -> dict[State, Floats]:
+    """Of each state whose energy is used. The core's is 0 by definition.
+
+    Without a `solution`, the model's energies are taken as linear in the draws.
+    """
+    centre, used = request.centre, (lb for o in request.observables for lb in energy_labels(o))
+    labels = {request.resolution.states[label]: label for label in used}
+    labels = {s: label for s, label in labels.items() if any(centre.space.valence(s.nucleus))}
+    solved = {state.hosted: label for state, label in sorted(labels.items())}
+    if not solved:
+        return {}
+    of_drift, of_coulomb = rng.spawn(2)
+    levels, at_centre = _levels(request, calibration, list(solved), runner)
+    shifts = draws - centre.values
+    if solution is None:
+        deviations = shifts @ levels.slopes.T
+    else:
+        deviations = np.column_stack([solution.energy(lb) for lb in solved.values()]) - at_centre
+    sampled = None if mean_residuals is None or solution is None else (deviations, mean_residuals)
+    nature = calibration.energies.draw(levels, region.axes, shifts, sampled, of_drift)
+    errors = dict(zip(solved, (nature - deviations).T, strict=True))
+    coulomb = _coulomb_shifts(request, calibration, sorted(labels), len(draws), of_coulomb, runner)
+    return {state: errors[state.hosted] + coulomb.get(state, 0) for state in labels}
+
+
+def amplitude_errors(
+    request: Request,
+    calibration: Calibration,
+    solution: Solution,
+    unknowns: Mapping[str, ConstantValues],
+    count: int,
+    rng: np.random.Generator,
+) -> dict[Transition, Floats]:
+    """`count` draws for each calibrated transition or moment, from its operator's `unknowns`."""
+    errors, shared = {}, {}
+    states, freedom = request.resolution.states, DEGREES_OF_FREEDOM
+    for element in (e for o in request.observables for e in matrix_elements(o)):
+        transition, name = element.transition(states), element.operator.name
+        if transition in errors or name not in unknowns or not element.has_amplitude:
+            continue
+        multiplets = (name, frozenset(state.hosted for state in transition.states))
+        if multiplets not in shared:
+            shared[multiplets] = rng.standard_normal(count), rng.chisquare(freedom, count) / freedom
+        (common, mixing), share = shared[multiplets], calibration.operators[name].mirror_correlation
+        normal = share**0.5 * common + (1 - share) ** 0.5 * rng.standard_normal(count)
+        amplitudes = element.amplitude(solution, request.constants.values)
+        scale = error_scale(unknowns[name], amplitudes, len(transition.states) == 1)
+        errors[transition] = scale * normal / np.sqrt(mixing)
+    return errors
+
+
+def is_proton_rich(state: State) -> bool:
+    return state.nucleus.protons > state.nucleus.neutrons
+
+
+def ground_states_of(
+    request: Request, nuclei: list[Nucleus], runner: Runner
+) -> dict[Nucleus, State]:
+    labels = [Ground(nucleus) for nucleus in nuclei]
+    found = resolve(labels, request.centre, request.ground_states, runner).states
+    return {label.nucleus: state for label, state in found.items()}
+
+
+def _levels(
+    request: Request, calibration: Calibration, states: list[State], runner: Runner
+) -> tuple[Levels, Floats]:
+    """Of hosted states, and their energies at the centre."""
+    references = calibration.energies.references
+    unfitted = [state.nucleus for state in states if state.nucleus not in references]
+    references = references | ground_states_of(request, unfitted, runner)
+    wanted = states + [references[state.nucleus] for state in states]
+    exact = ExactEnergies(request.centre, wanted, runner, "Calibrating energies")
+    energies, slopes = exact.linearise(request.centre.values, tolerance=ENERGY_RESIDUAL)
+    own, zeros = energies.reshape(2, -1)
+    return Levels([state.nucleus for state in states], own - zeros, slopes[: len(states)]), own
+
+
+def _coulomb_shifts(
+    request: Request,
+    calibration: Calibration,
+    states: list[State],
+    count: int,
+    rng: np.random.Generator,
+    runner: Runner,
+) -> dict[State, Floats]:
+    """Of the states with Z > N. One of higher T has the share (Z − N)/2T of its multiplet's."""
+    states = list(filter(is_proton_rich, states))
+    if not states or calibration.mirrors is None:
+        return {}
+    hosted = sorted({state.hosted for state in states})
+    grounds = ground_states_of(request, [state.nucleus for state in hosted], runner)
+    pairs = [(state, grounds[state.nucleus]) for state in hosted]
+    structure = Structure.solve(request.centre, pairs, calibration.masses, runner)
+    whole = dict(zip(hosted, calibration.mirrors.draw(pairs, structure, count, rng), strict=True))
+    shifts = {s: whole[s.hosted] * s.nucleus.lowest_two_t / s.two_t for s in states}
+    # The fit has already met the shift of a proton-rich nucleus that its table names.
+    fitted = calibration.energies.kriging.mode.errors.table.nuclei
+    return {s: own - np.median(own) * (s.nucleus in fitted) for s, own in shifts.items()}
