@@ -8,17 +8,20 @@ import argparse
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import bayes_sd
 from bayes_sd.calibration import regression
 from bayes_sd.calibration.amplitudes import AMPLITUDE_FORMS
 from bayes_sd.calibration.coverage import NOMINAL, Trials, score_difference
-from bayes_sd.calibration.drift import ENERGY_FORM
+from bayes_sd.calibration.drift import ENERGY_FORM, Levels
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.strengths import StrengthCalibration
-from bayes_sd.formats.built_in_tables import STRENGTHS
+from bayes_sd.formats.built_in_tables import STRENGTHS, proton_rich_levels
 from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.observables import measured_ground_states
+from bayes_sd.shellmodel.energies import ExactEnergies
 from bayes_sd.study.calibrating import amplitudes_for, mirror_rows, mirror_trials, strengths_in_use
 
 
@@ -37,6 +40,36 @@ def print_coverage(kinds: Mapping[str, Trials]) -> None:
     for limit in (2, 3):
         beyond = [f"{name} ({z:+.1f})" for name, z in departures.items() if abs(z) > limit]
         print(f"\nBeyond {limit} standard errors, of {len(departures)}: {'; '.join(beyond) or 0}")
+
+
+def proton_rich_excitations(run: bayes_sd.Run, shifts: Trials) -> Trials:
+    """Their whole excitation energies, with the nucleus and its mirror both left out."""
+    table, measured = run.model.table, list(proton_rich_levels())
+    grounds = measured_ground_states(table)
+    states = [s for lv in measured for s in (lv.state.hosted, grounds[lv.state.host])]
+    with bayes_sd.open_runner() as runner:
+        exact = ExactEnergies(run.region.centre, states, runner)
+        energies, slopes = exact.linearise(run.region.centre.values)
+    heights = energies - np.repeat(energies[1::2], 2)
+    levels = Levels([state.nucleus for state in states], heights, slopes)
+    rng, columns, signs = np.random.default_rng(0), [], np.array([1, -1])
+    noise = stats.t(regression.DEGREES_OF_FREEDOM)
+    for k, level in enumerate(measured):
+        others = run.energy_calibration.without([table.nuclei.index(level.state.host)])
+        mean, covariance = others.predict(levels[2 * k + np.arange(2)])
+        scale = (shifts.p84[k] - shifts.p16[k]) / 2 / noise.ppf(0.84)
+        centres = (
+            heights[2 * k]
+            + signs @ mean
+            + shifts.median[k]
+            + scale * noise.rvs(20_000, random_state=rng)
+        )
+        theory = stats.norm(centres, np.sqrt(signs @ covariance @ signs))
+        both = stats.norm(centres, np.hypot(theory.std(), level.error))
+        band = np.percentile(theory.rvs(random_state=rng), [16, 50, 84])
+        judged = both.cdf(level.energy).mean(), np.log(both.pdf(level.energy).mean())
+        columns.append([level.energy, level.error, *band, *judged])
+    return Trials(shifts.name, shifts.group, *np.transpose(columns))
 
 
 def print_forms(run: bayes_sd.Run) -> None:
@@ -93,7 +126,11 @@ given = parser.parse_args()
 threadpool_limits(1)
 run = bayes_sd.Run.open(given.folder)
 strengths = strengths_in_use(run)
-print_coverage({**run.energy_coverage.trials, **mirror_trials(run), **strengths.subsets})
+proton_rich = mirror_trials(run)
+if given.folder is None:
+    shifts = proton_rich["mirror energy differences"]
+    proton_rich["proton-rich excitation energies"] = proton_rich_excitations(run, shifts)
+print_coverage({**run.energy_coverage.trials, **proton_rich, **strengths.subsets})
 print(f"\nJoint score of the levels of each nucleus: {run.energy_coverage.scores.sum():.1f}")
 print("\nOutside their 99% interval, as √B or as the moment:")
 far = strengths.trials[strengths.far_off]

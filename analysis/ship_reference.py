@@ -30,8 +30,9 @@ DRAWS = 1000
 
 
 def single(record: Record, word: str) -> Record:
-    """With the arrays whose names hold the word in single precision."""
-    return record | {k: v.astype(np.float32) for k, v in record.items() if word in k}
+    """With the numbers whose names hold the word in single precision."""
+    chosen = (k for k, v in record.items() if word in k and v.dtype == float)
+    return record | {k: record[k].astype(np.float32) for k in chosen}
 
 
 run, target = bayes_sd.Run.open(sys.argv[1]), Path(sys.argv[2])

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from bayes_sd.formats.interactions import usdb, write_interaction
 from bayes_sd.formats.level_tables import write_levels
 from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.observables import Constants, evaluate
 from bayes_sd.shellmodel.dense import dense_levels
 from bayes_sd.shellmodel.interaction import Interaction, parameter_names, two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -118,3 +120,21 @@ def write_p_shell(p_shell_truth, p_shell_table):
         return folder / "model.toml"
 
     return write
+
+
+@pytest.fixture(scope="session")
+def p_shell_strengths(p_shell_truth, tmp_path_factory):
+    """A table of that interaction's B(E2) with e_p = 1.1 and e_n = 0.8, and one magnetic moment."""
+    pairs = {"8Be": (0, 2, 4), "12C": (0, 2, 4), "10B": (1, 2, 3), "8Li": (1, 2, 3)}
+    names = [
+        f"BE2({nucleus}, {upper}_{rank} -> {lower}_1)"
+        for nucleus, spins in pairs.items()
+        for lower, upper in pairwise(spins)
+        for rank in (1, 2)[: 1 + (upper < 4)]
+    ]
+    charges = Constants.from_assignments(["e_p=1.1", "e_n=0.8"])
+    values = evaluate([*names, "mu(7Li, 3/2_1)"], p_shell_truth, constants=charges)
+    rows = [f'"{each.name}",{each.value},{abs(each.value) / 20}' for each in values]
+    path = tmp_path_factory.mktemp("strengths") / "strengths.csv"
+    path.write_text("\n".join(["observable,value,error", *rows]))
+    return path

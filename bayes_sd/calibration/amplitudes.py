@@ -105,7 +105,7 @@ def amplitude_rows(measured: Sequence[MeasuredAmplitude], parts: Mapping[str, Fl
     is_moment = np.array([[row.initial == row.final] for row in measured])
 
     def predict(values: Values) -> tuple[Floats, Floats]:
-        amplitudes = np.sum([values.get(name, 0) * part for name, part in parts.items()], axis=0)
+        amplitudes = np.asarray(sum(values.get(name, 0) * part for name, part in parts.items()))
         return amplitudes, error_scale(values, amplitudes, is_moment)
 
     return Rows(

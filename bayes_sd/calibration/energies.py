@@ -90,20 +90,22 @@ class EnergyCalibration:
         mixed = white / np.sqrt(np.maximum(shares, 1)) + noise * np.sqrt(np.maximum(1 - shares, 0))
         return mean + mixed @ (root @ directions).T
 
-    def miss(self, nuclei: Sequence[int]) -> Miss:
-        """Predict the nuclei at these positions in the table from all the others.
+    def without(self, nuclei: Sequence[int]) -> "EnergyCalibration":
+        """As if the table lacked the nuclei at these positions.
 
         The scales are inferred again without each of them. For several, those changes are added.
         """
-        table = self.kriging.mode.errors.table
         change = sum(self._scales_without(k) - self.scales.mean for k in nuclei)
-        others = self._without(nuclei)
-        rows = np.flatnonzero(~others.kept)
-        mean, covariance = others.predict(
-            self.scales.named(self.scales.mean + change), others.levels[rows]
-        )
+        scales = replace(self.scales, mean=self.scales.mean + change)
+        return EnergyCalibration(self._without(nuclei), scales, self.form)
+
+    def miss(self, nuclei: Sequence[int]) -> Miss:
+        """Predict the nuclei at these positions in the table from all the others."""
+        others, mode = self.without(nuclei), self.kriging.mode
+        rows = np.flatnonzero(~others.kriging.kept)
+        mean, covariance = others.predict(self.kriging.levels[rows])
         covariance += self.kriging.experimental_covariance[np.ix_(rows, rows)]
-        return Miss.from_energies(table, rows, others.mode.residuals[rows] - mean, covariance)
+        return Miss.from_energies(mode.errors.table, rows, mode.residuals[rows] - mean, covariance)
 
     def _without(self, nuclei: Sequence[int]) -> Kriging:
         index = self.kriging.mode.errors.table.nucleus_index

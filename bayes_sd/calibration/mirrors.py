@@ -2,8 +2,7 @@
 
 An excitation energy x, in a nucleus with Z − N = 2T, changes by
 
-    thomas_ehrman w max(Δn_s, 0) + radial w T x + coulomb ΔV_C + pairing ΔP
-        + orbit_d Δ(n_p − n_n)_d3/2 + orbit_s Δ(n_p − n_n)_s1/2.
+    thomas_ehrman w max(Δn_s, 0) + radial w T x + coulomb ΔV_C + pairing ΔP.
 
 Δ is the level's value less the ground state's. n_s counts the s1/2 protons, which spread furthest
 where they are weakly bound, and w = 1/(1 + exp((S_p − x)/binding_range)) says how weakly. V_C is
@@ -48,8 +47,6 @@ EXCITED_FORM = Unknowns(
         "radial": (0.0, 0.1),
         "coulomb": (1.0, 1.0),
         "pairing": (0.0, 0.3),
-        "orbit_d": (0.0, 0.3),
-        "orbit_s": (0.0, 0.3),
     },
     {"binding_range": 3.0, "floor": 0.03, "growth": 0.01, "share": 0.3, "unbound": 0.03},
 )
@@ -64,7 +61,7 @@ SUBTRACTED_COULOMB = dict(
 """C(Z). That of calcium, which no level table needs, adds the difference of 39Ca and 39K."""
 _FAR_UNBOUND = -5.0
 """S_p of a nucleus beyond the end of the mass table."""
-_D3, _S1 = (list(map(str, SD.orbits)).index(name) for name in ("d3/2", "s1/2"))
+_S_ORBIT = list(map(str, SD.orbits)).index("s1/2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +74,6 @@ class Structure:
     coulomb: Floats
     pairing: Floats
     s_protons: Floats
-    orbit_d: Floats
-    orbit_s: Floats
 
     @classmethod
     def solve(
@@ -91,7 +86,7 @@ class Structure:
         """For levels and their ground states, both given in the neutron-rich mirror."""
         needed = hosts(SD, [state for pair in pairs for state in pair])
         tasks = [_Task(interaction, host, counts) for host, counts in needed.items()]
-        records = runner.remembered(_mirror_structure, tasks, "Finding Coulomb shifts")
+        records = runner.remembered(_coulomb_structure, tasks, "Finding Coulomb shifts")
         solved = dict(zip(needed, records, strict=True))
         rows = []
         for level, ground in pairs:
@@ -107,9 +102,8 @@ class Structure:
         weak = expit((self.excitation - self.proton_separation) / c["binding_range"])
         thomas_ehrman = c["thomas_ehrman"] * weak * np.maximum(self.s_protons, 0)
         height = self.isospin * self.excitation
-        terms = ("coulomb", "pairing", "orbit_d", "orbit_s")
         centre = thomas_ehrman + c["radial"] * weak * height
-        centre = centre + sum(c[name] * getattr(self, name) for name in terms)
+        centre = centre + c["coulomb"] * self.coulomb + c["pairing"] * self.pairing
         variance = c["floor"] ** 2 + (c["growth"] * height) ** 2 + (c["unbound"] * weak) ** 2
         return centre, np.sqrt(variance + (c["share"] * thomas_ehrman) ** 2)
 
@@ -125,8 +119,8 @@ def ground_shift(nuclei: Sequence[Nucleus], values: Values) -> tuple[Floats, Flo
         "even": protons % 2 == 0,
         "calcium": protons == 20,
     }
-    centre = np.sum([values.get(name, 0) * term for name, term in terms.items()], axis=0)
-    return centre, values["ground"] * np.ones_like(two_t)
+    centre = sum(values.get(name, 0) * term for name, term in terms.items())
+    return np.asarray(centre), values["ground"] * np.ones_like(two_t)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,8 +193,8 @@ class _Task:
     counts: Counts
 
 
-def _mirror_structure(task: _Task) -> Record:
-    """For each 2J and state, the last six fields of `Structure`, before Δ is taken."""
+def _coulomb_structure(task: _Task) -> Record:
+    """For each 2J and state, the last four fields of `Structure`, before Δ is taken."""
     states = solve(task.interaction, task.host, task.counts, tolerance=ENERGY_RESIDUAL)
     is_pair = [(t.a, t.b, t.j, t.t) == (t.c, t.d, 0, 1) for t in two_body_terms(SD)]
     pairs = uncouple(SD, np.r_[np.zeros(len(SD.orbits)), is_pair])
@@ -209,16 +203,14 @@ def _mirror_structure(task: _Task) -> Record:
         own = Stretched.from_coupled(SD, task.host, two_j, vectors)
         weights, basis = own.amplitudes.T**2, own.basis
         # The host's neutrons are its mirror's protons.
-        neutrons = weights @ basis.protons.occupations[basis.determinants[0]]
-        protons = weights @ basis.neutrons.occupations[basis.determinants[1]]
+        s_protons = weights @ basis.neutrons.occupations[basis.determinants[1], _S_ORBIT]
         coulomb = neutrons_less_protons(own, coulomb_elements(SD))
         record[str(two_j)] = np.column_stack(
             [
                 states.energies[two_j],
                 coulomb / oscillator_length(task.host.mass),
                 neutrons_less_protons(own, pairs),
-                protons[:, _S1],
-                (protons - neutrons)[:, [_D3, _S1]],
+                s_protons,
             ]
         )
     return record

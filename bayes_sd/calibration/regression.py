@@ -38,7 +38,7 @@ class Rows:
 
 def infer(form: Unknowns, rows: Rows) -> Inferred:
     named = form.prior.named
-    return form.infer(with_gradient(lambda point: float(_scores(rows, named(point)).sum())))
+    return form.infer(with_gradient(lambda point: float(log_densities(rows, named(point)).sum())))
 
 
 def leave_out(form: Unknowns, rows: Rows, whole: Inferred) -> Trials:
@@ -48,7 +48,7 @@ def leave_out(form: Unknowns, rows: Rows, whole: Inferred) -> Trials:
         out = rows.groups == group
 
         def log_likelihood(point: Floats, kept: Booleans = ~out) -> float:
-            return float(_scores(rows, whole.named(point))[kept].sum())
+            return float(log_densities(rows, whole.named(point))[kept].sum())
 
         others = form.infer_again(with_gradient(log_likelihood), whole)
         columns[:, out] = _judge(rows, others.draw(DRAWS, rng), out, rng)
@@ -70,7 +70,7 @@ def _pulls(rows: Rows, values: Values) -> tuple[Floats, Floats, Floats]:
     return (y - centre) / scale, (-y - centre) / scale, scale
 
 
-def _scores(rows: Rows, values: Values) -> Floats:
+def log_densities(rows: Rows, values: Values) -> Floats:
     """The log density of each measurement, averaged over the draws."""
 
     def student(pull: Floats) -> Floats:
@@ -89,4 +89,4 @@ def _judge(rows: Rows, values: Values, chosen: Booleans, rng: np.random.Generato
     draws = centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, (_NOISE_DRAWS, *centre.shape))
     band = np.percentile(np.where(is_magnitude, np.abs(draws), draws), [16, 50, 84], axis=(0, 2))
     probability = (direct - is_magnitude * opposite).mean(axis=1)
-    return np.vstack([band, probability, _scores(rows, values)[chosen]])
+    return np.vstack([band, probability, log_densities(rows, values)[chosen]])

@@ -104,7 +104,7 @@ def coverage(subsets: Mapping[str, Mapping[str, Any]]) -> Figure:
 def _panels(kinds: Mapping[str, Trials], height: float) -> tuple[Figure, list[Axes]]:
     rows = ceil(len(kinds) / _COLUMNS)
     figure = new_figure(9, height * rows + 0.4)
-    return figure, [
-        figure.add_subplot(rows, _COLUMNS, place, title=f"{kind} ({len(trials)})")
-        for place, (kind, trials) in enumerate(kinds.items(), 1)
-    ]
+    panels = [figure.add_subplot(rows, _COLUMNS, k + 1) for k in range(len(kinds))]
+    for axes, (kind, trials) in zip(panels, kinds.items(), strict=True):
+        axes.set_title(f"{kind} ({len(trials)})", fontsize=10)
+    return figure, panels

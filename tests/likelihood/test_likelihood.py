@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from bayes_sd.likelihood.discrepancy import Discrepancy
 from scipy import stats
 
 from bayes_sd.likelihood.error_model import ErrorModel
@@ -140,28 +139,15 @@ def test_the_scale_prior_is_half_normal_with_its_jacobian():
 
 
 @pytest.mark.parametrize(("kind", "scales"), MODELS)
-def test_theory_errors_follow_the_gaussian_conditional(kind, scales):
-    new = [
-        ("20Ne", "excitation", 4.0, 0.0),
-        ("22Mg", "excitation", 2.0, 0.0),
-        ("21Ne", "excitation", 1.0, 0.0),
-    ]
-    errors, count = ErrorModel(table_of(ROWS), kind, scales), 3000
+def test_offsets_follow_the_gaussian_conditional(kind, scales):
+    """22Mg shares the offset of its mirror, and 21Ne is not in the table."""
+    errors = ErrorModel(table_of(ROWS), kind, scales)
     residuals = np.array([0.3, 0.2, -0.3, -0.2, 0.4, 0.1])
-    # Nature's energy has no experimental error, and 22Mg shares the offset of its mirror.
-    as_fitted = [new[0], ("22Ne", *new[1][1:]), new[2]]
-    joint = written_out(kind, scales, [(*row[:3], 0.0) for row in ROWS + as_fitted])
-    gain = joint[6:, :6] @ np.linalg.inv(written_out(kind, scales))
-    covariance = joint[6:, 6:] - gain @ joint[:6, 6:]
-
-    values = np.tile(errors.values, (count, 1))
-    discrepancy = Discrepancy(errors, values, errors.mean_residuals(values, residuals))
-    states = [State(Nucleus.from_name(row[0]), 4, 0, 1) for row in new]
-    draws = discrepancy.draw(
-        states, np.array([4.0, 2.0, 1.0]), np.zeros(3, bool), np.random.default_rng(0)
+    new = [(name, "excitation", 1.0, 0.0) for name in ("20Ne", "22Ne", "21Ne")]
+    joint = written_out(kind, scales, [(*row[:3], 0.0) for row in ROWS + new])
+    expected = joint[6:, :6] @ np.linalg.solve(written_out(kind, scales), residuals)
+    gain = errors.offset_gain([Nucleus.from_name(name) for name in ("20Ne", "22Mg", "21Ne")])
+    assert gain @ errors.mean_residuals(errors.values, residuals) == pytest.approx(
+        expected, abs=1e-6
     )
-    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - gain @ residuals).T)
-    assert np.abs(white.mean(axis=1)).max() < 4 / count**0.5
-    assert np.cov(white) == pytest.approx(np.eye(3), abs=0.1)
-    if kind != "absolute":  # The control: ignoring the fit's residuals would be noticed.
-        assert np.abs(draws.mean(axis=0) / draws.std(axis=0)).max() > 10 / count**0.5
+    assert expected.any() == (kind != "absolute")

@@ -121,7 +121,11 @@ def test_weisskopf_units(values):
 def test_log_ft_adds_fermi_strength_between_analogues(values):
     names = ["logft(18Ne, 0_1 -> 18F, 0_1)", "logft(17F, 5/2_1 -> 17O, 5/2_1)"]
     names += ["logft(17F, 5/2_1 -> 17O, 3/2_1)", "BGT(17F, 5/2_1 -> 17O, 5/2_1)"]
-    for options, axial, printed in ([], 1.2754, 1), (["g_A=1.2", "quenching=0.75"], 0.9, 0.81):
+    for options, axial, printed in (
+        ([], 1.2754 * 0.75, 1),
+        (["quenching=1"], 1.2754, 1),
+        (["g_A=1.2", "quenching=0.75"], 0.9, 0.81),
+    ):
         strengths = [2, 1 + axial**2 * 7 / 5, axial**2 * 8 / 5]
         expected = [log10(6144 / b) for b in strengths] + [printed * 7 / 5]
         found = values(names, constants=Constants.from_assignments(options))

@@ -5,17 +5,14 @@ import json
 import numpy as np
 import pytest
 import xarray
-from bayes_sd.likelihood.discrepancy import Discrepancy
 
+from bayes_sd import predict
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Fineness
 from bayes_sd.errors import InputError
-from bayes_sd.likelihood.error_model import ErrorModel
-from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate
 from bayes_sd.observables.statistics import varies
 from bayes_sd.plots.observables import histograms, level_scheme
-from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
 
 MIXED = [
@@ -37,11 +34,6 @@ def worst_error(prediction, exact):
     """Over all draws, in half-widths."""
     pairs = zip(prediction, exact, strict=True)
     return max(np.abs(a.draws - b.draws).max() / b.band.half_width for a, b in pairs)
-
-
-def theory(table, count, residual=0.0):
-    errors = ErrorModel(table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.3})
-    return Discrepancy(errors, np.tile(errors.values, (count, 1)), np.full((count, 77), residual))
 
 
 def test_emulator_agrees_with_exact_on_every_draw(region):
@@ -147,54 +139,6 @@ def test_errors_of_constants_are_propagated_and_shared(region, method):
     assert prediction.correlation[0, 1] == pytest.approx(1)
 
 
-def test_offsets_cancel_in_ex_and_add_in_sn(region, table):
-    """Neither 27O nor 28O is in the fit. Levels have errors of 0.1 MeV, and nuclei of 0.3 MeV."""
-    assert not {"27O", "28O"} & set(map(str, table.nuclei))
-    names = ["Ex(27O, 1/2_1)", "Sn(28O)", "E(28O, 0_1)", "Ex(27O, 3/2_1)", "Sn(17O)"]
-    prediction = run([*names, "mu(27O, 3/2_1)"], region, 1000, discrepancy=theory(table, 1000))
-    widths = [estimate.theory.half_width for estimate in list(prediction)[:4]]
-    assert widths == pytest.approx(np.sqrt([0.02, 0.2, 0.1, 0]), rel=0.1)
-    together = np.hypot(widths[0], prediction[0].parameter.half_width)
-    assert prediction[0].band.half_width == pytest.approx(together, rel=0.1)
-    assert prediction[5].theory is None
-    assert "interaction's uncertainty only" in prediction[5].notes[-1]
-
-
-@pytest.mark.parametrize("method", ["emulator", "linear"])
-def test_a_fitted_nucleus_keeps_its_offset(region, table, method):
-    """The Gaussian conditional shrinks a mean residual by σ_n² / (σ_n² + σ_l² / levels)."""
-    levels = sum(str(state.nucleus) == "18O" for state in table.states)
-    (estimate,) = run(
-        "E(18O, 0_1)", region, 600, discrepancy=theory(table, 600, 0.5), method=method
-    )
-    shift = 0.5 * 0.09 / (0.09 + 0.01 / levels)
-    assert estimate.median - estimate.parameter.median == pytest.approx(shift, abs=0.03)
-
-
-def test_an_isospin_multiplet_has_one_theory_error(region, table):
-    """Isospin symmetry gives analogues one energy. 18F and 18O have independent offsets here."""
-    names = ["E(18F, 0_1) - E(18O, 0_1)", "Ex(18Ne, 2_1) - Ex(18O, 2_1)", "Ex(18F, 0_1(T=1))"]
-    isobars, mirrors, inside, across = run(
-        [*names, "E(18O, 0_1) - E(18F, 1_1)"], region, 50, discrepancy=theory(table, 50, 0.5)
-    )
-    assert not isobars.draws.any()
-    assert not mirrors.draws.any()
-    assert inside.draws == pytest.approx(across.draws)
-
-
-@pytest.mark.parametrize("fitted", ["18F", "18Ne"])
-def test_a_multiplet_takes_the_error_that_the_fit_gave_its_row(region, fitted):
-    """The table has 18O's 2+ level in another isobar, as its reference. In the `excitation` model
-    such a row has no error but its offset, so the prediction moves by the whole residual."""
-    row = Level(State(Nucleus.from_name(fitted), 4, 2, 1), "absolute", -10.206, 0)
-    errors = ErrorModel(LevelTable((row,)), "excitation", {"sigma_level": 0.1, "level_growth": 0.1})
-    discrepancy = Discrepancy(errors, np.tile(errors.values, (600, 1)), np.full((600, 1), 0.5))
-    same, below = run(["E(18O, 2_1)", "E(18O, 0_1)"], region, 600, discrepancy=discrepancy)
-    assert same.draws - same.parameter_draws == pytest.approx(0.5, abs=1e-3)
-    # USDB has the two levels 2.0 MeV apart.
-    assert below.theory.half_width == pytest.approx(np.hypot(0.1, 0.1 * 2.0), rel=0.1)
-
-
 def test_swaps_and_changes_of_order_are_reported(region):
     """In USDB the 2+ T=1 and first 2+ T=0 states of 18F are close, and its 1+ states are not."""
     wide = Region(region.centre, 8 * region.axes)
@@ -205,11 +149,9 @@ def test_swaps_and_changes_of_order_are_reported(region):
     assert not any(e.warnings for e in run(names, Region(region.centre, region.axes / 8), 300))
 
 
-def test_results_are_seeded_and_can_be_saved(region, table, tmp_path):
+def test_results_are_seeded_and_can_be_saved(tmp_path):
     names = ["Ex(18O, 4_1) / Ex(18O, 2_1)", "mu(17O, 5/2_1)"]
-    first, again, other = (
-        run(names, region, 50, discrepancy=theory(table, 50), seed=seed) for seed in (1, 1, 2)
-    )
+    first, again, other = (predict(names, draws=50, seed=s, runner=Runner()) for s in (1, 1, 2))
     assert first.to_dict() == again.to_dict() != other.to_dict()
     row = json.loads(json.dumps(first.to_dict(), allow_nan=False))["observables"][0]
     assert row["name"] == names[0]
@@ -221,9 +163,9 @@ def test_results_are_seeded_and_can_be_saved(region, table, tmp_path):
     assert np.array_equal(saved["value"].sel(observable=names[0]), first[0].draws)
 
 
-def test_figures_draw_the_predicted_and_measured_values(region, table):
+def test_figures_draw_the_predicted_and_measured_values(table):
     names = ["Ex(18O, 2_1)", "Ex(18O, 4_1)", "mu(17O, 5/2_1)"]
-    prediction = run(names, region, 50, discrepancy=theory(table, 50))
+    prediction = predict(names, draws=50, runner=Runner())
     panels = histograms(prediction, {names[0]: (1.982, 0.01), names[2]: -1.894})
     assert [line.get_xdata()[0] for line in panels.axes[0].lines] == [prediction[0].median, 1.982]
     scheme = level_scheme(prediction, table)
@@ -234,4 +176,4 @@ def test_figures_draw_the_predicted_and_measured_values(region, table):
     with pytest.raises(InputError, match="not predicted"):
         histograms(prediction, {"Sn(18O)": 8.0})
     with pytest.raises(InputError, match="exactly one nucleus"):
-        level_scheme(run("Sn(18O)", region, 5))
+        level_scheme(predict("Sn(18O)", draws=5, runner=Runner()))

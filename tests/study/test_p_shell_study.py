@@ -92,6 +92,38 @@ def test_validate_named_observables_and_exact_draws(done, runner, tmp_path):
     assert np.abs(found["exact"]["component_shift"]).max() < 0.05
 
 
+def test_a_run_borrows_a_calibration_until_it_has_its_own(
+    done, runner, p_shell_strengths, tmp_path
+):
+    copy, names = (
+        shutil.copytree(done.folder, tmp_path / "run"),
+        ["Q(7Li, 3/2_1)", "mu(7Li, 3/2_1)"],
+    )
+    for estimate in bayes_sd.predict(names, copy, draws=100, runner=runner):
+        assert "borrowed" in estimate.provenance[0]
+        assert estimate.theory.half_width > estimate.parameter.half_width
+    with pytest.raises(InputError, match="--strengths"):
+        bayes_sd.calibrate(copy, runner=runner)
+    with pytest.warns(UserWarning, match="1 of M1"):
+        bayes_sd.calibrate(copy, p_shell_strengths, runner=runner)
+    own, borrowed = bayes_sd.predict(names, copy, draws=100, runner=runner)
+    assert (own.provenance, len(borrowed.provenance)) == ([], 1)
+    assert own.constants["e_p"].value + own.constants["e_n"].value == pytest.approx(1.9, abs=0.05)
+    assert "calibration of M1, GT is borrowed" in (copy / "report.html").read_text()
+    with pytest.raises(InputError, match="--force"):
+        bayes_sd.calibrate(copy, p_shell_strengths, runner=runner)
+
+
+def test_calibrated_energies_hold_the_truth_outside_the_table(done, runner, p_shell_truth):
+    names = [f"E({name}, 3/2_{rank})" for name in ("9Li", "11B", "13B") for rank in (1, 2)]
+    *levels, mirror = bayes_sd.predict([*names, "Ex(7Be, 1/2_1)"], done, draws=400, runner=runner)
+    for estimate, true in zip(
+        levels, bayes_sd.evaluate(names, p_shell_truth, runner=runner), strict=True
+    ):
+        assert abs(estimate.median - true.value) < 3 * estimate.band.half_width < 0.6
+    assert mirror.remarks[0] == "bar lacks the Coulomb shift"
+
+
 def test_only_the_edited_nucleus_is_solved_again(
     done, runner, write_p_shell, p_shell_table, tmp_path
 ):

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 
 import bayes_sd
+from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables import evaluate
 from bayes_sd.resources import REFERENCE_RUN
 from bayes_sd.shellmodel.energies import ExactEnergies
@@ -64,6 +66,74 @@ def test_format_1_resumes_from_its_rounds(first_format):
     assert (first_format / "report.html").exists()
 
 
+def test_format_1_is_extended_and_gains_its_calibration(first_format):
+    before = bayes_sd.Run.open(first_format)
+    old_score, old_draws = before.summary["coverage"]["score"], before.chains("emcee").points
+    with bayes_sd.open_runner(workers=1) as runner:
+        same = bayes_sd.run(first_format / "model", first_format, runner=runner).summary
+        assert np.array_equal(before.chains("emcee").points, old_draws)
+        longer = bayes_sd.run(
+            before.model,
+            first_format,
+            samplers=["emcee"],
+            report=False,
+            max_draws=2000,
+            runner=runner,
+        )
+    assert same["fit_score"] == old_score != same["coverage"]["score"]
+    assert same["calibration"]["operators"]["E2"]["borrowed"]
+    assert longer.chains("emcee").points.shape[1] > old_draws.shape[1]
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_built_in_name_continues_an_earlier_releases_model(first_format, force):
+    """The folder stands for a `quick` that has changed since."""
+    path = first_format / "run.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"name": "quick"}))
+    stored = (first_format / "posterior_pymc.nc").read_bytes()
+    with pytest.warns(UserWarning, match="Continuing with the model that the folder stores"):
+        run = bayes_sd.run("quick", first_format, samplers=[], force=force, runner=Runner())
+    assert run.model.interaction.space.name == "p"
+    assert (first_format / "posterior_pymc.nc").read_bytes() == stored
+    with pytest.raises(bayes_sd.InputError, match="different interaction"):
+        bayes_sd.run("usdb", first_format, samplers=[], runner=Runner())
+
+
+def test_identity_rests_on_meaning_not_on_classes(data):
+    """The hashes are those that release 0.2.0 stored."""
+
+    @dataclass(frozen=True)
+    class Wider(State):
+        parity: int = 1
+
+    run = bayes_sd.Run.open(data / "run_format_1")
+    levels = [replace(lv, state=Wider(**vars(lv.state))) for lv in run.model.table.levels]
+    wider = replace(run.model, table=LevelTable(tuple(levels)))
+    assert wider.fingerprints == run.identity["fingerprints"]
+    levels[1] = replace(levels[1], energy=levels[1].energy + 1e-3)
+    assert replace(wider, table=LevelTable(tuple(levels))).fingerprints != wider.fingerprints
+    assert bayes_sd.load_model("paper").fingerprints["levels"] == "12171a9eaaba3bcffa7daab94b4f3d3e"
+
+
+def test_format_2_opens_whole(data):
+    run = bayes_sd.Run.open(data / "run_format_2")
+    stored = run.summary["calibration"]
+    assert run.fit.laplace.mean.tolist() == run.summary["laplace"]["map"]
+    assert run.energy_calibration.scales.values["level"] == stored["energies"]["level"]["value"]
+    (strength,) = bayes_sd.predict("BE2(8Be, 2_1 -> 0_1)", run, draws=50, runner=Runner())
+    assert strength.constants["e_p"].value == stored["operators"]["E2"]["unknowns"]["e_p"]["value"]
+    assert not strength.provenance
+
+
+def test_usdb_differs_from_the_papers_table_in_one_level():
+    """ENSDF has the first 4+ of 28Al at 2.272 MeV."""
+    ours, theirs = (bayes_sd.load_model(name).table.levels for name in ("usdb", "paper"))
+    changed = [
+        (str(a.state), a.energy, b.energy) for a, b in zip(ours, theirs, strict=True) if a != b
+    ]
+    assert changed == [("28Al 4_1(T=1)", 2.272, 2.486)]
+
+
 def test_a_later_format_is_refused(first_format):
     path = first_format / "run.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
@@ -71,7 +141,7 @@ def test_a_later_format_is_refused(first_format):
         bayes_sd.Run.open(first_format)
 
 
-def test_linear_propagation_lets_the_offset_cancel_the_interaction():
+def test_linear_propagation_has_the_calibrated_width():
     """20O is nearly linear in λ, so the band must be that of the draws themselves."""
     (linear,), (drawn,) = (
         bayes_sd.predict(["E(20O, 0_1)"], posterior="laplace", method=method, runner=Runner())

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bayes_sd.validation.coverage import ALL_LEVELS, measure_coverage
 
+from bayes_sd.calibration.coverage import ALL_LEVELS, cover_levels
 from bayes_sd.formats.models import load_model
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.error_model import ErrorModel
@@ -77,7 +77,7 @@ def test_fold_scales_against_a_refit(linear):
 def test_the_true_error_model_covers_and_scores_best(linear):
     def coverage(factor):
         scales = linear.errors.values * [factor, factor, factor, 1]
-        return measure_coverage([LeftOut(linear, scales)] * 77, np.random.default_rng(0))
+        return cover_levels(linear.errors.table, LeftOut(linear, scales).miss)
 
     true, narrow = coverage(1), coverage(0.6)
     for subset in true.subsets.values():
