@@ -13,7 +13,7 @@ mirror's. The error is Student-t, with the squared scale
 
 The ground state itself changes, beyond the Coulomb energy C(Z) that level tables subtract, by
 
-    2T (linear + slope a + curvature a²) + even [Z even] + calcium [Z = 20],    a = (A − 28)/10,
+    2T (linear + slope (A − 28)/10) + even [Z even] + calcium [Z = 20],
 
 with a Student-t error of scale `ground`.
 """
@@ -51,7 +51,7 @@ EXCITED_FORM = Unknowns(
     {"binding_range": 3.0, "floor": 0.03, "growth": 0.01, "share": 0.3, "unbound": 0.03},
 )
 GROUND_FORM = Unknowns(
-    dict.fromkeys(("linear", "slope", "curvature", "even", "calcium"), (0.0, 0.3)), {"ground": 0.03}
+    dict.fromkeys(("linear", "slope", "even", "calcium"), (0.0, 0.3)), {"ground": 0.03}
 )
 SUBTRACTED_COULOMB = dict(
     enumerate(
@@ -115,7 +115,6 @@ def ground_shift(nuclei: Sequence[Nucleus], values: Values) -> tuple[Floats, Flo
     terms = {
         "linear": two_t,
         "slope": two_t * from_middle,
-        "curvature": two_t * from_middle**2,
         "even": protons % 2 == 0,
         "calcium": protons == 20,
     }
