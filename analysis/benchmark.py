@@ -29,11 +29,11 @@ import bayes_sd
 from bayes_sd.arrays import Floats
 from bayes_sd.formats.interactions import write_interaction
 from bayes_sd.formats.spaces import write_sps
-from bayes_sd.shellmodel import kernels
 from bayes_sd.shellmodel.counting import dimension
-from bayes_sd.shellmodel.energies import ExactEnergies
-from bayes_sd.shellmodel.mscheme import MSchemeBasis, MSchemeOperator
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.product import kernels
+from bayes_sd.shellmodel.product.mscheme import MSchemeBasis, MSchemeOperator
 from bayes_sd.shellmodel.simd import LANES, empty_lanes, load, multiply_add, store
 
 USDB = bayes_sd.usdb()

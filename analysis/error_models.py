@@ -11,7 +11,9 @@ from threadpoolctl import threadpool_limits
 
 import bayes_sd
 from bayes_sd.calibration.coverage import score_difference
+from bayes_sd.laplace.scales import with_scales
 from bayes_sd.likelihood.error_model import ErrorModel
+from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.validation.left_out import fit_coverage
 
 LEVEL, NUCLEUS = {"sigma_level": 0.1}, {"sigma_level": 0.1, "sigma_nucleus": 0.1}
@@ -28,9 +30,9 @@ FORMS = {
 threadpool_limits(1)
 mode, first = bayes_sd.Run.open(*sys.argv[1:]).fit.mode, None
 for name, form in FORMS.items():
-    fitted = replace(mode, errors=ErrorModel(mode.errors.table, *form)).with_scales("inferred")
-    scale_covariance = fitted.laplace(infer_scales=True).scale_covariance
-    coverage = fit_coverage(fitted, scale_covariance)
+    likelihood = Likelihood(ErrorModel(mode.errors.table, *form))
+    fitted = with_scales(replace(mode, likelihood=likelihood), "inferred")
+    coverage = fit_coverage(fitted, fitted.laplace().unknown_covariance)
     first = coverage.scores if first is None else first
     difference, error = score_difference(coverage.scores, first)
     print(

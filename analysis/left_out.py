@@ -20,9 +20,11 @@ from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.formats.built_in_tables import STRENGTHS, proton_rich_levels
 from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.observables import measured_ground_states
-from bayes_sd.shellmodel.energies import ExactEnergies
-from bayes_sd.study.calibrating import amplitudes_for, mirror_rows, mirror_trials, strengths_in_use
+from bayes_sd.results.calibrating import amplitudes_for, strengths_in_use
+from bayes_sd.results.shipped import mirror_rows, mirror_trials
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 
 
 def print_coverage(kinds: Mapping[str, Trials]) -> None:
@@ -48,12 +50,12 @@ def proton_rich_excitations(run: bayes_sd.Run, shifts: Trials) -> Trials:
     grounds = measured_ground_states(table)
     states = [s for lv in measured for s in (lv.state.hosted, grounds[lv.state.host])]
     with bayes_sd.open_runner() as runner:
-        exact = ExactEnergies(run.region.centre, states, runner)
-        energies, slopes = exact.linearise(run.region.centre.values)
+        exact = ExactEnergies(run.fit.region.centre, states, runner)
+        energies, slopes = exact.linearise(run.fit.region.centre.values)
     heights = energies - np.repeat(energies[1::2], 2)
     levels = Levels([state.nucleus for state in states], heights, slopes)
     rng, columns, signs = np.random.default_rng(0), [], np.array([1, -1])
-    noise = stats.t(regression.DEGREES_OF_FREEDOM)
+    noise = stats.t(DEGREES_OF_FREEDOM)
     for k, level in enumerate(measured):
         others = run.energy_calibration.without([table.nuclei.index(level.state.host)])
         mean, covariance = others.predict(levels[2 * k + np.arange(2)])
@@ -96,8 +98,8 @@ def print_forms(run: bayes_sd.Run) -> None:
     show("Energies", scores)
 
     with bayes_sd.open_runner() as runner:
-        mirrors = mirror_rows(run, runner)
-        table = read_strengths(STRENGTHS, run.model.interaction.space)
+        mirrors = mirror_rows(run.fit, runner)
+        table = read_strengths(STRENGTHS, run.model.interaction)
         amplitudes = amplitudes_for(run, table, runner)
     for part, (whole, rows) in mirrors.items():
         optional = [k for k in (*whole.coefficients, *whole.scales) if k not in _ESSENTIAL]
@@ -125,8 +127,8 @@ parser.add_argument("--forms", action="store_true")
 given = parser.parse_args()
 threadpool_limits(1)
 run = bayes_sd.Run.open(given.folder)
-strengths = strengths_in_use(run)
-proton_rich = mirror_trials(run)
+strengths = strengths_in_use(run)[0]
+proton_rich = mirror_trials(run.model.interaction.space)
 if given.folder is None:
     shifts = proton_rich["mirror energy differences"]
     proton_rich["proton-rich excitation energies"] = proton_rich_excitations(run, shifts)

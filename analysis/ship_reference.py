@@ -21,10 +21,10 @@ from bayes_sd.formats.built_in_tables import STRENGTHS
 from bayes_sd.formats.calibration_files import pack_inferred, pack_strengths, pack_trials
 from bayes_sd.formats.records import write_record
 from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.results.calibrating import amplitudes_for
+from bayes_sd.results.run import ENERGIES_FILE
+from bayes_sd.results.shipped import MIRRORS_FILE, STRENGTHS_FILE, mirror_rows
 from bayes_sd.samplers.diagnostics import mixing
-from bayes_sd.shellmodel.space import SD
-from bayes_sd.study.calibrating import MIRRORS_FILE, amplitudes_for, mirror_rows
-from bayes_sd.study.run import ENERGIES_FILE, STRENGTHS_FILE
 
 DRAWS = 1000
 
@@ -78,12 +78,14 @@ shipped = bayes_sd.Run.open(target)
 with bayes_sd.open_runner() as runner:
     scales = shipped.energy_calibration.scales
     write_record(target / ENERGIES_FILE, pack_inferred("energies", scales))
-    amplitudes = amplitudes_for(shipped, read_strengths(STRENGTHS, SD), runner)
+    amplitudes = amplitudes_for(
+        shipped, read_strengths(STRENGTHS, shipped.model.interaction), runner
+    )
     record = pack_strengths("own", StrengthCalibration.infer(*amplitudes))
     record |= pack_strengths("portable", StrengthCalibration.infer(*amplitudes, PORTABLE_FORMS))
     write_record(target / STRENGTHS_FILE, single(record, "left_out"))
     record = {}
-    for part, (form, rows) in mirror_rows(shipped, runner).items():
+    for part, (form, rows) in mirror_rows(shipped.fit, runner).items():
         inferred = regression.infer(form, rows)
         record |= pack_inferred(part, inferred)
         record |= pack_trials(f"{part}_left_out", regression.leave_out(form, rows, inferred))

@@ -7,8 +7,7 @@ rank among the posterior draws is uniform. As a control, the same draws narrowed
 
 import argparse
 import json
-from contextlib import nullcontext
-from dataclasses import replace
+import warnings
 from functools import partial
 
 import numpy as np
@@ -17,23 +16,15 @@ from scipy import stats
 import bayes_sd
 from bayes_sd.arrays import Floats
 from bayes_sd.cli.console import runner_with_progress
-from bayes_sd.emulator.region import OutsideTrainedRegion
-from bayes_sd.formats.model_schema import validate
-from bayes_sd.formats.models import OWN_TABLES, Model
-from bayes_sd.likelihood.error_model import SCALE_PRIOR_WIDTHS
+from bayes_sd.likelihood.error_terms import SIGMA_LEVEL
 from bayes_sd.likelihood.levels import Level, LevelTable
-from bayes_sd.samplers.sampling import SAMPLERS, Rule, sample
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.samplers.sampling import SAMPLERS
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
 from bayes_sd.shellmodel.space import P
-from bayes_sd.study.fitting import fit_model, retrain
-from bayes_sd.study.sampling import sampling_problem
 from bayes_sd.tasks import Runner
 
 WIDTH = 0.2
-SETTINGS = validate(
-    OWN_TABLES | {"errors": {"model": "absolute"}, "prior": {"kind": "gaussian", "width": WIDTH}}
-)
 NUCLEI = ("6He", "6Li", "7Li", "8Be", "9Be", "10B", "13C", "14N")
 
 
@@ -48,7 +39,7 @@ def replicate(seed: int, number: int) -> Floats:
     quantities are the principal components, then the theory error and the log density."""
     rng, centre = np.random.default_rng([seed, number]), invented_interaction()
     truth = rng.normal(centre.values, WIDTH)
-    sigma = abs(rng.normal(0, SCALE_PRIOR_WIDTHS["sigma_level"]))
+    sigma = abs(rng.normal(0, SIGMA_LEVEL.width))
     levels = []
     for nucleus in NUCLEI:
         states = [state for state, _ in bayes_sd.spectrum(nucleus, 5, centre)]
@@ -58,27 +49,20 @@ def replicate(seed: int, number: int) -> Floats:
             Level(s, "excitation", e - ground, 0.0)
             for s, e in zip(states[1:], excited, strict=True)
         ]
-    model = Model("calibration", centre, LevelTable(tuple(levels)), SETTINGS)
-    fitted = fit_model(model, Runner(), lambda stage: nullcontext())
-    # Unchecked, since the truth and the control need not lie in the trained region.
-    laplace, posterior = (
-        fitted.fit.laplace,
-        fitted.fit.posterior(replace(fitted.emulator, extrapolates=True)),
-    )
+    errors, prior = bayes_sd.Errors("absolute"), bayes_sd.Prior(WIDTH)
+    model, runner = bayes_sd.Model(centre, LevelTable(tuple(levels)), errors, prior), Runner()
+    posterior = bayes_sd.posterior(model, runner=runner)
 
     def quantities(points: Floats) -> Floats:
-        return np.c_[laplace.project(points[:, :-1]), points[:, -1], posterior.log_density(points)]
+        components = posterior.fit.laplace.project(points[:, :-1])
+        # The truth and the control need not lie in the trained region.
+        with warnings.catch_warnings(action="ignore"):
+            return np.c_[components, points[:, -1], posterior.log_probability(points)]
 
     true, ranks = quantities(np.r_[truth, np.log(sigma)][None]), []
     for sampler in SAMPLERS:
-        emulator, chains = fitted.emulator, None
-        while chains is None:
-            problem = sampling_problem(fitted.fit, emulator, fitted.coordinates, Runner())
-            try:
-                chains = sample(sampler, *problem, seed=number, rule=Rule(max_draws=1))
-            except OutsideTrainedRegion as outside:
-                emulator = retrain(fitted.fit, emulator.region, outside.parameters, Runner())[0]
-        points = np.concatenate(chains.arrays["points"])
+        result = bayes_sd.sample(posterior, sampler, seed=number, max_draws=1, runner=runner)
+        points = np.concatenate(result.chains().points)
         narrowed = (points + points.mean(axis=0)) / 2
         ranks.append([np.mean(quantities(each) < true, axis=0) for each in (points, narrowed)])
     return np.array(ranks)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
@@ -65,13 +66,15 @@ def _spell(value: object) -> str:
 class Runner:
     """Runs tasks on any `concurrent.futures` executor, or in this process when it has none.
 
-    `threads` is how many cores this process may use while no task runs.
+    `threads` is how many cores this process may use while no task runs. `seconds` is the CPU
+    time of all tasks so far, by their label.
     """
 
     executor: Executor | None = None
     progress: Progress = silent
     store: Store = field(default_factory=dict[str, Record])
     threads: int = 1
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float), init=False)
     _worker_seconds: float = field(default=0.0, init=False)
 
     @property
@@ -89,7 +92,10 @@ class Runner:
         costs, done = [getattr(item, "cost", 1) for item in items], 0
         report = self.progress if label and items else silent
         report(label or "", 0, len(items))
+        began = self.cpu_seconds
         for index, result in self._finished(function, items):
+            self.seconds[label or ""] += self.cpu_seconds - began
+            began = self.cpu_seconds
             yield index, result
             done += costs[index]
             report(label or "", len(items) * done / sum(costs), len(items))
@@ -114,6 +120,8 @@ class Runner:
 
     def in_threads(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Like `map`, for compiled work on arrays that are too large to send to a worker."""
+        if self.threads == 1:
+            return list(map(function, items))
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(function, items))
 

@@ -1,11 +1,9 @@
-"""The calibration of strengths and moments, through the reduced matrix element M = ⟨f‖O‖i⟩:
+"""The calibration of strengths and moments. It has the equation of `likelihood/strengths.py`, with
 
-    M_nature = Σ_k c_k m_k(λ) + s t₄,    s² = floor² + (share M_rms)² + (sensitivity σ_M)².
+    s² = floor² + (share M_rms)² + (sensitivity σ_M)².
 
-The c_k are the operator's constants, and m_k the matrix elements of its parts. t₄ is a Student-t
-variable. M_rms and σ_M are the rms and the standard deviation of |M| over the posterior of λ: an
-amplitude that a small change of the interaction moves is also one that nature moves. Moments have
-a share of their own. M leaves out the overall factors b² of E2 and g_A of Gamow-Teller decay.
+M_rms and σ_M are the rms and the standard deviation of |M| over the posterior of λ: an amplitude
+that a small change of the interaction moves is also one that nature moves.
 
 σ_M belongs to one posterior. The *portable* form, which other runs borrow, does without it.
 """
@@ -13,6 +11,7 @@ a share of their own. M leaves out the overall factors b² of E2 and g_A of Gamo
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,69 +20,39 @@ from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.calibration.coverage import Trials
 from bayes_sd.calibration.inference import Inferred, Unknowns, Values
 from bayes_sd.calibration.regression import Rows
+from bayes_sd.likelihood.strengths import CONSTANT_PRIORS, SCALE_PRIORS
+from bayes_sd.quantities.measured import MeasuredAmplitude
 from bayes_sd.shellmodel.nucleus import State
 
-_SHARES = {"share": 0.1, "moment_share": 0.1, "sensitivity": 1.0}
 AMPLITUDE_FORMS = {
-    "E2": Unknowns({"e_p": (1.5, 0.5), "e_n": (0.5, 0.5)}, {"floor": 0.3} | _SHARES),
-    "M1": Unknowns(
-        {
-            "gl_p": (1.0, 0.3),
-            "gl_n": (0.0, 0.3),
-            "gs_p": (5.586, 1.0),
-            "gs_n": (-3.826, 1.0),
-            "gt_p": (0.0, 0.5),
-            "gt_n": (0.0, 0.5),
-        },
-        {"floor": 0.1} | _SHARES,
-    ),
-    "GT": Unknowns(
-        {"quenching": (1.0, 0.3), "delta_l": (0.0, 0.1), "delta_t": (0.0, 0.1)},
-        {"floor": 0.1} | _SHARES,
-    ).without("moment_share"),
+    name: Unknowns(constants, SCALE_PRIORS[name] | {"sensitivity": 1.0})
+    for name, constants in CONSTANT_PRIORS.items()
 }
-KINDS = {
-    ("E2", False): "B(E2)",
-    ("E2", True): "Q",
-    ("M1", False): "B(M1)",
-    ("M1", True): "mu",
-    ("GT", False): "B(GT)",
-}
-"""By operator, and whether it is a moment."""
 _FEWEST_PAIRS = 10
-
-
-@dataclass(frozen=True)
-class MeasuredAmplitude:
-    """M ± error, of a row of a table of strengths. Unless it `is_signed`, it is a magnitude.
-
-    M times `unit_factor` is the moment, or √B in e fm², μ_N or, with g_A = 1, no unit.
-    """
-
-    name: str
-    operator: str
-    initial: State
-    final: State
-    value: float
-    error: float
-    is_signed: bool
-    unit_factor: float
-
-    @property
-    def kind(self) -> str:
-        return KINDS[self.operator, self.initial == self.final]
 
 
 @dataclass(frozen=True, eq=False)
 class OperatorCalibration:
     """The constants and the scales of one operator. `source` says whose they are, if borrowed.
 
-    The errors of mirror and analogue transitions have the correlation `mirror_correlation`.
+    The errors of mirror and analogue transitions have the correlation `mirror_correlation`. Where
+    the fit sampled the unknowns, `sampled` has them for each draw of λ.
     """
 
     unknowns: Inferred
     mirror_correlation: float
     source: str | None = None
+    sampled: Values | None = None
+
+    @classmethod
+    def from_draws(cls, operator: str, sampled: Values, mirror_correlation: float) -> Self:
+        constants, scales = tuple(CONSTANT_PRIORS[operator]), tuple(SCALE_PRIORS[operator])
+        points = np.array([*(sampled[k] for k in constants), *(np.log(sampled[k]) for k in scales)])
+        unknowns = Inferred(constants, scales, points.mean(axis=1), np.cov(points))
+        return cls(unknowns, mirror_correlation, sampled=sampled)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Values:
+        return self.sampled or self.unknowns.draw(count, rng)
 
 
 def error_scale(values: Values, amplitudes: Floats, is_moment: Booleans | bool) -> Floats:
@@ -102,7 +71,7 @@ def amplitude_rows(measured: Sequence[MeasuredAmplitude], parts: Mapping[str, Fl
 
     Isobars are left out together, since mirror rows would give each other away.
     """
-    is_moment = np.array([[row.initial == row.final] for row in measured])
+    is_moment = np.array([[row.is_moment] for row in measured])
 
     def predict(values: Values) -> tuple[Floats, Floats]:
         amplitudes = np.asarray(sum(values.get(name, 0) * part for name, part in parts.items()))

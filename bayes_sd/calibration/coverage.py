@@ -93,7 +93,7 @@ class Miss(NamedTuple):
         reference = table.references[table.nucleus_index[rows]]
         is_excited = reference != rows
         measured = np.eye(len(rows)) - (reference[:, None] == rows) * is_excited[:, None]
-        is_known = is_excited | table.anchored[table.nucleus_index[rows]]
+        is_known = is_excited | table.has_binding_energy[table.nucleus_index[rows]]
         measured = measured[is_known]
         return cls(rows[is_known], measured @ residuals, measured @ covariance @ measured.T)
 
@@ -146,11 +146,13 @@ def cover_levels(table: LevelTable, miss: Callable[[Sequence[int]], Miss]) -> Le
         "excitation below 2 MeV": excitation[~is_reference & (height < 2)],
         "excitation above 6 MeV": excitation[~is_reference & (height > 6)],
     }
-    anchored = {nucleus: k for k, nucleus in enumerate(table.nuclei) if table.anchored[k]}
+    has_binding_energy = {
+        nucleus: k for k, nucleus in enumerate(table.nuclei) if table.has_binding_energy[k]
+    }
     for name, neutrons in (("Sn", 1), ("S2n", 2)):
         parts = []
-        for nucleus, k in anchored.items():
-            lighter = anchored.get(Nucleus(nucleus.protons, nucleus.neutrons - neutrons))
+        for nucleus, k in has_binding_energy.items():
+            lighter = has_binding_energy.get(Nucleus(nucleus.protons, nucleus.neutrons - neutrons))
             if lighter is not None:
                 both = miss([k, lighter])
                 signs = (both.rows[:, None] == table.references[[lighter, k]]) @ [1.0, -1.0]

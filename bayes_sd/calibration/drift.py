@@ -12,6 +12,9 @@ the bulk binding out of that. The three factors depend on the two nuclei alone:
 
 e = exp(−k/1.5) marks the edge of the space, with k the fewest particles or holes of either kind.
 A level belongs to the isobar with N − Z = 2T, so an isospin multiplet has one error.
+
+Where a prior holds directions of λ, they may be wrong everywhere alike. That adds held² g_a·P g_b,
+with P the projector onto them.
 """
 
 from collections.abc import Sequence
@@ -42,6 +45,8 @@ ENERGY_FORM = Unknowns(
     },
 )
 """MeV, but growth and stretch are MeV per MeV, and the lengths ℓ_A and ℓ_T are nucleons."""
+HELD_FORM = Unknowns({}, {**ENERGY_FORM.scales, "held": 0.1})
+"""For a fit whose prior holds some directions of λ."""
 _EDGE_RANGE = 1.5
 _BULK_LENGTH, _BULK_SCATTER = 6.0, 0.01
 """ḡ is smooth over this many nucleons. One level's g scatters about it with this relative

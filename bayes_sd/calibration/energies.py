@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.calibration.coverage import Miss
-from bayes_sd.calibration.drift import ENERGY_FORM, Levels
+from bayes_sd.calibration.drift import ENERGY_FORM, HELD_FORM, Levels
 from bayes_sd.calibration.inference import Inferred, Unknowns
 from bayes_sd.calibration.kriging import Kriging
 from bayes_sd.laplace.linear import Linearised
@@ -32,13 +32,22 @@ class EnergyCalibration:
         interaction: Interaction,
         mode: Linearised,
         scales: Inferred | None = None,
-        form: Unknowns = ENERGY_FORM,
+        form: Unknowns | None = None,
+        known: tuple[Floats, Floats] | None = None,
     ) -> Self:
-        """The scales are inferred, unless they are given."""
+        """The scales are inferred, unless they are given. `Kriging` explains what is `known`."""
+        holds = mode.prior.directions.shape[1] < len(mode.parameters)
+        form = form or (HELD_FORM if holds else ENERGY_FORM)
         states, lowest = mode.errors.table.states, _lowest_rows(mode)
         excitations = mode.energies - mode.energies[[lowest[state.host] for state in states]]
         levels = Levels([state.host for state in states], excitations, mode.jacobian.astype(float))
-        kriging = Kriging(interaction, mode, levels, np.ones(len(states), bool))
+        kriging = Kriging(
+            interaction,
+            mode,
+            levels,
+            np.ones(len(states), bool),
+            *(known or np.zeros((2, len(states)))),
+        )
         return cls(kriging, scales or form.infer(partial(kriging.log_marginal, form.prior)), form)
 
     @cached_property
@@ -105,7 +114,9 @@ class EnergyCalibration:
         rows = np.flatnonzero(~others.kriging.kept)
         mean, covariance = others.predict(self.kriging.levels[rows])
         covariance += self.kriging.experimental_covariance[np.ix_(rows, rows)]
-        return Miss.from_energies(mode.errors.table, rows, mode.residuals[rows] - mean, covariance)
+        return Miss.from_energies(
+            mode.errors.table, rows, self.kriging.residuals[rows] - mean, covariance
+        )
 
     def _without(self, nuclei: Sequence[int]) -> Kriging:
         index = self.kriging.mode.errors.table.nucleus_index

@@ -4,19 +4,18 @@ A *coefficient* has a Gaussian prior. A *scale* s is positive, and has a half-Ca
 median is its typical value. A point holds the coefficients, and then the logarithms of the scales.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import optimize
 
 from bayes_sd.arrays import Floats
+from bayes_sd.likelihood.layout import Layout, Unknown
+from bayes_sd.numerics import WithGradient, descend, differences
 
 Values = Mapping[str, Any]
 """Each unknown by name: one number, or one for each draw."""
-LogLikelihood = Callable[[Floats], tuple[float, Floats]]
-"""The value and the gradient at a point."""
 _LEAST_PRECISION = 0.5
 """In units of the prior's width. A direction that the data ignore stays about that wide."""
 
@@ -74,55 +73,31 @@ class Unknowns:
         centres, widths = np.array(pairs).T
         return Inferred(tuple(self.coefficients), tuple(self.scales), centres, np.diag(widths**2))
 
-    def infer(self, log_likelihood: LogLikelihood) -> Inferred:
+    def infer(self, log_likelihood: WithGradient) -> Inferred:
         depth, prior = self._depth(log_likelihood), self.prior
-        peak = _descend(depth, prior.mean, 0.1 * np.sqrt(prior.covariance), tolerance=1e-3)
+        peak = descend(depth, prior.mean, 0.1 * np.sqrt(prior.covariance), tolerance=1e-3)
         widths = np.sqrt(np.diag(prior.covariance))
         hessian = differences(lambda z: widths * depth(peak + widths * z)[1], 0 * peak, step=1e-3)
         precisions, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         root = widths[:, None] * axes / np.sqrt(np.maximum(precisions, _LEAST_PRECISION))
         return replace(prior, mean=peak, covariance=root @ root.T)
 
-    def infer_again(self, log_likelihood: LogLikelihood, near: Inferred) -> Inferred:
+    def infer_again(self, log_likelihood: WithGradient, near: Inferred) -> Inferred:
         """The peak for nearly the same data, to a tenth of a σ. The covariance is kept."""
         axes = np.linalg.cholesky(near.covariance)
-        peak = _descend(self._depth(log_likelihood), near.mean, axes, tolerance=0.1)
+        peak = descend(self._depth(log_likelihood), near.mean, axes, tolerance=0.1)
         return replace(near, mean=peak)
 
-    def _depth(self, log_likelihood: LogLikelihood) -> LogLikelihood:
+    def _depth(self, log_likelihood: WithGradient) -> WithGradient:
         """−ln of the posterior density, and its gradient."""
-        prior = self.prior
-        widths = np.sqrt(np.diag(prior.covariance))
-        is_scale = np.arange(len(widths)) >= len(self.coefficients)
+        coefficients = [
+            Unknown(k, c, "normal", width, c) for k, (c, width) in self.coefficients.items()
+        ]
+        scales = [Unknown(name, s, "half-Cauchy", s) for name, s in self.scales.items()]
+        layout = Layout(0, (*coefficients, *scales))
 
         def depth(point: Floats) -> tuple[float, Floats]:
-            z = (point - prior.mean) / widths
-            value, gradient = log_likelihood(point)
-            # In ln s, the half-Cauchy density is 1/cosh.
-            of_prior = np.where(is_scale, np.logaddexp(z, -z), z**2 / 2).sum()
-            return of_prior - value, np.where(is_scale, np.tanh(z), z) / widths - gradient
+            (value, gradient), (of_prior, by_prior) = log_likelihood(point), layout.log_prior(point)
+            return -value - float(of_prior), -gradient - by_prior
 
         return depth
-
-
-def differences(function: Callable[[Floats], Any], point: Floats, step: float = 1e-5) -> Floats:
-    """Central differences, with one row for each coordinate of the point."""
-    steps = step * np.eye(len(point))
-    return np.array([function(point + s) - function(point - s) for s in steps]) / (2 * step)
-
-
-def with_gradient(function: Callable[[Floats], float]) -> LogLikelihood:
-    return lambda point: (function(point), differences(function, point))
-
-
-def _descend(depth: LogLikelihood, start: Floats, axes: Floats, *, tolerance: float) -> Floats:
-    """Minimise over start + axes · z, until the gradient by z is under the tolerance."""
-
-    def along_axes(z: Floats) -> tuple[float, Floats]:
-        value, gradient = depth(start + axes @ z)
-        return value, gradient @ axes
-
-    found = optimize.minimize(
-        along_axes, np.zeros(len(start)), jac=True, method="BFGS", options={"gtol": tolerance}
-    )
-    return start + axes @ found.x

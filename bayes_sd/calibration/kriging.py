@@ -17,8 +17,9 @@ from scipy import linalg
 
 from bayes_sd.arrays import Booleans, Floats, Integers
 from bayes_sd.calibration.drift import Levels, between_nuclei, bulk_slopes, level_variance
-from bayes_sd.calibration.inference import Inferred, Values, differences
+from bayes_sd.calibration.inference import Inferred, Values
 from bayes_sd.laplace.linear import Linearised
+from bayes_sd.numerics import differences
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 
@@ -39,12 +40,18 @@ class _Solved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Kriging:
-    """Conditioned on the rows of the fit's table that are `kept`, whose `levels` are all given."""
+    """Conditioned on the rows of the fit's table that are `kept`, whose `levels` are all given.
+
+    `known` is a part of each row's residual that has another cause, such as a Coulomb shift, and
+    `known_variance` the error of that.
+    """
 
     interaction: Interaction
     mode: Linearised
     levels: Levels
     kept: Booleans
+    known: Floats
+    known_variance: Floats
 
     def predict(self, scales: Values, targets: Levels) -> tuple[Floats, Floats]:
         """The mean and the covariance of E_nature − E(MAP), in MeV and MeV².
@@ -61,7 +68,7 @@ class Kriging:
         trend[:, : free.shape[1]] = targets.slopes @ free
         unexplained = trend - cross @ solved.weighted_trend
         return (
-            targets.slopes @ self._to_prior + trend @ solved.trend + cross @ solved.weights,
+            trend @ solved.trend + cross @ solved.weights,
             own
             - cross @ solved.precision @ cross.T
             + unexplained @ solved.trend_covariance @ unexplained.T,
@@ -75,8 +82,9 @@ class Kriging:
         solved, free = self._solve(scales), self.mode.prior.directions
         here, (nuclei, index) = np.array([[host.protons, host.neutrons]]), self.levels.chart
         _, stretch, drift = between_nuclei(scales, self.interaction, here, nuclei)[:, 0, index]
-        change = self._to_prior + free @ solved.trend[: free.shape[1]]
+        change = free @ solved.trend[: free.shape[1]]
         change += (drift * solved.weights) @ self._own_centred
+        change += scales.get("held", 0) ** 2 * solved.weights @ self._held(self.levels)
         return change + (stretch * solved.weights) @ self.levels.excitations * self.mode.parameters
 
     def log_marginal(self, form: Inferred, point: Floats) -> tuple[float, Floats]:
@@ -95,19 +103,36 @@ class Kriging:
             ]
         )
 
+        held = self._held(levels) * self.kept[:, None]
+        by_held = np.vdot(held, by_covariance @ held) if "held" in form.scales else 0
+
         def first_order(moved: Floats) -> float:
             scales, nuclei = form.named(moved), levels.chart[0]
             shared = np.vdot(by_factor, between_nuclei(scales, self.interaction, nuclei, nuclei))
+            shared += by_held * scales.get("held", 0) ** 2
             return float(shared + by_level @ level_variance(scales, levels.excitations))
 
         return solved.log_marginal, differences(first_order, point)
+
+    def single_misses(self, scales: Values) -> tuple[Floats, Floats]:
+        """By how much each row is missed when it alone is left out, and the variance of that."""
+        solved = self._solve(scales)
+        fitted = np.sum(
+            solved.weighted_trend @ solved.trend_covariance * solved.weighted_trend, axis=1
+        )
+        variances = 1 / np.maximum(np.diag(solved.precision) - fitted, _FLAT)
+        return solved.weights * variances, variances
+
+    @property
+    def residuals(self) -> Floats:
+        return self.mode.residuals - self.known
 
     @cached_property
     def experimental_covariance(self) -> Floats:
         """Of all rows. A reference energy's error moves all the levels measured from it."""
         own, shared = self.mode.errors.experimental_variances
         index = self.mode.errors.table.nucleus_index
-        return np.diag(own) + (index[:, None] == index) * shared[index]
+        return np.diag(own + self.known_variance) + (index[:, None] == index) * shared[index]
 
     def _solve(self, scales: Values) -> _Solved:
         covariance = self._shared(scales, self.levels, self.levels, self._own_products)
@@ -120,15 +145,15 @@ class Kriging:
         triangle = linalg.lapack.dpotri(factor, lower=True)[0]
         precision = triangle + triangle.T - np.diag(np.diag(triangle))
 
-        trend, prior_precision = self._trend
-        residuals = (self.mode.residuals - self.mode.jacobian @ self._to_prior) * self.kept
+        trend, prior_precision, prior_gradient = self._trend
+        residuals = self.residuals * self.kept
         weighted = precision @ trend
-        hessian = trend.T @ weighted + np.diag(prior_precision)
+        hessian = trend.T @ weighted + prior_precision
         trend_covariance = np.linalg.inv(hessian)
-        best = np.linalg.solve(hessian, residuals @ weighted)
+        best = np.linalg.solve(hessian, residuals @ weighted + prior_gradient)
         remainder = residuals - trend @ best
         weights = precision @ remainder
-        chi_squared = remainder @ weights + prior_precision @ best**2
+        chi_squared = remainder @ weights + (best @ prior_precision - 2 * prior_gradient) @ best
         volume = 2 * np.log(np.diag(factor)).sum() + np.linalg.slogdet(hessian)[1]
         log_marginal = -float(chi_squared + volume) / 2
         return _Solved(precision, weighted, trend_covariance, best, weights, log_marginal)
@@ -138,7 +163,17 @@ class Kriging:
         (rows, row_index), (columns, column_index) = first.chart, second.chart
         factors = between_nuclei(scales, self.interaction, rows, columns)
         offset, stretch, drift = factors.take(column_index, axis=2).take(row_index, axis=1)
-        return offset + stretch * np.outer(first.excitations, second.excitations) + drift * products
+        shared = (
+            offset + stretch * np.outer(first.excitations, second.excitations) + drift * products
+        )
+        if "held" in scales:
+            shared += scales["held"] ** 2 * self._held(first) @ self._held(second).T
+        return shared
+
+    def _held(self, levels: Levels) -> Floats:
+        """The part of g that lies outside the prior's free directions."""
+        free = self.mode.prior.directions
+        return levels.slopes - levels.slopes @ free @ free.T
 
     def _centred(self, levels: Levels) -> Floats:
         """g̃."""
@@ -159,19 +194,15 @@ class Kriging:
         return self._own_centred @ self._own_centred.T
 
     @cached_property
-    def _to_prior(self) -> Floats:
-        """From the MAP to where β counts from: the prior's centre or, if it is flat, the MAP."""
-        prior = self.mode.prior
-        return (prior.centre - self.mode.parameters) * bool(prior.precision)
-
-    @cached_property
-    def _trend(self) -> tuple[Floats, Floats]:
-        """F, and the precision of the prior on each β."""
-        table, prior = self.mode.errors.table, self.mode.prior
-        offsets = table.nucleus_index[:, None] == np.flatnonzero(~table.anchored)
-        trend = np.hstack([self.mode.jacobian @ prior.directions, offsets]) * self.kept[:, None]
-        precision = np.full(trend.shape[1], _FLAT)
-        precision[: prior.directions.shape[1]] = prior.precision or _FLAT
+    def _trend(self) -> tuple[Floats, Floats, Floats]:
+        """F, and the precision of the prior on β and its gradient at β = 0."""
+        table, prior, free = self.mode.errors.table, self.mode.prior, self.mode.prior.directions
+        offsets = table.nucleus_index[:, None] == np.flatnonzero(~table.has_binding_energy)
+        trend = np.hstack([self.mode.jacobian @ free, offsets]) * self.kept[:, None]
         # A table without binding energies counts from 0, hundreds of MeV from the model.
-        precision[prior.directions.shape[1] :] = _FLAT**2
-        return trend, precision
+        precision = linalg.block_diag(
+            free.T @ prior.precision @ free + _FLAT * np.eye(free.shape[1]),
+            _FLAT**2 * np.eye(offsets.shape[1]),
+        )
+        gradient = np.r_[prior.gradient(self.mode.parameters) @ free, np.zeros(offsets.shape[1])]
+        return trend, precision, gradient

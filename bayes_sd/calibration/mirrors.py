@@ -28,17 +28,18 @@ from scipy.special import expit
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.calibration.inference import Inferred, Unknowns, Values
 from bayes_sd.calibration.masses import PROTON, Masses, separation_energy
-from bayes_sd.calibration.regression import DEGREES_OF_FREEDOM, Rows
+from bayes_sd.calibration.regression import Rows
 from bayes_sd.likelihood.levels import Level
-from bayes_sd.shellmodel.coulomb import coulomb_elements, neutrons_less_protons
-from bayes_sd.shellmodel.densities import Stretched
-from bayes_sd.shellmodel.elements import uncouple
-from bayes_sd.shellmodel.energies import Counts, hosts
+from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
+from bayes_sd.shellmodel.eigen.energies import Counts, hosts
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, solve
 from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import oscillator_length
-from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL, solve
+from bayes_sd.shellmodel.product.elements import uncouple
 from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements, neutrons_less_protons
+from bayes_sd.shellmodel.transitions.densities import Stretched
 from bayes_sd.tasks import Runner
 
 EXCITED_FORM = Unknowns(

@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
 from scipy.special import stdtr
 
 from bayes_sd.arrays import Booleans, Floats, Integers
 from bayes_sd.calibration.coverage import Trials
-from bayes_sd.calibration.inference import Inferred, Unknowns, Values, with_gradient
+from bayes_sd.calibration.inference import Inferred, Unknowns, Values
+from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
+from bayes_sd.likelihood.student import information, log_student
+from bayes_sd.numerics import WithGradient, differences
 
-DEGREES_OF_FREEDOM = 4
-"""ν of every Student-t error."""
-_PEAK = float(stats.t.pdf(0, DEGREES_OF_FREEDOM))
 DRAWS = 200
 _NOISE_DRAWS = 25
 
@@ -37,22 +36,41 @@ class Rows:
 
 
 def infer(form: Unknowns, rows: Rows) -> Inferred:
-    named = form.prior.named
-    return form.infer(with_gradient(lambda point: float(log_densities(rows, named(point)).sum())))
+    return form.infer(_log_likelihood(form, rows, np.ones(len(rows.names), bool)))
 
 
 def leave_out(form: Unknowns, rows: Rows, whole: Inferred) -> Trials:
     """Predict each group of rows, with all the unknowns inferred from the other groups."""
-    rng, columns = np.random.default_rng(0), np.zeros((5, len(rows.names)))
+    rng, parts, order = np.random.default_rng(0), [], []
     for group in np.unique(rows.groups):
         out = rows.groups == group
+        others = form.infer_again(_log_likelihood(form, rows, ~out), whole)
+        parts.append(judge(rows, others.draw(DRAWS, rng), rng, out))
+        order += np.flatnonzero(out).tolist()
+    return Trials.joined(parts)[np.argsort(order)]
 
-        def log_likelihood(point: Floats, kept: Booleans = ~out) -> float:
-            return float(log_densities(rows, whole.named(point))[kept].sum())
 
-        others = form.infer_again(with_gradient(log_likelihood), whole)
-        columns[:, out] = _judge(rows, others.draw(DRAWS, rng), out, rng)
-    return Trials(np.array(rows.names), rows.groups, rows.measured, rows.errors, *columns)
+def judge(
+    rows: Rows, draws: Values, rng: np.random.Generator, chosen: Booleans | None = None
+) -> Trials:
+    """The rows, or the `chosen` ones, beside their predictions over draws of the unknowns."""
+    own = np.arange(len(rows.names)) if chosen is None else np.flatnonzero(chosen)
+    direct, opposite = (stdtr(DEGREES_OF_FREEDOM, pull[own]) for pull in _pulls(rows, draws)[:2])
+    is_magnitude = ~rows.is_signed[own, None]
+    centre, scale = (part[own] for part in np.broadcast_arrays(*rows.predict(draws)))
+    simulated = centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, (_NOISE_DRAWS, *centre.shape))
+    band = np.percentile(
+        np.where(is_magnitude, np.abs(simulated), simulated), [16, 50, 84], axis=(0, 2)
+    )
+    names, groups = np.array(rows.names)[own], rows.groups[own]
+    probability = (direct - is_magnitude * opposite).mean(axis=1)
+    low, median, high = band
+    measured, errors, densities = (
+        rows.measured[own],
+        rows.errors[own],
+        log_densities(rows, draws)[own],
+    )
+    return Trials(names, groups, measured, errors, low, median, high, probability, densities)
 
 
 def in_units(trials: Trials, factors: Floats) -> Trials:
@@ -72,21 +90,30 @@ def _pulls(rows: Rows, values: Values) -> tuple[Floats, Floats, Floats]:
 
 def log_densities(rows: Rows, values: Values) -> Floats:
     """The log density of each measurement, averaged over the draws."""
-
-    def student(pull: Floats) -> Floats:
-        return _PEAK * (1 + pull**2 / DEGREES_OF_FREEDOM) ** (-(DEGREES_OF_FREEDOM + 1) / 2)
-
-    direct, opposite, scale = _pulls(rows, values)
-    density = (student(direct) + ~rows.is_signed[:, None] * student(opposite)) / scale
-    return np.log(density.mean(axis=1))
+    return _log_densities(rows, *_pulls(rows, values))
 
 
-def _judge(rows: Rows, values: Values, chosen: Booleans, rng: np.random.Generator) -> Floats:
-    """The last five fields of `Trials`."""
-    direct, opposite = (stdtr(DEGREES_OF_FREEDOM, p[chosen]) for p in _pulls(rows, values)[:2])
-    is_magnitude = ~rows.is_signed[chosen, None]
-    centre, scale = (part[chosen] for part in np.broadcast_arrays(*rows.predict(values)))
-    draws = centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, (_NOISE_DRAWS, *centre.shape))
-    band = np.percentile(np.where(is_magnitude, np.abs(draws), draws), [16, 50, 84], axis=(0, 2))
-    probability = (direct - is_magnitude * opposite).mean(axis=1)
-    return np.vstack([band, probability, log_densities(rows, values)[chosen]])
+def _log_densities(rows: Rows, direct: Floats, opposite: Floats, scale: Floats) -> Floats:
+    first, second = (np.exp(log_student(pull, DEGREES_OF_FREEDOM)) for pull in (direct, opposite))
+    return np.log(np.mean((first + ~rows.is_signed[:, None] * second) / scale, axis=1))
+
+
+def _log_likelihood(form: Unknowns, rows: Rows, kept: Booleans) -> WithGradient:
+    """Of the kept rows, less half the log determinant of the coefficients' Hessian.
+
+    That term integrates the coefficients out of the scales' peak. Without it they would fit a few
+    precise rows exactly, and the scales would collapse.
+    """
+    prior, count = form.prior, len(form.coefficients)
+    slopes = differences(lambda point: rows.predict(prior.named(point))[0][kept, 0], prior.mean)[
+        :count
+    ]
+    of_prior = np.linalg.inv(prior.covariance[:count, :count])
+
+    def value(point: Floats) -> float:
+        pulls = _pulls(rows, prior.named(point))
+        weights = information(DEGREES_OF_FREEDOM) / pulls[2][kept, 0] ** 2
+        volume = np.linalg.slogdet(slopes * weights @ slopes.T + of_prior)[1]
+        return float(_log_densities(rows, *pulls)[kept].sum() - volume / 2)
+
+    return lambda point: (value(point), differences(value, point))

@@ -10,19 +10,34 @@ from bayes_sd.arrays import Floats, Integers
 from bayes_sd.calibration import regression
 from bayes_sd.calibration.amplitudes import (
     AMPLITUDE_FORMS,
-    KINDS,
-    MeasuredAmplitude,
     OperatorCalibration,
     amplitude_rows,
     mirror_correlation,
 )
 from bayes_sd.calibration.coverage import Trials
 from bayes_sd.calibration.inference import Unknowns
+from bayes_sd.quantities.measured import KINDS, MeasuredAmplitude
 
-FEWEST_ROWS = 10
-"""Of one operator. With fewer, a borrowed calibration is the better one."""
+_FEWEST_TRANSITIONS, _ROWS_PER_CONSTANT = 10, 5
 _FAR_OFF = 0.01
 PORTABLE_FORMS = {name: form.without("sensitivity") for name, form in AMPLITUDE_FORMS.items()}
+
+
+def shortfalls(measured: Sequence[MeasuredAmplitude]) -> dict[str, str]:
+    """For each operator that has some rows, but too few to beat a borrowed calibration, why."""
+    found = {}
+    for name in dict.fromkeys(row.operator for row in measured):
+        own = [row for row in measured if row.operator == name]
+        needed = max(
+            _ROWS_PER_CONSTANT * len(AMPLITUDE_FORMS[name].coefficients), _FEWEST_TRANSITIONS
+        )
+        transitions = sum(not row.is_moment for row in own)
+        if len(own) < needed or transitions < _FEWEST_TRANSITIONS:
+            found[name] = (
+                f"{name} needs {needed} rows, {_FEWEST_TRANSITIONS} of them transitions, and has "
+                f"{len(own)} and {transitions}."
+            )
+    return found
 
 
 @dataclass(frozen=True, eq=False)

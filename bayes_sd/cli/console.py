@@ -18,7 +18,7 @@ _LOG_INTERVAL = 15
 
 @contextmanager
 def runner_with_progress(workers: int | None, scheduler: str | None) -> Iterator["Runner"]:
-    from bayes_sd.study.workers import open_runner
+    from bayes_sd.results.workers import open_runner
 
     with (
         _progress() as progress,

@@ -20,8 +20,10 @@ def init(
     json: o.Json = False,
 ) -> None:
     """Write a model, its levels and its interaction, to edit."""
-    path = bayes_sd.init(folder, model, force=force)
-    print_paths([path, path.with_name("levels.csv"), path.with_name("interaction.csv")], json)
+    from bayes_sd.formats.models import MODEL_FILES
+
+    bayes_sd.init(folder, model, force=force)
+    print_paths([folder / name for name in MODEL_FILES if (folder / name).exists()], json)
 
 
 @o.app.command()
@@ -62,7 +64,7 @@ def convert(
     json: o.Json = False,
 ) -> None:
     """Convert an interaction between formats."""
-    from bayes_sd.study.exchange import write_for_programs
+    from bayes_sd.formats.exchange import write_for_programs
 
     print_paths(
         write_for_programs(o.interaction_from(source, space, scaling), target, force=force), json

@@ -75,12 +75,12 @@ def predict(
     json: o.Json = False,
 ) -> None:
     """Propagate the posterior to observables."""
+    from bayes_sd.formats.exchange import require_new
     from bayes_sd.formats.predictions import require_draws_suffix, write_prediction
     from bayes_sd.observables import Constant, Constants
     from bayes_sd.plots.observables import histograms
     from bayes_sd.plots.saving import image_format
-    from bayes_sd.study.exchange import require_new
-    from bayes_sd.study.reporting import save_figure
+    from bayes_sd.results.reporting import save_figure
 
     if exact and linear:
         raise InputError("Give --exact or --linear, not both.")
@@ -130,14 +130,14 @@ def levels(
     """Predict a level scheme, with error bands."""
     from bayes_sd.plots.observables import level_scheme
     from bayes_sd.plots.saving import image_format
-    from bayes_sd.study.reporting import save_figure
+    from bayes_sd.results.reporting import save_figure
 
     if plot:
         image_format(plot.suffix)
     opened = bayes_sd.Run.open(run)
     names = [
         f"Ex({state.nucleus}, {state.label})"
-        for state, _ in bayes_sd.spectrum(nucleus, states, opened.region.centre)
+        for state, _ in bayes_sd.spectrum(nucleus, states, opened.fit.region.centre)
     ]
     with runner_with_progress(workers, scheduler) as runner:
         prediction = bayes_sd.predict(
@@ -179,8 +179,8 @@ def spectrum(
 ) -> None:
     """Print the lowest levels of a nucleus, for one interaction."""
     from bayes_sd.shellmodel.counting import dimension
+    from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
     from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
-    from bayes_sd.shellmodel.spectrum import lowest_levels
 
     chosen, named = o.interaction_from(interaction, space, scaling), Nucleus.from_name(nucleus)
     size = dimension(chosen.space, named)

@@ -11,7 +11,7 @@ from bayes_sd.cli.console import print_json, print_table
 if TYPE_CHECKING:
     from bayes_sd.observables import Estimate, Prediction, Value
     from bayes_sd.observables.statistics import Band
-    from bayes_sd.study.run import Run
+    from bayes_sd.results.run import Run
 
 
 def print_values(values: "list[Value]", json: bool) -> None:
@@ -44,9 +44,9 @@ def print_prediction(
     basis = f"From {len(prediction[0].draws):,} {source} draws of {model.name}"
     has_theory = any(estimate.theory for estimate in prediction)
     footer = [f"{basis}, {'with' if has_theory else 'without'} theory error."]
-    footer += [model.settings.note, "Start is the interaction that the fit started from."]
+    footer += [model.note, "Start is the interaction that the fit started from."]
     if shown > 0:
-        footer.append("Most measured values were used in the fit or the calibration.")
+        footer.append("A pull is no test of a value that was fitted or calibrated on.")
     print(f"\n{textwrap.fill(' '.join(filter(None, footer)), 100)}")
     for note in dict.fromkeys(note for estimate in prediction for note in estimate.provenance):
         print(textwrap.fill(note, 100))
@@ -55,24 +55,24 @@ def print_prediction(
 
 
 def _line(estimate: "Estimate") -> list[str]:
-    digits, measured, pull = _digits(estimate), estimate.measured, estimate.pull
+    digits, measured, pull = _digits(estimate.band), estimate.measured, estimate.pull
     values = (estimate.median, estimate.p16, estimate.p84, estimate.start)
     *band, start = ("" if value is None else f"{value:.{digits}f}" for value in values)
     line = [estimate.name, *band, estimate.unit, start, "", "" if pull is None else f"{pull:+.1f}σ"]
     if measured:
-        sign = "±" * (not measured.sign_measured)
         # A value far smaller than the error bar still shows two figures.
         digits = max(digits, min(1 - floor(log10(abs(measured.value) or 1)), 8))
         error = f"{measured.error:.{digits}f}"
-        line[-2] = f"{sign}{abs(measured.value) if sign else measured.value:.{digits}f}"
+        value = f"{measured.value:.{digits}f}"
+        line[-2] = value if measured.sign_measured else f"|{value.lstrip('-')}|"
         line[-2] += f" ± {error}" * bool(float(error))
     return line
 
 
-def _digits(estimate: "Estimate") -> int:
+def _digits(band: "Band") -> int:
     """Enough decimals for two figures of the error bar."""
-    spread = estimate.band.half_width
-    is_fixed = spread <= 1e-6 * abs(estimate.median)
+    spread = band.half_width
+    is_fixed = spread <= 1e-6 * abs(band.median)
     return 4 if is_fixed else min(max(1 - floor(log10(spread)), 0), 8)
 
 
@@ -93,19 +93,18 @@ def _print_details(prediction: "Prediction") -> None:
     parts = {"Interaction": "parameter", "Theory": "theory", "Constants": "from_constants"}
     parts = {title: key for title, key in parts.items() if any(getattr(e, key) for e in prediction)}
 
-    def errors(band: "Band | None", digits: int) -> str:
+    def errors(band: "Band | None") -> str:
         if band is None:
             return ""
+        digits = _digits(band)
         return f"+{band.p84 - band.median:.{digits}f} -{band.median - band.p16:.{digits}f}"
 
+    def row(estimate: "Estimate") -> list[str]:
+        shift = f"{estimate.median - estimate.parameter.median:+.{_digits(estimate.band)}f}"
+        return [estimate.name, *(errors(getattr(estimate, key)) for key in parts.values()), shift]
+
     print()
-    print_table(
-        ("Error budget", *parts),
-        (
-            (e.name, *(errors(getattr(e, k), _digits(e)) for k in parts.values()))
-            for e in prediction
-        ),
-    )
+    print_table(("Error budget", *parts, "Median moved by"), map(row, prediction))
     _print_notes({e.name: e.notes + _explanation(e) for e in prediction})
     if len(prediction) > 1:
         print()

@@ -20,7 +20,7 @@ from bayes_sd.cli.summary import print_calibration, print_components, print_summ
 from bayes_sd.errors import InputError
 
 if TYPE_CHECKING:
-    from bayes_sd.study.run import Run
+    from bayes_sd.results.run import Run
 
 
 @o.app.command()
@@ -107,7 +107,7 @@ def validate(
         done = bayes_sd.validate(folder, observables or (), exact=exact, runner=runner)
     if not json:
         print_components(done.summary)
-    _finish(done, json, [done.summary["validation"]["sampler"]])
+    _finish(bayes_sd.Run.open(folder), json, [done.summary["validation"]["sampler"]])
 
 
 @o.app.command()
@@ -191,27 +191,62 @@ def compare(
 @o.app.command()
 def corner(
     folder: o.Folder,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[OBSERVABLE]...", help="With --observables.")
+    ] = None,
     components: Annotated[
         str | None, typer.Option(metavar="1,2,3,65,66", help="PCA parameters, stiffest first.")
     ] = None,
+    parameters: Annotated[
+        str | None,
+        typer.Option(metavar="NAME,...", help='Matrix elements, such as "e(d5/2),e(s1/2)".'),
+    ] = None,
+    observables: Annotated[
+        bool, typer.Option("--observables", help="Draw the observables that are named.")
+    ] = False,
     posterior: o.Posterior = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A .png, .pdf or .svg.  [default: DIR/corner.png]"),
+        typer.Option(metavar="FILE", help="A .png, .pdf or .svg.  [default: DIR/corner*.png]"),
     ] = None,
+    workers: o.Workers = None,
     json: o.Json = False,
 ) -> None:
-    """Draw the corner plot of PCA parameters."""
-    from bayes_sd.study.reporting import save_figure
+    """Draw a corner plot of principal components, matrix elements or observables."""
+    from bayes_sd.results.corners import default_components
+    from bayes_sd.results.reporting import save_figure
 
+    if observables != bool(names):
+        raise InputError('Name observables after --observables, like "Ex(24Mg, 2_1)" "Sn(24O)".')
     try:
         chosen = None if components is None else [int(part) for part in components.split(",")]
     except ValueError:
         raise InputError(
             f"--components takes numbers with commas between, like 1,2,66, not '{components}'."
         ) from None
-    out = out or folder / "corner.png"
-    save_figure(bayes_sd.corner(folder, chosen, posterior=posterior), out)
+    elements = None if parameters is None else [name.strip() for name in parameters.split(",")]
+    opened = bayes_sd.Run.open(folder)
+    with runner_with_progress(workers if names else 1, None) as runner:
+        figure = bayes_sd.corner(
+            opened,
+            chosen,
+            parameters=elements,
+            observables=names or None,
+            posterior=posterior,
+            runner=runner,
+        )
+    out = (
+        out
+        or folder / f"corner{'_observables' if names else '_parameters' if elements else ''}.png"
+    )
+    save_figure(figure, out)
+    if not (json or names or elements):
+        rows = opened.components().loc[chosen or default_components(opened)].itertuples()
+        print_table(
+            ("Component", "σ (keV)", "Made of"),
+            ((str(k), f"{1e3 * sigma:.1f}", text) for k, sigma, text in rows),
+            (2,),
+        )
     print_paths([out], json)
 
 

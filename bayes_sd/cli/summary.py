@@ -74,17 +74,19 @@ def print_calibration(calibration: Summary) -> None:
         )
         for name, own in calibration["operators"].items()
     )
+    own = [o for o in calibration["operators"].values() if not o["borrowed"]]
+    kinds = {kind for operator in own for kind in operator["kinds"]}
     print("\nWith each mass number left out in turn, as √B or as the moment:")
     print_table(
         ("Kind", "Values", "In 68%", "In 95%", "Median half-width"),
         (
             (name, str(s["size"]), f"{s['p68']:.0%}", f"{s['p95']:.0%}", f"{s['width']:.3f}")
             for name, s in calibration["subsets"].items()
-            if name.startswith(("B(", "Q", "mu"))
+            if name.partition(",")[0] in kinds
         ),
     )
     if far_off := calibration["far_off"]:
-        print("\nOutside their left-out 99% interval. Check their labels; none was dropped:")
+        print("\nOutside their left-out 99% interval, as √B or as the moment. None was dropped:")
         keys = ("measured", "error", "median", "p16", "p84")
         print_table(
             ("Row", "Measured", "Error", "Predicted", "16%", "84%"),
@@ -106,11 +108,15 @@ def sampler_lines(samplers: Summary) -> Iterator[tuple[str, str]]:
 
 def _fit(summary: Summary) -> Iterator[tuple[str, str]]:
     model, data, start, laplace = (summary[part] for part in ("model", "data", "start", "laplace"))
+    from bayes_sd.likelihood.strengths import CONSTANT_PRIORS
+
     free = len(laplace["eigenvalues"])
+    strengths = f"{data['strengths']} strengths, " if "strengths" in data else ""
     yield (
         "Model",
         (
-            f"{model['name']}: {data['levels']} levels in {data['nuclei']} nuclei, {free} free "
+            f"{model['name']}: {data['levels']} levels in {data['nuclei']} nuclei, "
+            f"{strengths}{free} free "
             "parameters, "
             f"{model['prior']} prior, {model['errors']} errors. {model['note']}"
         ),
@@ -140,6 +146,9 @@ def _fit(summary: Summary) -> Iterator[tuple[str, str]]:
     indefinite = " The full Hessian is not positive definite." * (
         not laplace["full_hessian_positive_definite"]
     )
+    if strengths:
+        constants = (name for own in CONSTANT_PRIORS.values() for name in own if name in laplace)
+        yield "Constants", ", ".join(f"{name}={laplace[name]:.3f}" for name in constants)
     yield "Components", f"σ from {stiffest:.2f} keV to {softest:.0f} keV.{indefinite}"
     yield "Emulator", _accuracy(summary["emulator"])
 

@@ -8,15 +8,17 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Integers, Record
 
+MIN_GAP = 0.05
+"""MeV. It keeps an accidental degeneracy at the edge of the low states finite."""
 _CLOSE = 1.0
-"""MeV. A folded block keeps off-diagonal tails only between states as close as this."""
+"""MeV. A block of low states couples them at second order only if they are as close as this."""
 
 
 @dataclass(frozen=True, eq=False)
 class ReducedBlock:
     """H(λ) in a small basis that is diagonal at the centre λ₀. With δ = λ − λ₀,
 
-        H_ab = energies_a δ_ab + Σᵢ δᵢ ⟨a|Oᵢ|b⟩ + δᵀ tails_ab δ.
+        H_ab = energies_a δ_ab + Σᵢ δᵢ ⟨a|Oᵢ|b⟩ + δᵀ second_order_ab δ.
 
     The first two terms are eigenvector continuation. The last is the second-order energy of the
     response vectors that were left out of the basis, and is kept only for some `pairs` (a ≤ b).
@@ -25,7 +27,7 @@ class ReducedBlock:
         energies: MeV, shape (size,), ascending.
         operators: the upper triangles of sᵢ(A) Oᵢ, row by row, shape (triangle, parameters).
         pairs: shape (pairs, 2).
-        tails: 1/MeV, shape (pairs, parameters, parameters).
+        second_order: 1/MeV, shape (pairs, parameters, parameters).
         levels: how many of the lowest eigenvalues are emulated.
         low: how many basis states are exact eigenstates at the centre.
     """
@@ -33,7 +35,7 @@ class ReducedBlock:
     energies: Floats
     operators: Floats
     pairs: Integers
-    tails: Floats
+    second_order: Floats
     levels: int
     low: int
 
@@ -43,10 +45,9 @@ class ReducedBlock:
 
     def matrices(self, shifts: Floats) -> Floats:
         """H for each δ: shape (draws, size, size), from shape (draws, parameters)."""
-        matrices = self._unpack(shifts @ self.operators.T) + np.diag(self.energies)
-        tails = np.einsum("pid,di->dp", self.tails @ shifts.T, shifts)
+        matrices = self.unpack(shifts @ self.operators.T) + np.diag(self.energies)
         a, b = self.pairs.T
-        matrices[:, a, b] += tails
+        matrices[:, a, b] += np.einsum("pid,di->dp", self.second_order @ shifts.T, shifts)
         matrices[:, b, a] = matrices[:, a, b]
         return matrices
 
@@ -57,38 +58,26 @@ class ReducedBlock:
         rows, columns = upper_triangle(self.size)
         density = low[rows].T * low[columns].T * np.where(rows == columns, 1, 2)
         return energies[: self.levels], density @ self.operators + self._pair_weights(low) @ (
-            2 * self.tails @ shift
+            2 * self.second_order @ shift
         )
 
-    def curvatures(self, shift: Floats, broadening: float = 0.0) -> Floats:
-        """∂²E/∂λᵢ∂λⱼ by perturbation theory, shape (levels, parameters, parameters).
-
-        `broadening`, in MeV, rounds off avoided crossings as an average over nearby λ would.
-        """
-        energies, vectors = np.linalg.eigh(self.matrices(shift[None])[0])
-        result = np.tensordot(2 * self._pair_weights(vectors[:, : self.levels]), self.tails, 1)
-        slopes = self._unpack(self.operators.T.astype(float))
+    @property
+    def level_second_order(self) -> Floats:
+        """The diagonal `second_order` terms, summed over the wanted levels."""
         a, b = self.pairs.T
-        slopes[:, a, b] += 2 * (self.tails @ shift).T
-        slopes[:, b, a] = slopes[:, a, b]
-        for level in range(self.levels):
-            coupling = slopes @ vectors[:, level] @ vectors
-            gaps = energies[level] - energies
-            result[level] += 2 * coupling * (gaps / (gaps**2 + broadening**2 + 1e-20)) @ coupling.T
-        return result
+        return self.second_order[(a == b) & (a < self.levels)].sum(axis=0)
 
-    def folded(self) -> "ReducedBlock":
-        """A cheaper block of the low states alone: all the others move into the tails."""
+    def of_low_states(self) -> "ReducedBlock":
+        """A cheaper block of the low states alone: all the others move into second order."""
         rows, columns = upper_triangle(self.size)
-        coupling = self._unpack(self.operators.T)[:, self.low :, : self.low]
-        anchors = np.minimum(self.energies[: self.low], self.energies[self.levels - 1])
+        coupling = self.unpack(self.operators.T)[:, self.low :, : self.low]
+        unperturbed = unperturbed_energies(self.energies[: self.low], self.levels)
         close = np.diff(self.energies[self.pairs]).ravel() < _CLOSE
         pairs, kept = self.pairs[close], (rows < self.low) & (columns < self.low)
-        tails = self.tails[close] + second_order(
-            coupling, self.energies[self.low :], anchors, pairs
-        )
+        forms = self.second_order[close]
+        forms = forms + second_order(coupling, self.energies[self.low :], unperturbed, pairs)
         return ReducedBlock(
-            self.energies[: self.low], self.operators[kept], pairs, tails, self.levels, self.low
+            self.energies[: self.low], self.operators[kept], pairs, forms, self.levels, self.low
         )
 
     def to_record(self, prefix: str) -> Record:
@@ -96,12 +85,12 @@ class ReducedBlock:
 
     @classmethod
     def from_record(cls, record: Record, prefix: str) -> Self:
-        energies, operators, pairs, tails, levels, low = (
+        energies, operators, pairs, forms, levels, low = (
             record[f"{prefix}/{f.name}"] for f in fields(cls)
         )
-        return cls(energies, operators, pairs, tails, int(levels), int(low))
+        return cls(energies, operators, pairs, forms, int(levels), int(low))
 
-    def _unpack(self, triangles: Floats) -> Floats:
+    def unpack(self, triangles: Floats) -> Floats:
         rows, columns = upper_triangle(self.size)
         square = np.empty((len(triangles), self.size, self.size), triangles.dtype)
         square[:, rows, columns] = square[:, columns, rows] = triangles
@@ -113,18 +102,83 @@ class ReducedBlock:
         return vectors[a].T * vectors[b].T * np.where(a == b, 1, 2)
 
 
+class Perturbed:
+    """The eigenvectors c of a block at δ, and their derivatives by perturbation theory:
+
+        ∂c_a/∂λᵢ = R_a Hᵢ c_a,    Hᵢ = ∂H/∂λᵢ,    R_a = Σ_{k ≠ a} c_k c_kᵀ / (E_a − E_k).
+
+    `broadening`, in MeV, rounds off avoided crossings as an average over nearby λ would.
+    """
+
+    def __init__(self, block: ReducedBlock, shift: Floats, broadening: float) -> None:
+        self._block, self._broadening = block, broadening
+        self._energies, self._vectors = np.linalg.eigh(block.matrices(shift[None])[0])
+        self._slopes = block.unpack(block.operators.T.astype(float))
+        a, b = block.pairs.T
+        self._slopes[:, a, b] += 2 * (block.second_order @ shift).T
+        self._slopes[:, b, a] = self._slopes[:, a, b]
+
+    def with_slopes(self, level: int) -> Floats:
+        """c in row 0, and ∂c/∂λᵢ in row 1 + i."""
+        vector = self._vectors[:, level]
+        return np.vstack([vector, self._resolve(level, self._slopes @ vector)])
+
+    def energy_curvature(self, level: int) -> Floats:
+        """∂²E/∂λᵢ∂λⱼ = 2 c·Hᵢ ∂ⱼc + c·Hᵢⱼ c."""
+        rows = self.with_slopes(level)
+        return 2 * (self._slopes @ rows[0]) @ rows[1:].T + self._second(rows[0], rows[0])
+
+    def element_curvature(
+        self, level: int, matrix: Floats, initial: "Perturbed", initial_level: int
+    ) -> Floats:
+        """∂²/∂λᵢ∂λⱼ of c_fᵀ matrix c_i, with this block's `level` as the final state."""
+        last, first = self.with_slopes(level), initial.with_slopes(initial_level)
+        cross = last[1:] @ matrix @ first[1:].T
+        return (
+            cross
+            + cross.T
+            + self._projected_curvature(level, last, matrix @ first[0])
+            + initial._projected_curvature(initial_level, first, last[0] @ matrix)
+        )
+
+    def _projected_curvature(self, level: int, rows: Floats, onto: Floats) -> Floats:
+        """onto · ∂ᵢ∂ⱼc, with ∂ᵢ∂ⱼc = R [(Hᵢ − ∂ᵢE) ∂ⱼc + (i ↔ j) + Hᵢⱼ c] − (∂ᵢc·∂ⱼc) c."""
+        vector, slopes, adjoint = rows[0], rows[1:], self._resolve(level, onto)
+        gradient = self._slopes @ vector @ vector
+        half = (self._slopes @ adjoint - np.outer(gradient, adjoint)) @ slopes.T
+        return half + half.T + self._second(adjoint, vector) - onto @ vector * slopes @ slopes.T
+
+    def _resolve(self, level: int, rows: Floats) -> Floats:
+        """R_a on each row."""
+        gaps = self._energies[level] - self._energies
+        inverse = gaps / (gaps**2 + self._broadening**2 + 1e-20)
+        return rows @ self._vectors * inverse @ self._vectors.T
+
+    def _second(self, left: Floats, right: Floats) -> Floats:
+        """left · ∂²H/∂λᵢ∂λⱼ right."""
+        a, b = self._block.pairs.T
+        weights = (left[a] * right[b] + left[b] * right[a]) * np.where(a == b, 1, 2)
+        return np.tensordot(weights, self._block.second_order, 1)
+
+
+def unperturbed_energies(low: Floats, levels: int) -> Floats:
+    """The E_a in each low state's denominators. A buffer state matters only as part of the last
+    level, and so takes that level's."""
+    return np.minimum(low, low[levels - 1])
+
+
 @cache
 def upper_triangle(size: int) -> tuple[Integers, Integers]:
     return np.triu_indices(size)
 
 
-def second_order(coupling: Floats, outer: Floats, anchors: Floats, pairs: Integers) -> Floats:
+def second_order(coupling: Floats, outer: Floats, unperturbed: Floats, pairs: Integers) -> Floats:
     """K_ab,ij = Σ_q ⟨a|Oᵢ|q⟩⟨q|Oⱼ|b⟩ · ½[1/(E_a − ε_q) + 1/(E_b − ε_q)], symmetrised in i and j.
 
-    `coupling` is ⟨q|Oᵢ|a⟩ with shape (parameters, outer, low), `outer` is ε, and `anchors` is E.
+    `coupling` is ⟨q|Oᵢ|a⟩ with shape (parameters, outer, low), `outer` is ε, and `unperturbed` is
+    E.
     """
-    # The floor keeps an accidental degeneracy at the edge of the low states finite.
-    inverse = -1 / np.maximum(outer[:, None] - anchors, 0.05)
+    inverse = -1 / np.maximum(outer[:, None] - unperturbed, MIN_GAP)
     terms = np.array(
         [
             coupling[:, :, a] * (inverse[:, a] + inverse[:, b]) @ coupling[:, :, b].T

@@ -1,24 +1,22 @@
-"""Building an emulator, measuring it against the exact solver, and growing it until it passes."""
+"""Building an emulator, and growing it until exact solves confirm it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.emulator import Emulator
+from bayes_sd.emulator.isobars import IsobarTraining, ReducedIsobars, train_isobars
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Fineness, Training, train_blocks
-from bayes_sd.errors import ConvergenceError
-from bayes_sd.shellmodel.energies import ExactEnergies, hosts
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.emulator.training import Truncation, Truncations
+from bayes_sd.shellmodel.eigen.energies import hosts
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
 from bayes_sd.tasks import Runner, task_key
 
-CHECK_DRAWS = 12
-MAX_GROWTH = 5
-Growth = Mapping[Nucleus, int]
-"""How many times each nucleus's basis has been grown."""
+TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
+FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3))
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,19 @@ class Accuracy:
     max_error: float
     log_likelihood_spread: float
 
+    @classmethod
+    def measure(
+        cls,
+        emulated: Floats,
+        exact: Floats,
+        levels: int,
+        log_likelihood: Callable[[Floats], Floats],
+    ) -> "Accuracy":
+        """Compare outputs of shape (draws, outputs), of which the first `levels` are energies."""
+        error = (emulated - exact)[:, :levels]
+        spread = np.std(log_likelihood(emulated) - log_likelihood(exact), ddof=1)
+        return cls(float(np.sqrt(np.mean(error**2))), float(np.abs(error).max()), float(spread))
+
     def meets(self, limit: "Accuracy") -> bool:
         return (
             self.rms_error <= limit.rms_error
@@ -37,81 +48,62 @@ class Accuracy:
         )
 
 
-REQUIRED = Accuracy(rms_error=1e-3, max_error=20e-3, log_likelihood_spread=0.3)
-
-
-def measure(
-    emulated: Floats, exact: Floats, log_likelihood: Callable[[Floats], Floats]
-) -> Accuracy:
-    """Compare energies of shape (draws, levels)."""
-    error = emulated - exact
-    spread = np.std(log_likelihood(emulated) - log_likelihood(exact), ddof=1)
-    return Accuracy(float(np.sqrt(np.mean(error**2))), float(np.abs(error).max()), float(spread))
-
-
 def build(
-    region: Region, states: Sequence[State], runner: Runner, growth: Growth | None = None
+    region: Region,
+    targets: Targets,
+    runner: Runner,
+    growth: Mapping[Nucleus, int] | None = None,
+    truncation: Truncations = FOR_FITS,
 ) -> Emulator:
     """Train the nuclei that the runner's store does not have yet."""
-    trainings = _trainings(region, states, growth or {})
-    records = runner.remembered(train_blocks, trainings, "Training the emulator")
-    blocks = {
-        (training.host, two_j): ReducedBlock.from_record(record, str(two_j))
-        for training, record in zip(trainings, records, strict=True)
-        for two_j in training.counts
+    growth = growth or {}
+    tasks = _trainings(region, targets, growth, truncation)
+    records = runner.remembered(train_isobars, list(tasks.values()), TRAINING)
+    reduced = {
+        group: ReducedIsobars.from_record(targets.space, group, record)
+        for group, record in zip(tasks, records, strict=True)
     }
-    return Emulator(region, states, blocks)
-
-
-def share_trained(region: Region, states: Sequence[State], runner: Runner) -> float:
-    """How much of the work of `build` is in the store already, from 0 to 1."""
-    trainings = _trainings(region, states, {})
-    work = [training.cost for training in trainings]
-    return float(
-        np.average([task_key(train_blocks, t) in runner.store for t in trainings], weights=work)
-    )
+    return Emulator(region, targets, reduced, truncation, growth)
 
 
 def grow_until_accurate(
     emulator: Emulator,
-    checks: Floats,
-    log_likelihood: Callable[[Floats], Floats],
+    too_coarse: Callable[[Emulator], Collection[Nucleus]],
+    max_growth: int,
     runner: Runner,
-    limit: Accuracy = REQUIRED,
-) -> tuple[Emulator, Growth, Accuracy]:
-    """Grow the worst nuclei until the error at `checks`, which training never sees, is in
-    bounds."""
-    region, states = emulator.region, emulator.states
-    exact = ExactEnergies(region.centre, states, runner, "Checking the emulator").energies(checks)
-    growth: dict[Nucleus, int] = {}
+) -> tuple[Emulator, set[Nucleus]]:
+    """Grow the bases that `too_coarse` names, until it names none that can still grow.
+
+    Returns the last emulator, and the nuclei that still fail with their largest basis.
+    """
     while True:
-        emulated = emulator.energies(checks)
-        accuracy = measure(emulated, exact, log_likelihood)
-        if accuracy.meets(limit):
-            return emulator, growth, accuracy
-        errors = {
-            host: np.sqrt(np.mean((emulated - exact)[:, [s.host == host for s in states]] ** 2))
-            for host in {state.host for state in states}
-        }
-        for host in errors:
-            if errors[host] >= min(limit.rms_error / 2, max(errors.values()) / 2):
-                growth[host] = growth.get(host, 0) + 1
-        if max(growth.values()) > MAX_GROWTH:
-            raise ConvergenceError(
-                f"The emulator is still off by {1e3 * accuracy.rms_error:.1f} keV rms and "
-                f"{1e3 * accuracy.max_error:.0f} keV at worst with its largest basis. The "
-                "posterior "
-                "is too wide to emulate: add levels, or narrow the prior."
-            )
-        emulator = build(region, states, runner, growth)
+        failed, growth = set(too_coarse(emulator)), dict(emulator.growth)
+        growing = [host for host in failed if growth.get(host, 0) < max_growth]
+        if not growing:
+            return emulator, failed
+        growth |= {host: growth.get(host, 0) + 1 for host in growing}
+        grown = build(emulator.region, emulator.targets, runner, growth, emulator.truncation)
+        emulator = replace(grown, extrapolates=emulator.extrapolates)
 
 
-def _trainings(region: Region, states: Sequence[State], growth: Growth) -> list[Training]:
-    steps = [Fineness()]
-    while len(steps) <= MAX_GROWTH:
-        steps.append(steps[-1].grown())
-    needed = hosts(region.centre.space, states)
-    return [
-        Training(region, host, counts, steps[growth.get(host, 0)])
-        for host, counts in needed.items()
-    ]
+def share_trained(region: Region, targets: Targets, runner: Runner) -> float:
+    """How much of the work of `build` is in the store already, from 0 to 1."""
+    tasks = _trainings(region, targets, {}, FOR_FITS).values()
+    is_stored = [task_key(train_isobars, task) in runner.store for task in tasks]
+    return float(np.average(is_stored, weights=[task.cost for task in tasks]))
+
+
+def _trainings(
+    region: Region, targets: Targets, growth: Mapping[Nucleus, int], truncation: Truncations
+) -> dict[Isobars, IsobarTraining]:
+    """The largest first. Isobars that links join grow together."""
+    tasks = {
+        group: IsobarTraining(
+            region,
+            hosts(targets.space, group.states),
+            group.links,
+            truncation[bool(group.links)].grown(max(growth.get(host, 0) for host in group.hosts)),
+        )
+        for group in targets.groups
+    }
+    return dict(sorted(tasks.items(), key=lambda item: -item[1].cost))

@@ -7,11 +7,11 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.stack import Stack
-from bayes_sd.shellmodel import kernels
-from bayes_sd.shellmodel.coupling import Coupling
 from bayes_sd.shellmodel.interaction import isospin_squared
-from bayes_sd.shellmodel.mscheme import MSchemeBasis, MSchemeOperator
+from bayes_sd.shellmodel.jscheme.coupling import Coupling
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.product import kernels
+from bayes_sd.shellmodel.product.mscheme import MSchemeBasis, MSchemeOperator
 from bayes_sd.shellmodel.simd import LANES
 from bayes_sd.shellmodel.space import P
 from bayes_sd.tasks import Runner

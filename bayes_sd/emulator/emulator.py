@@ -1,125 +1,156 @@
-"""The emulator of a list of states."""
+"""Eigenvector continuation of energies and amplitudes, as functions of the parameters λ.
 
-from collections.abc import Callable, Mapping, Sequence
+Its errors grow with a draw's *distance* from the centre of the trained region. That is the levels'
+second-order energy there, relative to its mean over the region, so the region's own draws lie near
+1.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.emulator.block import ReducedBlock
+from bayes_sd.emulator.isobars import ReducedIsobars
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
-from bayes_sd.emulator.stack import Stack
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.emulator.training import Truncations
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.transitions.exact import exact_outputs
+from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets, block_of
 from bayes_sd.tasks import Runner
 
-MAX_DISTURBANCE = 8.0
-"""The edge of the trained region, for a single draw."""
-MAX_STRAYS = 0.005
+MAX_DISTANCE = 8.0
+"""The edge of the trained region, for a single draw. Errors grow as about the 3/2 power."""
+MAX_OUTSIDE = 0.005
 """The share of draws beyond that edge that is cheaper to solve exactly than to retrain for."""
-MAX_MEAN_DISTURBANCE = 2.0
+MAX_MEAN_DISTANCE = 2.0
 """Beyond this, the error measured at training does not speak for a set of draws."""
+_DRAWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Emulator:
-    """The energies of `states`, in MeV, as a function of the parameters λ.
+    """The outputs of `targets`.
 
-    Outside the trained region it raises `OutsideTrainedRegion`, unless it `extrapolates`.
+    Outside the trained region it raises `OutsideTrainedRegion`, unless it `extrapolates`. `growth`
+    says how many times each nucleus's basis has been grown from the `truncation`.
     """
 
     region: Region
-    states: Sequence[State]
-    blocks: Mapping[tuple[Nucleus, int], ReducedBlock]
+    targets: Targets
+    reduced: Mapping[Isobars, ReducedIsobars]
+    truncation: Truncations
+    growth: Mapping[Nucleus, int]
     extrapolates: bool = False
 
     @property
     def centre(self) -> Floats:
         return self.region.centre.values
 
-    def energies(self, parameters: Floats, runner: Runner | None = None) -> Floats:
-        """Shape (draws, states), for parameters of shape (draws, parameters)."""
+    def solve(
+        self, parameters: Floats, runner: Runner | None = None, *, with_vectors: bool = True
+    ) -> dict[Isobars, Solved]:
+        """For parameters of shape (draws, parameters). Vectors are always found for links."""
         shifts = self._shifts(parameters)
-        parts = (runner or Runner()).in_threads(lambda stack: stack.energies(shifts), self._stacks)
-        return np.hstack(parts)[:, self.rows]
+
+        def solve(own: ReducedIsobars) -> Solved:
+            return own.solve(shifts, with_vectors=with_vectors or bool(own.group.links))
+
+        parts = (runner or Runner()).in_threads(solve, list(self.reduced.values()))
+        return dict(zip(self.reduced, parts, strict=True))
+
+    def outputs(self, parameters: Floats, runner: Runner | None = None) -> Floats:
+        """Shape (draws, outputs)."""
+        parts = np.split(parameters, range(_DRAWS_AT_ONCE, len(parameters), _DRAWS_AT_ONCE))
+        solved = (self.solve(part, runner, with_vectors=False) for part in parts)
+        return np.vstack([self.targets.outputs(each) for each in solved])
 
     def linearise(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """The energies in float64, and their Jacobian of shape (states, parameters)."""
+        """The outputs in float64, and their Jacobian of shape (outputs, parameters)."""
         shift = self._shifts(parameters)
-        energies, jacobian = zip(*(b.derivatives(shift) for b in self.blocks.values()), strict=True)
-        return np.concatenate(energies)[self.rows], np.concatenate(jacobian)[self.rows]
+        rows = self.targets.outputs({g: own.linearise(shift) for g, own in self.reduced.items()})
+        return rows[0], rows[1:].T
 
     def pull_back(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """The energies, and the function w ↦ ∇(w·E): the slow twin of the surrogate's."""
-        energies, jacobian = self.linearise(parameters)
-        return energies, jacobian.T.dot
+        """The outputs f, and the function w ↦ ∇(w·f): the slow twin of the surrogate's."""
+        outputs, jacobian = self.linearise(parameters)
+        return outputs, jacobian.T.dot
 
     def curvatures(self, parameters: Floats, broadening: float = 0.0) -> Floats:
-        """∂²E/∂λᵢ∂λⱼ, shape (states, parameters, parameters). See `ReducedBlock.curvatures`."""
-        shift = self._shifts(parameters)
-        return np.concatenate([b.curvatures(shift, broadening) for b in self.blocks.values()])[
-            self.rows
-        ]
+        """∂²f/∂λᵢ∂λⱼ, shape (outputs, parameters, parameters). See `Perturbed`."""
+        shift, targets = self._shifts(parameters), self.targets
+        result = np.empty((len(targets), len(shift), len(shift)))
+        for group, own in self.reduced.items():
+            perturbed = own.perturbed(shift, broadening)
+            for k, state in enumerate(targets.states):
+                if block_of(state) in perturbed:
+                    result[k] = perturbed[block_of(state)].energy_curvature(state.rank - 1)
+            for k, amplitude in enumerate(targets.amplitudes):
+                if amplitude.link.channel[0] in perturbed:
+                    density = own.densities[group.links.index(amplitude.link)]
+                    initial, final = (perturbed[block] for block in amplitude.link.channel[:2])
+                    result[len(targets.states) + k] = final.element_curvature(
+                        amplitude.final.rank - 1,
+                        np.tensordot(targets.weights[k], density, 3),
+                        initial,
+                        amplitude.initial.rank - 1,
+                    )
+        return result
 
     @cached_property
-    def folded_blocks(self) -> list[ReducedBlock]:
-        return [block.folded() for block in self.blocks.values()]
+    def blocks(self) -> list[ReducedBlock]:
+        return [block for own in self.reduced.values() for block in own.blocks.values()]
+
+    @cached_property
+    def low_blocks(self) -> list[ReducedBlock]:
+        return [block.of_low_states() for block in self.blocks]
 
     @cached_property
     def rows(self) -> Integers:
-        """Where each state is among the levels of all blocks."""
-        starts = np.cumsum([0] + [block.levels for block in self.blocks.values()])
-        first = dict(zip(self.blocks, starts, strict=False))
-        return np.array([first[state.host, state.two_j] + state.rank - 1 for state in self.states])
+        """Where each of the targets' states is among the levels of all `blocks`."""
+        rows: dict[State, int] = {}
+        first = 0
+        for own in self.reduced.values():
+            rows |= {state: first + row for state, row in own.rows.items()}
+            first += sum(block.levels for block in own.blocks.values())
+        return np.array([rows[state.hosted] for state in self.targets.states])
 
-    def disturbance(self, parameters: Floats) -> Floats:
-        """How far the wave functions are from those at the centre: the levels' second-order energy,
-        relative to its mean over the region. Emulator errors grow as about its 3/2 power."""
+    def distance(self, parameters: Floats) -> Floats:
         shifts = parameters - self.centre
-        return np.sum(shifts @ self._disturbance_metric * shifts, axis=-1)
+        return np.sum(shifts @ self._metric * shifts, axis=-1)
 
     def covers(self, parameters: Floats) -> bool:
-        """Whether a set of draws lies within the region, but for a few strays."""
-        disturbance = self.disturbance(parameters)
-        strays = np.mean(disturbance > MAX_DISTURBANCE)
-        return bool(strays <= MAX_STRAYS and disturbance.mean() <= MAX_MEAN_DISTURBANCE)
+        """Whether a set of draws lies within the region, but for a few."""
+        distance = self.distance(parameters)
+        outside = np.mean(distance > MAX_DISTANCE)
+        return bool(outside <= MAX_OUTSIDE and distance.mean() <= MAX_MEAN_DISTANCE)
 
-    def energies_with_strays(self, parameters: Floats, runner: Runner) -> Floats:
-        """The energies of a set of draws that it `covers`, with the strays solved exactly."""
+    def checked_outputs(self, parameters: Floats, runner: Runner) -> Floats:
+        """Of a set of draws that it `covers`. Those outside the region are solved exactly."""
         if not self.covers(parameters):
             raise OutsideTrainedRegion(parameters)
-        inside = self.disturbance(parameters) <= MAX_DISTURBANCE
-        energies = np.empty((len(parameters), len(self.states)))
-        energies[inside] = self.energies(parameters[inside], runner)
+        inside = self.distance(parameters) <= MAX_DISTANCE
+        outputs = np.empty((len(parameters), len(self.targets)))
+        outputs[inside] = self.outputs(parameters[inside], runner)
         if not inside.all():
-            strays, which = np.unique(parameters[~inside], axis=0, return_inverse=True)
-            exact = ExactEnergies(self.region.centre, self.states, runner, "Solving stray draws")
-            energies[~inside] = exact.energies(strays)[which.ravel()]
-        return energies
+            far, which = np.unique(parameters[~inside], axis=0, return_inverse=True)
+            exact = exact_outputs(
+                self.region.centre, self.targets, far, runner, "Solving far draws"
+            )
+            outputs[~inside] = exact[which.ravel()]
+        return outputs
 
     def _shifts(self, parameters: Floats) -> Floats:
-        if not self.extrapolates and not np.all(self.disturbance(parameters) <= MAX_DISTURBANCE):
+        if not self.extrapolates and not np.all(self.distance(parameters) <= MAX_DISTANCE):
             raise OutsideTrainedRegion(parameters)
         return parameters - self.centre
 
     @cached_property
-    def _disturbance_metric(self) -> Floats:
+    def _metric(self) -> Floats:
         metric = -np.sum(
-            [
-                block.tails[(block.pairs == level).all(axis=1)][0]
-                for block in self.folded_blocks
-                for level in range(block.levels)
-            ],
-            axis=0,
-            dtype=float,
+            [block.level_second_order for block in self.low_blocks], axis=0, dtype=float
         )
         # Blocks so small that they are solved exactly have no edge.
         return metric / max(np.sum(self.region.axes * (metric @ self.region.axes)), 1e-6)
-
-    @cached_property
-    def _stacks(self) -> list[Stack]:
-        """One for each nucleus, which is small enough to stay in the processor's cache."""
-        by_host = groupby(self.blocks.items(), key=lambda item: item[0][0])
-        return [Stack([block for _, block in own]) for _, own in by_host]

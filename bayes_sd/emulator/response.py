@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.shellmodel.coupled import Vectors
+from bayes_sd.shellmodel.jscheme.coupled import Vectors
 
 _MAX_ITERATIONS = 60
 

@@ -16,8 +16,8 @@ _BATCH = 64
 class Stack:
     """The energies of all levels of `blocks`, in their order, in float32.
 
-    The blocks' tails are combinations of quadratic forms: Σ_k mixing_k δᵀ forms_k δ. Each has a
-    form of its own unless the stack is `compressed`.
+    The blocks' second-order terms are combinations of quadratic forms: Σ_k mixing_k δᵀ forms_k δ.
+    Each has a form of its own unless the stack is `compressed`.
     """
 
     def __init__(self, blocks: Sequence[ReducedBlock]) -> None:
@@ -34,61 +34,63 @@ class Stack:
             [np.diag(b.energies - b.energies[0])[upper_triangle(b.size)] for b in blocks],
             dtype=np.float32,
         )
-        self._tail_rows = np.concatenate(
+        self._second_order_rows = np.concatenate(
             [
                 start + _triangle_index(b.size, *b.pairs.T)
                 for start, b in zip(table[:, 0], blocks, strict=True)
             ]
         )
-        self._forms = np.concatenate([block.tails for block in blocks])
+        self._forms = np.concatenate([block.second_order for block in blocks])
         self._mixing = np.eye(len(self._forms), dtype=np.float32)
 
     @classmethod
     def compressed(
         cls, blocks: Sequence[ReducedBlock], axes: Floats, weights: Floats, rank: int
     ) -> Self:
-        """Keep `rank` combinations of the tails, and replace the rest by their means over the
+        """Keep `rank` combinations of second-order terms; replace the rest by their means over the
         Gaussian δ = axes · z. The first is the one that w·E feels, the others those that vary most.
         """
         stack, axes = cls(blocks), axes.astype(np.float32)
         if rank >= len(stack._forms):
             return stack
         white = axes.T @ stack._forms @ axes
-        vectors = stack._diagonalise(np.zeros((1, len(axes))), True)[1]
-        felt = np.linalg.qr(stack._density(vectors, weights)[stack._tail_rows, None])[0]
+        vectors = stack.diagonalise(np.zeros((1, len(axes))), True)[1]
+        felt = np.linalg.qr(stack._density(vectors, weights)[stack._second_order_rows, None])[0]
         flat = white.reshape(len(white), -1)
         others = flat - felt @ (felt.T @ flat)
         by_variance = np.linalg.eigh(others @ others.T)[1][:, ::-1]
         mixing = np.linalg.qr(np.hstack([felt, by_variance[:, : rank - 1]]))[0]
         means = np.einsum("kii->k", white)
         stack._mixing, stack._forms = mixing, np.tensordot(mixing.T, stack._forms, 1)
-        stack._constant[stack._tail_rows] += means - means @ mixing @ mixing.T
+        stack._constant[stack._second_order_rows] += means - means @ mixing @ mixing.T
         return stack
 
     def energies(self, shifts: Floats) -> Floats:
         """Shape (draws, levels), for δ of shape (draws, parameters)."""
         batches = [shifts[first : first + _BATCH] for first in range(0, len(shifts), _BATCH)]
-        return np.concatenate([self._diagonalise(batch, False)[0] for batch in batches])
+        return np.concatenate([self.diagonalise(batch, False)[0] for batch in batches])
 
     def pull_back(self, shift: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The energies at one δ, and the function w ↦ ∇(w·E), by Feynman-Hellmann."""
-        energies, vectors, half_slopes = self._diagonalise(shift[None], True)
+        energies, vectors, half_slopes = self.diagonalise(shift[None], True)
 
         def gradient(weights: Floats) -> Floats:
             density = self._density(vectors, weights)
-            by_form = density[self._tail_rows] @ self._mixing
+            by_form = density[self._second_order_rows] @ self._mixing
             return density @ self._linear + 2 * by_form @ half_slopes[:, :, 0]
 
         return energies[0], gradient
 
-    def _diagonalise(self, shifts: Floats, with_vectors: bool) -> tuple[Floats, Floats, Floats]:
-        """The energies, their eigenvectors, and forms · δ."""
+    def diagonalise(self, shifts: Floats, with_vectors: bool) -> tuple[Floats, Floats, Floats]:
+        """The energies (draws, levels), their eigenvectors (levels, size, draws), and forms · δ."""
         columns = shifts.T.astype(np.float32)
         half_slopes = self._forms.reshape(-1, len(columns)) @ columns
         half_slopes = half_slopes.reshape(-1, *columns.shape)
         triangles = self._linear @ columns
         triangles += self._constant[:, None]
-        triangles[self._tail_rows] += self._mixing @ np.einsum("kid,id->kd", half_slopes, columns)
+        triangles[self._second_order_rows] += self._mixing @ np.einsum(
+            "kid,id->kd", half_slopes, columns
+        )
         largest = int(self._blocks[-1, 1])
         energies = np.empty((len(self._zero), len(shifts)), np.float32)
         vectors = np.empty((len(self._zero), largest * with_vectors, len(shifts)), np.float32)

@@ -1,8 +1,17 @@
-"""Training the emulator of one nucleus.
+"""Training the emulator of one nucleus: choosing a small basis, and projecting H onto it.
 
-At the region's centre we solve for the emulated levels and a few states above them, then for the
-response of each to every direction of the region. Those vectors, with exact eigenvectors at a few
-draws once the basis has had to grow, are compressed to the ones that carry most energy.
+At λ = λ₀ + δ, an eigenstate |a⟩ of H(λ₀) becomes, to first order,
+
+    |a⟩ + Σᵢ δᵢ |x_ai⟩,    (H(λ₀) − E_a) |x_ai⟩ = −Q Oᵢ |a⟩.
+
+The *low states* are the wanted levels and a few buffer states above them, and Q projects them out.
+The *response vectors* x, with exact eigenvectors at a few draws once a basis has had to grow, span
+the *outer space*. Its eigenstates |q⟩ have the energies ε_q, so that x_ai = Σ_q |q⟩⟨q|Oᵢ|a⟩/(E_a −
+ε_q).
+
+The basis is the low states, and the part of the outer space that carries most of the second-order
+energy ⟨x|H − E|x⟩ over the region. What it drops is kept by perturbation theory: at second order in
+the energies, and as the `dropped` response, at first order, in transition densities.
 """
 
 from dataclasses import dataclass
@@ -11,56 +20,70 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_sd.arrays import Floats, Record
-from bayes_sd.emulator.block import ReducedBlock, second_order
+from bayes_sd.arrays import Floats
+from bayes_sd.emulator.block import MIN_GAP, ReducedBlock, second_order, unperturbed_energies
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.response import Response, preconditioner, solve_responses
 from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
-from bayes_sd.shellmodel.coupled import CoupledBasis, Vectors
-from bayes_sd.shellmodel.davidson import orthonormalise
-from bayes_sd.shellmodel.energies import Counts, effort
-from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.limits import require_room
-from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.solver import (
+from bayes_sd.shellmodel.eigen.davidson import orthonormalise
+from bayes_sd.shellmodel.eigen.energies import Counts
+from bayes_sd.shellmodel.eigen.limits import require_room
+from bayes_sd.shellmodel.eigen.solver import (
     ENERGY_RESIDUAL,
     Eigenstates,
     penalised,
     project_operators,
     solve,
 )
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.jscheme.coupled import Vectors
+from bayes_sd.shellmodel.nucleus import Nucleus
+
+_MIXING = 0.2
+"""MeV: about the coupling that a draw puts between neighbouring states."""
 
 
 @dataclass(frozen=True)
-class Fineness:
-    """How large a basis to build. Energies are MeV, and means over the region.
+class Truncation:
+    """Where a basis is cut off. Energies are MeV, and means over the region.
 
     Attributes:
-        guards: exact states kept above the emulated levels.
-        window: a guard this close above the last level gets response vectors of its own.
-        pair_window: low states this close to each other get an off-diagonal tail.
-        tail: the second-order energy per level that may be left to the tail.
-        lost: the second-order energy per level that the response solves may miss.
+        buffer: exact states kept above the wanted levels.
+        window: a buffer state this close above the last level gets response vectors of its own.
+        pair_window: low states this close to each other are also coupled at second order.
+        dropped: the second-order energy per level that the basis may leave to perturbation theory.
+        lost: the second-order energy per level that the response solves may miss altogether.
         snapshots: draws whose exact eigenvectors join the response vectors.
+        residual: |(H − E)|a⟩| of the low states.
     """
 
-    guards: int = 2
+    buffer: int = 2
     window: float = 0.7
     pair_window: float = 2.0
-    tail: float = 3e-3
+    dropped: float = 3e-3
     lost: float = 1e-4
     snapshots: int = 0
+    residual: float = 3e-3
 
-    def grown(self) -> "Fineness":
-        snapshots = 2 * self.snapshots + 12 if self.tail < 2e-3 else 0
-        return Fineness(
-            self.guards + 1,
+    def grown(self, times: int = 1) -> "Truncation":
+        if not times:
+            return self
+        return Truncation(
+            self.buffer + 1,
             self.window + 0.5,
             self.pair_window,
-            self.tail / 3,
+            self.dropped / 3,
             self.lost / 2,
-            snapshots,
-        )
+            2 * self.snapshots + 12 if self.dropped < 2e-3 else 0,
+            self.residual,
+        ).grown(times - 1)
+
+
+class Truncations(NamedTuple):
+    """Densities need more than energies, since what a basis loses enters them at first order."""
+
+    for_energies: Truncation
+    for_densities: Truncation
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,34 +93,32 @@ class Training:
     region: Region
     host: Nucleus
     counts: Counts
-    fineness: Fineness
-
-    @property
-    def cost(self) -> int:
-        return effort(self.region.centre.space, self.host)
+    truncation: Truncation
 
 
-class Trained(NamedTuple):
-    """For each 2J, the block and the basis vectors that it is written in."""
+class Basis(NamedTuple):
+    """One J's block and its basis `vectors`, with shape (dimension, size).
 
-    blocks: dict[int, ReducedBlock]
-    vectors: dict[int, Floats]
-    basis: CoupledBasis
+    The part of x_ai that they lack is outer @ dropped[a], for each wanted level a. Those have the
+    shapes (dimension, outer) and (levels, outer, parameters).
+    """
+
+    block: ReducedBlock
+    vectors: Floats
+    outer: Floats
+    dropped: Floats
 
 
 class _Outer(NamedTuple):
-    """Vectors beyond the low states in which H(λ₀) is diagonal, and ⟨outer|Oᵢ|low⟩."""
+    """Vectors |q⟩ in which H(λ₀) is diagonal, their ε_q, and ⟨q|Oᵢ|a⟩ with the axes (i, q, a)."""
 
     vectors: Floats
     energies: Floats
     coupling: Floats
 
-
-class _Candidates(NamedTuple):
-    """The whole outer space, and the snapshots' components in it."""
-
-    space: _Outer
-    snapshots: Floats
+    def responses(self, unperturbed: Floats) -> Floats:
+        """⟨q|x_ai⟩, with the axes (i, q, a)."""
+        return -self.coupling / np.maximum(self.energies[:, None] - unperturbed, MIN_GAP)
 
 
 def require_room_to_train(interaction: Interaction, host: Nucleus, counts: Counts) -> None:
@@ -107,66 +128,60 @@ def require_room_to_train(interaction: Interaction, host: Nucleus, counts: Count
     require_room(space, host, max(counts.values()), 6 * 4 * len(interaction.values) * amplitudes)
 
 
-def train_blocks(training: Training) -> Record:
-    """The blocks alone, as they are cached."""
-    blocks = train(training).blocks
-    return {k: v for two_j, block in blocks.items() for k, v in block.to_record(str(two_j)).items()}
+def train(training: Training) -> dict[int, Basis]:
+    """The basis of each 2J."""
+    centre, host, truncation = training.region.centre, training.host, training.truncation
+    require_room_to_train(centre, host, training.counts)
+    states = solve(centre, host, _with_buffer(training), tolerance=truncation.residual)
+    outer_spaces = _outer_spaces(training, states)
 
+    vectors, parts = {}, {}
+    for two_j, levels in training.counts.items():
+        low, (whole, snapshots) = states.energies[two_j], outer_spaces.pop(two_j)
+        unperturbed, weights = unperturbed_energies(low, levels), _weights(low, levels, truncation)
+        responses = whole.responses(unperturbed)
+        along_axes = np.tensordot(training.region.axes.T, responses * weights, 1)
+        columns = np.hstack([*along_axes[:, :, weights > 0], snapshots])
+        span, kept = _compress(whole, columns, low[levels - 1], truncation.dropped * levels)
 
-def train(training: Training) -> Trained:
-    centre, host = training.region.centre, training.host
-    counts, fineness = training.counts, training.fineness
-    require_room_to_train(centre, host, counts)
-    states = solve(centre, host, _with_guards(training), tolerance=3e-3)
-    outer = _outer_space(training, states)
-
-    vectors, energies, tails, pairs = {}, {}, {}, {}
-    for two_j, levels in counts.items():
-        low, full = states.energies[two_j], outer.pop(two_j)
-        anchors, weights = _anchors(low, levels), _importance(low, levels, fineness)
         a, b = np.triu_indices(len(low))
-        has_tail = (weights[a] > 0) & (low[b] - low[a] < fineness.pair_window)
-        pairs[two_j] = np.column_stack([a, b])[has_tail]
-        amplitudes = np.tensordot(training.region.axes.T, full.space.coupling, 1)
-        amplitudes *= weights / np.maximum(full.space.energies[:, None] - anchors, 0.05)
-        columns = np.hstack([*amplitudes[:, :, weights > 0], full.snapshots])
-        kept = _compress(full.space, columns, anchors[levels - 1], fineness.tail * levels)
-        tails[two_j] = second_order(full.space.coupling, full.space.energies, anchors, pairs[two_j])
-        tails[two_j] -= second_order(kept.coupling, kept.energies, anchors, pairs[two_j])
+        pairs = np.column_stack([a, b])[
+            (weights[a] > 0) & (low[b] - low[a] < truncation.pair_window)
+        ]
+        correction = second_order(whole.coupling, whole.energies, unperturbed, pairs)
+        correction -= second_order(kept.coupling, kept.energies, unperturbed, pairs)
+        dropped = (responses - span @ kept.responses(unperturbed)).T[:levels].astype(np.float32)
         vectors[two_j] = np.ascontiguousarray(np.hstack([states.vectors[two_j], kept.vectors]))
-        energies[two_j] = np.r_[low, kept.energies]
+        parts[two_j] = np.r_[low, kept.energies], pairs, correction, whole.vectors, dropped
 
-    blocks = {}
+    bases = {}
     for two_j, operators in project_operators(centre, states.basis, vectors).items():
-        rows, columns = np.triu_indices(len(energies[two_j]))
+        energies, pairs, correction, outer, dropped = parts[two_j]
+        rows, columns = np.triu_indices(len(energies))
         packed = np.ascontiguousarray(operators[:, rows, columns].T, np.float32)
-        sizes = (counts[two_j], len(states.energies[two_j]))
-        blocks[two_j] = ReducedBlock(energies[two_j], packed, pairs[two_j], tails[two_j], *sizes)
-    return Trained(blocks, vectors, states.basis)
+        sizes = (training.counts[two_j], len(states.energies[two_j]))
+        block = ReducedBlock(energies, packed, pairs, correction, *sizes)
+        bases[two_j] = Basis(block, vectors[two_j], outer, dropped)
+    return bases
 
 
-def _with_guards(training: Training) -> Counts:
-    space, host = training.region.centre.space, training.host
+def _with_buffer(training: Training) -> Counts:
+    space, host, buffer = training.region.centre.space, training.host, training.truncation.buffer
     return {
-        two_j: min(
-            levels + training.fineness.guards, count_with_jt(space, host, two_j, host.lowest_two_t)
-        )
+        two_j: min(levels + buffer, count_with_jt(space, host, two_j, host.lowest_two_t))
         for two_j, levels in training.counts.items()
     }
 
 
-def _anchors(low: Floats, levels: int) -> Floats:
-    """The energy in each state's denominators. A guard matters only as part of the last level."""
-    return np.minimum(low, low[levels - 1])
+def _weights(low: Floats, levels: int, truncation: Truncation) -> Floats:
+    """How much each low state's response counts: 1 for a level, and for a buffer state roughly its
+    amplitude in the last level, or 0 if it is far."""
+    gaps = low - unperturbed_energies(low, levels)
+    return np.where(gaps < truncation.window, 1 / np.hypot(1, gaps / _MIXING), 0)
 
 
-def _importance(low: Floats, levels: int, fineness: Fineness) -> Floats:
-    """1 for a level; for a guard, roughly its amplitude in the last level, or 0 if it is far."""
-    gaps = low - _anchors(low, levels)
-    return np.where(gaps < fineness.window, 1 / np.hypot(1, gaps / 0.2), 0)
-
-
-def _outer_space(training: Training, states: Eigenstates) -> dict[int, _Candidates]:
+def _outer_spaces(training: Training, states: Eigenstates) -> dict[int, tuple[_Outer, Floats]]:
+    """For each 2J, the whole outer space, and the snapshots' components in it."""
     centre, basis, low = training.region.centre, states.basis, states.vectors
     coefficients, offset = penalised(centre, training.host, states.penalty)
     zero = min(energies[0] for energies in states.energies.values())
@@ -192,39 +207,38 @@ def _outer_space(training: Training, states: Eigenstates) -> dict[int, _Candidat
     del responses
     snapshots = _snapshots(training, states)
     spans = {j: orthonormalise(np.hstack([solutions.pop(j), snapshots[j]]), low[j]) for j in low}
-    candidates = {}
+    spaces: dict[int, tuple[_Outer, Floats]] = {}
     for two_j, product in multiply(spans).items():
         energies, mixing = np.linalg.eigh((spans[two_j].T @ product).astype(float))
         outer = spans.pop(two_j) @ mixing.astype(np.float32)
         coupling = (driven.pop(two_j) @ outer).transpose(1, 2, 0).astype(float)
-        candidates[two_j] = _Candidates(
-            _Outer(outer, energies + zero, coupling), outer.T @ snapshots[two_j]
-        )
-    return candidates
+        spaces[two_j] = _Outer(outer, energies + zero, coupling), outer.T @ snapshots[two_j]
+    return spaces
 
 
 def _response(
     training: Training, two_j: int, energies: Floats, low: Floats, diagonal: Floats, driven: Floats
 ) -> Response:
     """Set up (H − E_a) x = Q δH |a⟩ for those directions δH of the region that move state a."""
-    levels, lost = training.counts[two_j], training.fineness.lost
-    anchors, weights = _anchors(energies, levels), _importance(energies, levels, training.fineness)
+    levels, lost = training.counts[two_j], training.truncation.lost
+    unperturbed = unperturbed_energies(energies, levels)
+    weights = _weights(energies, levels, training.truncation)
     sources, targets = [], []
     for state in np.flatnonzero(weights):
         rows = (weights[state] * training.region.axes.T).astype(np.float32) @ driven[state]
         rows -= rows @ low @ low.T
-        scaled = rows * preconditioner(diagonal, anchors[[state]]).T
+        scaled = rows * preconditioner(diagonal, unperturbed[[state]]).T
         strengths, directions = np.linalg.eigh((scaled @ rows.T).astype(float))
         kept = np.cumsum(strengths) > lost / 2
         sources.append(directions[:, kept].T.astype(np.float32) @ rows)
-        targets += [anchors[state]] * np.count_nonzero(kept)
+        targets += [unperturbed[state]] * np.count_nonzero(kept)
     columns = np.ascontiguousarray(np.vstack(sources).T)
     return Response(low, diagonal, np.array(targets), columns, lost / 25)
 
 
 def _snapshots(training: Training, states: Eigenstates) -> Vectors:
     """Exact eigenvectors at seeded draws, scaled so that their sum of squares is a mean."""
-    count = training.fineness.snapshots
+    count = training.truncation.snapshots
     found = {two_j: [vectors[:, :0]] for two_j, vectors in states.vectors.items()}
     for values in training.region.draw(count, np.random.default_rng(count)):
         interaction = training.region.centre.with_values(values)
@@ -237,11 +251,12 @@ def _snapshots(training: Training, states: Eigenstates) -> Vectors:
     return {two_j: np.hstack(parts) for two_j, parts in found.items()}
 
 
-def _compress(outer: _Outer, columns: Floats, top: float, allowed: float) -> _Outer:
-    """The fewest vectors that leave out no more than `allowed` of the columns' ⟨H − top⟩."""
-    metric = np.sqrt(np.maximum(outer.energies - top, 0.05))[:, None]
+def _compress(outer: _Outer, columns: Floats, top: float, allowed: float) -> tuple[Floats, _Outer]:
+    """The fewest vectors that leave out no more than `allowed` of the columns' ⟨H − top⟩, and their
+    components in the outer space."""
+    metric = np.sqrt(np.maximum(outer.energies - top, MIN_GAP))[:, None]
     strengths, directions = np.linalg.eigh((metric * columns) @ (metric * columns).T)
     span = np.linalg.qr(directions[:, np.cumsum(strengths) > allowed] / metric)[0]
     energies, mixing = np.linalg.eigh(span.T * outer.energies @ span)
     span = span @ mixing
-    return _Outer(outer.vectors @ span.astype(np.float32), energies, span.T @ outer.coupling)
+    return span, _Outer(outer.vectors @ span.astype(np.float32), energies, span.T @ outer.coupling)

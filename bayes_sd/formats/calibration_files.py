@@ -6,11 +6,12 @@ from dataclasses import fields
 import numpy as np
 
 from bayes_sd.arrays import Record
-from bayes_sd.calibration.amplitudes import AMPLITUDE_FORMS, MeasuredAmplitude, OperatorCalibration
+from bayes_sd.calibration.amplitudes import AMPLITUDE_FORMS, OperatorCalibration
 from bayes_sd.calibration.coverage import Trials
 from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.formats.records import pack, unpack
+from bayes_sd.quantities.measured import MeasuredAmplitude
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 
 _PREDICTED = ("p16", "median", "p84", "probability", "score")

@@ -1,13 +1,13 @@
 """The keys of a model's TOML file, and messages for those that are wrong."""
 
 import difflib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from bayes_sd.errors import InputError
+from bayes_sd.samplers.sampling import MAX_DRAWS
 
-MAX_DRAWS = 200_000
 Energy = Annotated[float, Field(gt=0, le=5)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -39,32 +39,35 @@ class ErrorsSection(_Section):
     sigma_nucleus: Energy | None = None
     level_growth: Annotated[float, Field(gt=0, le=1)] | None = None
     correlation_length: Annotated[float, Field(gt=0, le=100)] | None = None
+    degrees_of_freedom: Annotated[float, Field(ge=1, le=1000)] | None = None
     chi2_at: Literal["map", "start"] = "map"
     share_reference_error: bool = True
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        for key in ("sigma_nucleus", "correlation_length"):
-            if getattr(self, key) is not None and self.model != "nucleus":
-                raise ValueError(f'{key} needs model = "nucleus". Remove one of them')
-        needed = ["sigma_level"] + ["sigma_nucleus"] * (self.model == "nucleus")
-        if self.scales in ("fixed", "rescaled") and any(getattr(self, k) is None for k in needed):
-            raise ValueError(f'scales = "{self.scales}" needs {" and ".join(needed)}, in MeV')
-        if self.chi2_at == "start" and self.scales not in ("chi2", "rescaled"):
-            raise ValueError('chi2_at needs scales = "chi2" or "rescaled". Remove it')
-        return self
+
+class StrengthsSection(_Section):
+    file: str
+    fixed: dict[str, float] = {}
 
 
 class PriorSection(_Section):
     kind: Literal["flat", "gaussian"] = "flat"
     width: Energy | None = None
-    free_combinations: Count | None = None
+    widths: dict[str, Energy] = {}
+    centre: str | dict[str, float] = {}
+    covariance: str | None = None
+    run: str | None = None
+    interactions: list[str] = []
     fixed: list[str] = []
+    combinations: str | dict[str, dict[str, float]] | None = None
+    free_combinations: Count | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.kind == "gaussian") != (self.width is not None):
-            raise ValueError('kind = "gaussian" and width (MeV) go together. Give both or neither')
+        sources = sum(map(bool, (self.covariance, self.run, self.interactions)))
+        if sources > 1:
+            raise ValueError("covariance, run and interactions each give the covariance. Keep one")
+        if (self.kind == "gaussian") != bool(self.width or self.widths or sources):
+            raise ValueError('kind = "gaussian" and a width (MeV) or a covariance go together')
         return self
 
 
@@ -83,6 +86,7 @@ class ModelFile(_Section):
     note: str = ""
     interaction: InteractionSection
     levels: LevelsSection
+    strengths: StrengthsSection | None = None
     errors: ErrorsSection = ErrorsSection()
     prior: PriorSection = PriorSection()
     laplace: LaplaceSection = LaplaceSection()
@@ -123,7 +127,8 @@ def validate(document: dict[str, Any]) -> ModelFile:
 def _nearest_key(key: str) -> str:
     known = list(ModelFile.model_fields)
     for name, field in ModelFile.model_fields.items():
-        known += [f"{name}.{inner}" for inner in getattr(field.annotation, "model_fields", ())]
+        for section in get_args(field.annotation) or [field.annotation]:
+            known += [f"{name}.{inner}" for inner in getattr(section, "model_fields", ())]
 
     def likeness(candidate: str) -> float:
         pairs = ((key, candidate), (key.rpartition(".")[2], candidate.rpartition(".")[2]))

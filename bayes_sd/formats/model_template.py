@@ -4,8 +4,8 @@ import json
 
 import tomli_w
 
-from bayes_sd.formats.model_schema import ModelFile
-from bayes_sd.formats.models import OWN_TABLES
+from bayes_sd.formats.models import model_document
+from bayes_sd.likelihood.model import Model
 
 # Each key's meaning, and an example to show when the model does not set it.
 _KEYS: dict[str, dict[str, tuple[str, object]]] = {
@@ -22,6 +22,10 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
         "max_mass": ("The heaviest.", 30),
         "max_excitation": ("In MeV.", 6.0),
         "max_dimension": ("Of the M-scheme basis.", 2000),
+    },
+    "strengths": {
+        "file": ("Measured strengths and moments to fit too.", "strengths.csv"),
+        "fixed": ("Hold these operator constants or error scales.", {"quenching": 0.75}),
     },
     "errors": {
         "model": (
@@ -43,6 +47,7 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
             0.02,
         ),
         "correlation_length": ("Correlates the offsets of nuclei this many nucleons apart.", 5.0),
+        "degrees_of_freedom": ("Makes each level's own error a Student-t.", 4.0),
         "chi2_at": ('Where chi2 sets the scales: "map" or "start".', ""),
         "share_reference_error": (
             "Whether a binding energy's error applies to all its nucleus's levels.",
@@ -52,6 +57,15 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
     "prior": {
         "kind": ('"flat", or "gaussian" around the starting interaction.', ""),
         "width": ("Of the Gaussian, in MeV.", 0.3),
+        "widths": ("By parameter.", {"e(d5/2)": 0.1}),
+        "centre": ("An interaction file, or values by parameter.", {"e(d5/2)": -4.0}),
+        "covariance": ("A file with the Gaussian's full covariance,", "covariance.csv"),
+        "run": ("or a run, whose posterior becomes the prior,", "chains/usdb"),
+        "interactions": (
+            "or a set of interactions, with their mean and spread.",
+            ["a.snt", "b.snt"],
+        ),
+        "combinations": ('Vary only "monopoles", or a table of combinations.', "monopoles"),
         "free_combinations": ("Fit only the best-determined combinations, and hold the rest.", 56),
         "fixed": ("Hold these parameters at their starting values.", ["e(d5/2)"]),
     },
@@ -64,20 +78,22 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
 }
 
 
-def commented_model(settings: ModelFile) -> list[str]:
-    """The lines of a file with these settings, for the tables that `save_model` writes."""
-    document = settings.model_dump(exclude_none=True) | OWN_TABLES
+def commented_model(model: Model) -> list[str]:
+    """The lines of a file for this model, beside the tables that `save_model` writes."""
+    document = model_document(model)
     lines = ["# A bayes-sd model. Remove the # before a key to use it. Energies are in MeV."]
-    lines += tomli_w.dumps({"note": settings.note}).splitlines()
+    lines += tomli_w.dumps({"note": model.note}).splitlines()
     for section, keys in _KEYS.items():
-        lines += ["", f"[{section}]"]
+        lines += ["", f"[{section}]" if section in document else f"# [{section}]"]
         for key, (meaning, example) in keys.items():
-            value: object = document[section].get(key, [])
-            # JSON spells these values as TOML does, and on one line.
+            value = document.get(section, {}).get(key, {})
             setting = (
-                f"# {key} = {json.dumps(example)}"
-                if value == []
-                else f"{key} = {json.dumps(value)}"
+                f"# {key} = {_inline(example)}" if value == {} else f"{key} = {_inline(value)}"
             )
             lines.append(f"{setting:<34} # {meaning}")
     return lines
+
+
+def _inline(value: object) -> str:
+    """JSON spells these values as TOML does, and on one line, but for a table's colons."""
+    return json.dumps(value, separators=(", ", " = "), ensure_ascii=False)

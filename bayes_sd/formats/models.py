@@ -1,77 +1,45 @@
-"""A model: an interaction, levels, an error model and a prior, described by a TOML file."""
+"""Models to and from TOML files."""
 
-import difflib
+import json
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
 from bayes_sd.errors import InputError
-from bayes_sd.formats.identity import fingerprints
 from bayes_sd.formats.interactions import parse_mass_scaling, read_interaction, write_interaction
 from bayes_sd.formats.level_tables import read_levels, write_levels
-from bayes_sd.formats.model_schema import LevelsSection, ModelFile, validate
+from bayes_sd.formats.model_schema import LevelsSection, validate
+from bayes_sd.formats.prior_files import (
+    COVARIANCE_FILE,
+    prior_section,
+    read_prior,
+    write_covariance,
+)
 from bayes_sd.formats.spaces import read_space
+from bayes_sd.formats.strength_tables import read_strengths, write_strengths
 from bayes_sd.formats.text import located, plain_text, read_lines, write_lines
-from bayes_sd.likelihood.error_model import ErrorModel
-from bayes_sd.likelihood.levels import Level, LevelTable
-from bayes_sd.likelihood.mirrors import merge_mirrors
+from bayes_sd.likelihood.error_model import Errors
+from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.likelihood.model import Model
 from bayes_sd.resources import MODELS
 from bayes_sd.samplers.sampling import Rule
 from bayes_sd.shellmodel.counting import dimension
-from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SPACES, ValenceSpace
 
-_FIRST_GUESS = 0.1
-"""MeV, for a σ that the fit will set."""
-_FILE_NAME = re.compile(r"""(\b(?:file|space)[ \t]*=[ \t]*(?:"[^"\n]*"|'[^'\n]*'))""")
-OWN_TABLES = {"interaction": {"file": "interaction.csv"}, "levels": {"file": "levels.csv"}}
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """`table` holds the selected levels only. `settings` is the TOML file, checked."""
-
-    name: str
-    interaction: Interaction
-    table: LevelTable
-    settings: ModelFile
-    path: Path | None = None
-
-    @property
-    def errors(self) -> ErrorModel:
-        """The error model, at the scales that the file gives or that the fit starts from."""
-        given = self.settings.errors
-        scales = {
-            "sigma_level": given.sigma_level or _FIRST_GUESS,
-            "sigma_nucleus": (given.sigma_nucleus or _FIRST_GUESS) * (given.model == "nucleus"),
-            "level_growth": given.level_growth,
-            "correlation_length": given.correlation_length,
-        }
-        present = {name: value for name, value in scales.items() if value}
-        return ErrorModel(self.table, given.model, present, given.share_reference_error)
-
-    def rule(self, *, min_ess: float | None = None, max_draws: int | None = None) -> Rule:
-        """When sampling stops: as the file says, but for what is given here."""
-        given = {"min_ess": min_ess, "max_draws": max_draws}
-        document = self.settings.model_dump()
-        document["sampling"] |= {key: value for key, value in given.items() if value is not None}
-        return Rule(**validate(document).sampling.model_dump())
-
-    @property
-    def fingerprints(self) -> dict[str, str]:
-        return fingerprints(self.interaction, self.table, self.settings.model_dump())
-
-    @property
-    def resolved(self) -> str:
-        """TOML with every default spelt out, for the files that `save_model` writes."""
-        return tomli_w.dumps(
-            self.settings.model_dump(exclude_none=True) | {"name": self.name} | OWN_TABLES
-        )
+_FILE_NAME = re.compile(
+    r"""(\b(?:file|space|centre|covariance|run)[ \t]*=[ \t]*(?:"[^"\n]*"|'[^'\n]*'))"""
+)
+INTERACTION_FILE, LEVELS_FILE, STRENGTHS_FILE = "interaction.csv", "levels.csv", "strengths.csv"
+MODEL_FILES = ("model.toml", LEVELS_FILE, INTERACTION_FILE, STRENGTHS_FILE, COVARIANCE_FILE)
+"""All that `save_model` may write."""
 
 
 def built_in_models() -> list[str]:
@@ -91,6 +59,7 @@ def model_path(source: str | Path) -> Path:
 
 
 def load_model(source: str | Path) -> Model:
+    """Read a built-in model by its name, or a TOML file."""
     path = model_path(source)
     with located(path):
         try:
@@ -108,22 +77,63 @@ def load_model(source: str | Path) -> Model:
         interaction = read_interaction(
             _beside(path, given.file), space=space or None, scaling=scaling
         )
-        table = _select(
-            read_levels(_beside(path, settings.levels.file), interaction),
-            settings.levels,
-            interaction.space,
+        whole = read_levels(_beside(path, settings.levels.file), interaction)
+        is_selected = _selection(whole, settings.levels, interaction.space)
+        strengths = settings.strengths
+        rows = read_strengths(_beside(path, strengths.file), interaction) if strengths else []
+        rows = [row for row in rows if all(is_selected(end.nucleus) for end in row.element.labels)]
+        if strengths and not rows:
+            raise InputError("The keys of [levels] leave no strength to fit. Remove [strengths].")
+        default_name = path.resolve().parent.name if path.stem == "model" else path.stem
+        return Model(
+            interaction,
+            _select_levels(whole, is_selected, settings.levels.max_excitation),
+            Errors(**settings.errors.model_dump()),
+            read_prior(settings.prior, interaction, partial(_beside, path)),
+            rows,
+            strengths.fixed if strengths else {},
+            settings.name or default_name,
+            settings.note,
+            settings.laplace.also_at_start,
+            Rule(**settings.sampling.model_dump()),
+            path,
         )
-        _check_prior(settings, interaction)
-    default_name = path.resolve().parent.name if path.stem == "model" else path.stem
-    return Model(settings.name or default_name, interaction, table, settings, path)
+
+
+def model_document(model: Model) -> dict[str, Any]:
+    """The keys of its TOML file, with every default spelt out, for the files of `save_model`."""
+    errors = {key: value for key, value in asdict(model.errors).items() if value is not None}
+    document = {
+        "name": model.name,
+        "note": model.note,
+        "interaction": {"file": INTERACTION_FILE},
+        "levels": {"file": LEVELS_FILE},
+        "strengths": {"file": STRENGTHS_FILE, "fixed": dict(model.fixed_constants)},
+        "errors": errors,
+        "prior": prior_section(model.prior, model.interaction),
+        "laplace": {"also_at_start": model.also_at_start},
+        "sampling": asdict(model.rule),
+    }
+    if not model.strengths:
+        del document["strengths"]
+    # A round trip turns NumPy's numbers into Python's.
+    return json.loads(json.dumps(document, default=float))
+
+
+def model_text(model: Model) -> str:
+    return tomli_w.dumps(model_document(model))
 
 
 def save_model(model: Model, folder: Path) -> None:
     """Write a copy that stands alone."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_interaction(model.interaction, folder / OWN_TABLES["interaction"]["file"])
-    write_levels(model.table, folder / OWN_TABLES["levels"]["file"])
-    write_lines(folder / "model.toml", model.resolved.splitlines())
+    write_interaction(model.interaction, folder / INTERACTION_FILE)
+    write_levels(model.table, folder / LEVELS_FILE)
+    if model.strengths:
+        write_strengths(model.strengths, folder / STRENGTHS_FILE)
+    if model.prior.covariance is not None:
+        write_covariance(model.prior.covariance, model.interaction, folder / COVARIANCE_FILE)
+    write_lines(folder / "model.toml", model_text(model).splitlines())
 
 
 def _beside(model: Path, name: str) -> Path:
@@ -133,42 +143,40 @@ def _beside(model: Path, name: str) -> Path:
     return plain if os.path.exists(plain) and not os.path.exists(typed) else typed
 
 
-def _select(table: LevelTable, wanted: LevelsSection, space: ValenceSpace) -> LevelTable:
+def _selection(
+    table: LevelTable, wanted: LevelsSection, space: ValenceSpace
+) -> Callable[[Nucleus], bool]:
+    """Whether the keys of `[levels]` keep a nucleus. One not in the table follows its mirror."""
+
     def named(key: str, names: list[str]) -> set[Nucleus]:
         nuclei = {Nucleus.from_name(name) for name in names}
         if absent := sorted(nuclei - set(table.nuclei)):
             raise InputError(f"levels.{key} names {absent[0]}, which {wanted.file} does not have.")
         return nuclei
 
-    nuclei = set(table.nuclei) if wanted.nuclei is None else named("nuclei", wanted.nuclei)
-    nuclei = {
-        nucleus
-        for nucleus in nuclei - named("exclude", wanted.exclude)
-        if (wanted.min_mass or 0) <= nucleus.mass <= (wanted.max_mass or nucleus.mass)
-        and (wanted.max_dimension is None or dimension(space, nucleus) <= wanted.max_dimension)
-    }
+    only, excluded = named("nuclei", wanted.nuclei or []), named("exclude", wanted.exclude)
 
-    def is_low(level: Level) -> bool:
-        limit = wanted.max_excitation
-        return limit is None or level.kind == "absolute" or level.energy <= limit
+    def is_selected(nucleus: Nucleus) -> bool:
+        listed = nucleus if nucleus in table.nuclei else nucleus.mirror
+        return (
+            (wanted.nuclei is None or listed in only)
+            and listed not in excluded
+            and (wanted.min_mass or 0) <= nucleus.mass <= (wanted.max_mass or nucleus.mass)
+            and (wanted.max_dimension is None or dimension(space, nucleus) <= wanted.max_dimension)
+        )
 
-    levels = tuple(lv for lv in table.levels if lv.state.nucleus in nuclei and is_low(lv))
+    return cache(is_selected)
+
+
+def _select_levels(
+    table: LevelTable, is_selected: Callable[[Nucleus], bool], highest: float | None
+) -> LevelTable:
+    levels = tuple(
+        level
+        for level in table.levels
+        if is_selected(level.state.nucleus)
+        and (highest is None or level.kind == "absolute" or level.energy <= highest)
+    )
     if not levels:
         raise InputError("The keys of [levels] leave no level to fit. Widen the selection.")
-    return merge_mirrors(LevelTable(levels))
-
-
-def _check_prior(settings: ModelFile, interaction: Interaction) -> None:
-    names, prior = interaction.names, settings.prior
-    for name in prior.fixed:
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names, 1, 0)[0]
-            raise InputError(
-                f'prior.fixed names "{name}", which is no parameter. Did you mean "{nearest}"?'
-            )
-    free = len(names) - len(set(prior.fixed))
-    if not 1 <= (prior.free_combinations or free) <= free:
-        raise InputError(
-            f"[prior] leaves {free} parameters to fit. At least one, and any free_combinations, "
-            "must be among them."
-        )
+    return LevelTable(levels)

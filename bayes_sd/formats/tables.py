@@ -160,6 +160,8 @@ def _positions(header: list[str], names: Mapping[str, str], required: list[str])
     found: dict[str, list[int]] = {}
     for position, cell in enumerate(header):
         if name := names.get(_heading(cell)[0]):
+            if "%" in cell:
+                raise InputError(f"The column {quote(cell)} is in percent. Give absolute values.")
             found.setdefault(name, []).append(position)
     if missing := [name for name in required if name not in found]:
         raise InputError(

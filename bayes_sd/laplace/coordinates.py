@@ -9,8 +9,10 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.laplace.linear import Linearised
-from bayes_sd.likelihood.posterior import Posterior
+from bayes_sd.likelihood.density import Density
 
+BROADENING = 0.2
+"""MeV, for the curvatures: about twice a draw's coupling between neighbouring levels."""
 _WIDEST = 2.0
 """The most that a direction is widened, even where the full Hessian is not positive."""
 _LEAST_BEND = 0.05
@@ -31,18 +33,18 @@ class _Mapped(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """Laplace whitening, bent to follow the posterior. With u for the components and t for the
-    whitened log scales, the PCA parameters in units of their σ are
+    whitened unknowns, the PCA parameters in units of their σ are
 
         v = drift·t + Π_s exp(t_s G_s) widen u,        μ/σ = v − bend[v, v].
 
     `widen` opens the directions in which the full Hessian is softer than Gauss-Newton's. The rest
-    of the first map follows how the Gaussian in λ moves and widens with each scale s; the symmetric
-    G_s has the eigenvalues `stretch` and the eigenvectors `rotations`. In the second, each
-    component offsets the second-order energy of those softer than itself, so that map is
+    of the first map follows how the Gaussian in λ moves and widens with each unknown s; the
+    symmetric G_s has the eigenvalues `stretch` and the eigenvectors `rotations`. In the second,
+    each component offsets the second-order energy of those softer than itself, so that map is
     triangular. Both are one to one, with ln |det| = Σ stretch·t + a constant. They affect
     efficiency, never the result.
 
-    Shapes: drift and stretch (scales, free); rotations (scales, free, free); bend (bent, free,
+    Shapes: drift and stretch (unknowns, free); rotations (unknowns, free, free); bend (bent, free,
     free), for the stiffest components only.
     """
 
@@ -59,9 +61,9 @@ class Coordinates:
 
         def gaussian(white: Floats) -> tuple[Floats, Floats]:
             """Its mean, and the logarithm of its covariance's square root, in units of σ."""
-            scales = np.exp(laplace.colour(white)[len(laplace.mean) :])
-            precisions, vectors = np.linalg.eigh(axes.T @ mode.gauss_newton(scales) @ axes)
-            mean = laplace.components @ mode.step(scales).change / laplace.sigmas
+            values = mode.layout.split(laplace.colour(white))[1]
+            precisions, vectors = np.linalg.eigh(axes.T @ mode.gauss_newton(values) @ axes)
+            mean = laplace.components @ mode.step(values).change / laplace.sigmas
             return mean, -vectors * np.log(precisions) / 2 @ vectors.T
 
         inferred = laplace.dimension - free
@@ -72,11 +74,11 @@ class Coordinates:
         stretch, rotations = np.linalg.eigh(generators)
 
         precisions, vectors = np.linalg.eigh(
-            axes.T @ mode.full_hessian(laplace.scales, curvatures) @ axes
+            axes.T @ mode.full_hessian(mode.values, curvatures) @ axes
         )
         widen = vectors / np.sqrt(np.clip(precisions, _WIDEST**-2, 1)) @ vectors.T
 
-        response = mode.errors.covariance(laplace.scales).solve((mode.jacobian @ axes).T)
+        response = mode.likelihood.weigh((mode.slopes @ axes).T, mode.outputs, mode.values)
         bend = axes.T @ np.tensordot(response, curvatures, 1) @ axes / 2
         softer = np.triu(np.ones((free, free)), 1)
         bend *= softer[:, :, None] * softer[:, None, :]
@@ -101,7 +103,7 @@ class Coordinates:
         def gradient(by_point: Floats) -> Floats:
             by_bent = by_point[:parameters] @ laplace.axes
             by_v = by_bent - 2 * by_bent[: len(self.bend)] @ half_slopes[0]
-            by_t = by_point[parameters:] @ laplace.scale_axes
+            by_t = by_point[parameters:] @ laplace.unknown_axes
             by_t += self.drift @ by_v + self.stretch.sum(axis=1)
             for s in reversed(range(len(by_t))):
                 turned = by_v @ self.rotations[s]
@@ -128,10 +130,10 @@ class Coordinates:
 
 
 @dataclass(frozen=True, eq=False)
-class WhitenedPosterior:
+class WhitenedDensity:
     """The posterior as a density over `Coordinates`."""
 
-    posterior: Posterior
+    density: Density
     coordinates: Coordinates
 
     @property
@@ -140,9 +142,9 @@ class WhitenedPosterior:
 
     def log_density(self, white: Floats) -> Floats:
         points, log_determinant = self.coordinates.to_points(white)
-        return self.posterior.log_density(points) + log_determinant
+        return self.density.log_density(points) + log_determinant
 
     def log_density_and_gradient(self, white: Floats) -> tuple[float, Floats]:
         point, log_determinant, pull_back = self.coordinates.pull_back(white)
-        value, gradient = self.posterior.log_density_and_gradient(point)
+        value, gradient = self.density.log_density_and_gradient(point)
         return value + log_determinant, pull_back(gradient)

@@ -1,27 +1,30 @@
-"""The posterior with the energies linearised, where everything has a closed form."""
+"""The posterior with the model's outputs linearised: f(λ) = outputs + slopes · (λ − parameters).
+
+With W the Fisher information on the outputs, which for Gaussian errors is C⁻¹, the Gauss-Newton
+Hessian is H = slopesᵀ W slopes + the prior's precision. Methods take the values of the unknowns.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
-from bayes_sd.arrays import Floats
+from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.errors import ConvergenceError, InputError
-from bayes_sd.laplace.approximation import Laplace, principal_components
+from bayes_sd.laplace.approximation import Laplace, describe, principal_components
 from bayes_sd.likelihood.error_model import ErrorModel
-from bayes_sd.likelihood.prior import Prior
-
-ScaleRule = Literal["fixed", "chi2", "rescaled", "inferred"]
-"""How the error scales are set: as given; the theory error solved for χ²/dof = 1; all errors
-multiplied by √(χ²/dof); or sampled, with Laplace taken where their marginal density peaks."""
+from bayes_sd.likelihood.layout import Layout
+from bayes_sd.likelihood.prior import ParameterPrior
+from bayes_sd.likelihood.terms import Likelihood
+from bayes_sd.numerics import descend, differences
 
 WIDEST_DIRECTION = 3.0
 """MeV. A direction with a larger σ is as wide as the interaction itself, and counts as free."""
 
 
 class Step(NamedTuple):
-    """The linearised posterior's peak: the change in λ, and the Hessian in the free directions."""
+    """The change in λ to the linearised posterior's peak, and H within the free directions."""
 
     change: Floats
     hessian: Floats
@@ -29,132 +32,133 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Linearised:
-    """E(λ) = energies + jacobian · (λ − parameters). Methods take the error scales' values."""
+    """`slopes` has shape (outputs, parameters). The levels' energies come first, in MeV."""
 
-    errors: ErrorModel
-    prior: Prior
+    likelihood: Likelihood
+    prior: ParameterPrior
     parameters: Floats
-    energies: Floats
-    jacobian: Floats
+    outputs: Floats
+    slopes: Floats
+
+    @property
+    def errors(self) -> ErrorModel:
+        return self.likelihood.levels
+
+    @property
+    def energies(self) -> Floats:
+        return self.outputs[: self.errors.size]
+
+    @property
+    def jacobian(self) -> Floats:
+        return self.slopes[: self.errors.size]
 
     @property
     def residuals(self) -> Floats:
         return self.errors.table.energies - self.energies
 
-    def gauss_newton(self, scales: Floats) -> Floats:
-        """JᵀC⁻¹J plus the prior's precision, 1/MeV²."""
-        weighted = self.errors.covariance(scales).solve(self.jacobian.T)
-        return weighted @ self.jacobian + self.prior.precision * np.eye(len(self.parameters))
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(len(self.parameters), self.likelihood.unknowns)
 
-    def gradient(self, scales: Floats) -> Floats:
-        pull = self.errors.covariance(scales).solve(self.residuals) @ self.jacobian
-        return pull + self.prior.gradient(self.parameters)
+    @property
+    def values(self) -> Floats:
+        return self.layout.values
 
-    def full_hessian(self, scales: Floats, curvatures: Floats) -> Floats:
-        """The Gauss-Newton Hessian less Σ (C⁻¹r)_α ∂²E_α/∂λ∂λ."""
-        pull = self.errors.covariance(scales).solve(self.residuals)
-        return self.gauss_newton(scales) - np.tensordot(pull, curvatures, 1)
+    def with_values(self, values: Floats) -> "Linearised":
+        return replace(self, likelihood=self.likelihood.with_values(values))
 
-    def step(self, scales: Floats, hessian: Floats | None = None) -> Step:
+    def subset(self, levels: Booleans, strengths: Booleans) -> "Linearised":
+        """Of some rows of each table."""
+        likelihood, kept = self.likelihood.subset(levels, strengths)
+        return replace(
+            self, likelihood=likelihood, outputs=self.outputs[kept], slopes=self.slopes[kept]
+        )
+
+    def gauss_newton(self, values: Floats) -> Floats:
+        """H, in 1/MeV²."""
+        weighted = self.likelihood.weigh(self.slopes.T, self.outputs, values)
+        return weighted @ self.slopes + self.prior.precision
+
+    def full_hessian(self, values: Floats, curvatures: Floats) -> Floats:
+        """−∂²ln p/∂λ∂λ. For Gaussian errors that is H less Σ (C⁻¹r)_α ∂²E_α/∂λ∂λ."""
+        linear = self.gauss_newton(values)
+        if not self.likelihood.is_gaussian:
+            observed = -differences(lambda change: self.at(values, change)[1], 0 * self.parameters)
+            linear = (observed + observed.T) / 2
+        by_output = self.likelihood.gradients(self.outputs, values)[1]
+        return linear - np.tensordot(by_output, curvatures, 1)
+
+    def at(self, values: Floats, change: Floats) -> tuple[float, Floats, Floats]:
+        """The log density after this change of λ, and its gradients by λ and by the unknowns."""
+        moved = self.parameters + change
+        outputs = self.outputs + self.slopes @ change
+        value, by_output, by_unknown = self.likelihood.gradients(outputs, values)
+        by_parameter = by_output @ self.slopes + self.prior.gradient(moved)
+        return value + float(self.prior.log_density(moved)), by_parameter, by_unknown
+
+    def newton_step(self, values: Floats, hessian: Floats) -> Step:
         free = self.prior.directions
-        within = free.T @ (self.gauss_newton(scales) if hessian is None else hessian) @ free
-        return Step(free @ np.linalg.solve(within, free.T @ self.gradient(scales)), within)
+        within, gradient = free.T @ hessian @ free, self.at(values, 0 * self.parameters)[1]
+        return Step(free @ np.linalg.solve(within, gradient @ free), within)
 
-    def log_density(self, scales: Floats, change: Floats) -> float:
-        residuals = self.residuals - self.jacobian @ change
-        likelihood = self.errors.covariance(scales).log_density(residuals)
-        return float(likelihood + self.prior.log_density(self.parameters + change))
+    def step(self, values: Floats) -> Step:
+        """For Gaussian errors, one Newton step reaches the peak."""
+        step = self.newton_step(values, self.gauss_newton(values))
+        if self.likelihood.is_gaussian:
+            return step
 
-    def log_marginal(self, logarithms: Floats) -> tuple[float, Floats]:
-        """The log density of the scales' logarithms, with λ integrated out, and its gradient."""
-        scales = np.exp(logarithms)
-        change, hessian = self.step(scales)
-        strengths, axes = np.linalg.eigh(hessian)
-        of_prior, by_prior = self.errors.log_scale_prior(scales)
-        value = self.log_density(scales, change) - np.log(np.abs(strengths)).sum() / 2 + of_prior
-        # The gradient is the likelihood's, averaged over the Gaussian in λ.
-        spread = self.jacobian @ self.prior.directions @ (axes / np.sqrt(np.abs(strengths)))
-        rows = np.vstack([self.residuals - self.jacobian @ change, spread.T])
-        _, by_level, by_offsets = self.errors.covariance(scales).log_density_gradients(rows)
-        return float(value), self.errors.log_scale_gradient(scales, by_level, by_offsets) + by_prior
+        def depth(change: Floats) -> tuple[float, Floats]:
+            value, gradient, _ = self.at(values, change)
+            return -value, -gradient
 
-    def reduced_chi_squared(self, scales: Floats, *, refit: bool) -> float:
-        """χ²/dof, here or at the peak. A prior gives back the freedom that it takes from the
-        fit."""
-        change, hessian = self.step(scales)
-        residuals = self.residuals - refit * self.jacobian @ change
-        fitted = len(hessian) - self.prior.precision * np.trace(np.linalg.inv(hessian))
-        freedom = self.errors.table.measurements - fitted
-        if freedom < 1:
-            raise InputError(
-                "There are no more levels than parameters, so χ² cannot set the errors. "
-                'Use errors.scales = "fixed", or add levels.'
-            )
-        return float(residuals @ self.errors.covariance(scales).solve(residuals) / freedom)
-
-    def with_scales(self, rule: ScaleRule, *, refit: bool = True) -> "Linearised":
-        """Apply the rule. χ² is taken at the peak or, without `refit`, at `parameters`."""
-        errors, values = self.errors, self.errors.values
-        if rule == "inferred":
-
-            def depth(logarithms: Floats) -> tuple[float, Floats]:
-                value, gradient = self.log_marginal(logarithms)
-                return -value, -gradient
-
-            found = optimize.minimize(
-                depth,
-                np.log(values),
-                method="L-BFGS-B",
-                jac=True,
-                bounds=[(-9, 6)] * len(values),
-                options={"ftol": 1e-13},
-            )
-            errors = errors.with_values(np.exp(found.x))
-        elif rule != "fixed":
-            # A correlation length is not an error, and stays as it is.
-            is_error = np.array([name != "correlation_length" for name in errors.scales])
-
-            def multiplied(factor: float) -> ErrorModel:
-                changed = errors.with_values(values * factor**is_error)
-                experimental = errors.experimental_factor * (factor if rule == "rescaled" else 1)
-                return replace(changed, experimental_factor=experimental)
-
-            def excess(factor: float) -> float:
-                trial = multiplied(factor)
-                return (
-                    replace(self, errors=trial).reduced_chi_squared(trial.values, refit=refit) - 1
-                )
-
-            # Downward from large errors, where the prior leaves the fit the most freedom.
-            low = next((f for f in np.geomspace(1e2, 1e-3, 26) if excess(f) > 0), None)
-            if low is None:
-                raise InputError(
-                    "No theory error gives χ²/dof = 1: the experimental errors already "
-                    'cover the residuals. Use errors.scales = "inferred" or "fixed".'
-                )
-            errors = multiplied(optimize.brentq(excess, low, 1e4, xtol=1e-10))
-        return replace(self, errors=errors)
-
-    def laplace(self, *, infer_scales: bool) -> Laplace:
-        """The Gauss-Newton approximation about `parameters`, at the error model's scales."""
-        scales = self.errors.values
-        eigenvalues, components = principal_components(
-            self.gauss_newton(scales), self.prior.directions
+        return step._replace(
+            change=descend(depth, 0 * step.change, self.axes(step), tolerance=1e-4)
         )
-        scale_covariance = self._scale_covariance() if infer_scales else np.empty((0, 0))
-        return Laplace(
-            self.parameters,
-            eigenvalues,
-            components,
-            scales,
-            scale_covariance,
-            self.energies,
-            self.jacobian,
-        )
+
+    def axes(self, step: Step) -> Floats:
+        """L, with shape (parameters, free), such that L Lᵀ = H⁻¹."""
+        strengths, directions = np.linalg.eigh(step.hessian)
+        return self.prior.directions @ directions / np.sqrt(np.abs(strengths))
+
+    def log_marginal(self, coordinates: Floats) -> tuple[float, Floats]:
+        """The log density of the inferred unknowns with λ integrated out, and its gradient:
+
+        ln p(λ at its peak, unknowns) − ln det H / 2.
+        """
+        layout, values = self.layout, self.layout.to_values(coordinates)
+        step = self.step(values)
+        value, _, by_unknown = self.at(values, step.change)
+        of_prior, by_prior = layout.log_prior(coordinates)
+        spread = (self.slopes @ self.axes(step)).T
+
+        def trace(moved: Floats) -> float:
+            """Of H⁻¹ times the H at other values, whose slope is that of ln det H."""
+            weighted = self.likelihood.weigh(spread, self.outputs, layout.to_values(moved))
+            return float(np.vdot(weighted, spread))
+
+        value += float(of_prior) - np.linalg.slogdet(step.hessian)[1] / 2
+        return value, by_unknown[layout.is_inferred] + by_prior - differences(
+            trace, coordinates
+        ) / 2
+
+    def laplace(self) -> Laplace:
+        """The Gauss-Newton approximation about `parameters`, at the unknowns' present values."""
+        hessian, peak = self.gauss_newton(self.values), self.layout.to_coordinates(self.values)
+        steps = [
+            0.02 * (1 if unknown.is_scale else unknown.width) for unknown in self.layout.inferred
+        ]
+        slopes = differences(lambda moved: self.log_marginal(moved)[1], peak, np.array(steps))
+        precision = -(slopes + slopes.T).reshape(len(peak), len(peak)) / 2
+        if np.any(np.linalg.eigvalsh(precision) <= 0):
+            raise ConvergenceError(
+                'The error scales have no clear peak. Use errors.scales = "fixed".'
+            )
+        eigenvalues, components = principal_components(hessian, self.prior.directions)
+        return Laplace(self.parameters, eigenvalues, components, peak, np.linalg.inv(precision))
 
     def require_determined(self, names: tuple[str, ...]) -> None:
         """Refuse data and a prior that leave a direction free."""
-        hessian = self.gauss_newton(self.errors.values)
+        hessian = self.gauss_newton(self.values)
         eigenvalues, components = principal_components(hessian, self.prior.directions)
         if loose := int(np.count_nonzero(eigenvalues < WIDEST_DIRECTION**-2)):
             raise InputError(
@@ -164,25 +168,3 @@ class Linearised:
                 'Add levels that depend on it, set prior.kind = "gaussian" with a prior.width of '
                 "1 MeV or less, or hold it with prior.fixed or prior.free_combinations."
             )
-
-    def _scale_covariance(self) -> Floats:
-        peak, size = np.log(self.errors.values), 0.02
-        differences = np.array(
-            [
-                self.log_marginal(peak - step)[1] - self.log_marginal(peak + step)[1]
-                for step in size * np.eye(len(peak))
-            ]
-        )
-        precision = (differences + differences.T) / (4 * size)
-        if np.linalg.eigvalsh(precision)[0] <= 0:
-            raise ConvergenceError(
-                'The error scales have no clear peak. Use errors.scales = "fixed".'
-            )
-        return np.linalg.inv(precision)
-
-
-def describe(direction: Floats, names: tuple[str, ...], terms: int = 3) -> str:
-    """A direction's leading matrix elements, such as `+0.81 e(d5/2) −0.40 e(s1/2) …`."""
-    leading = [k for k in np.argsort(-np.abs(direction))[:terms] if abs(direction[k]) > 0.005]
-    text = " ".join(f"{direction[k]:+.2f} {names[k]}" for k in leading)
-    return text if np.sum(direction[leading] ** 2) > 0.999 else f"{text} …"

@@ -7,7 +7,9 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.laplace.linear import Linearised, ScaleRule
+from bayes_sd.laplace.linear import Linearised
+from bayes_sd.laplace.scales import with_scales
+from bayes_sd.likelihood.error_model import ScaleRule
 
 _MAX_STEPS = 60
 Linearise = Callable[[Floats], tuple[Floats, Floats]]
@@ -29,13 +31,15 @@ def find_mode(
     """
     here = start
     for _ in range(_MAX_STEPS):
-        here = here.with_scales(rule)
-        scales, free = here.errors.values, here.prior.directions
+        here = with_scales(here, rule)
+        scales, free = here.values, here.prior.directions
         change, hessian = here.step(scales)
         if change @ free @ hessian @ free.T @ change < tolerance:
             return here, change
         if curvatures is not None:
-            newton = here.step(scales, here.full_hessian(scales, curvatures(here.parameters)))
+            newton = here.newton_step(
+                scales, here.full_hessian(scales, curvatures(here.parameters))
+            )
             if np.linalg.eigvalsh(newton.hessian)[0] > 0:
                 change = newton.change
         here = _climb(here, change, linearise)
@@ -45,16 +49,16 @@ def find_mode(
 
 
 def moved(here: Linearised, parameters: Floats, linearise: Linearise) -> Linearised:
-    energies, jacobian = linearise(parameters)
-    return replace(here, parameters=parameters, energies=energies, jacobian=jacobian)
+    outputs, slopes = linearise(parameters)
+    return replace(here, parameters=parameters, outputs=outputs, slopes=slopes)
 
 
 def _climb(here: Linearised, change: Floats, linearise: Linearise) -> Linearised:
     """Halve the step until it leads uphill."""
-    scales, stay = here.errors.values, np.zeros_like(change)
+    scales, stay = here.values, np.zeros_like(change)
     for halvings in range(12):
         there = moved(here, here.parameters + change / 2**halvings, linearise)
         # A step leaves a curved ridge, and the next one mends that: judge by where it ends.
-        if there.log_density(scales, there.step(scales).change) > here.log_density(scales, stay):
+        if there.at(scales, there.step(scales).change)[0] > here.at(scales, stay)[0]:
             return there
     raise ConvergenceError("The search for the MAP found no way uphill. A Gaussian prior may help.")

@@ -36,7 +36,7 @@ class Covariance:
         scatter = np.sum(
             (residuals - means[..., self.table.nucleus_index]) ** 2 / self.level, axis=-1
         )
-        means = means[..., self.table.anchored]
+        means = means[..., self.table.has_binding_energy]
         white = np.empty(means.shape)
         for draw in np.ndindex(means.shape[:-1]) if means.size else ():
             white[draw] = lapack.dtrtrs(self._factor[draw], means[draw], lower=True)[0]
@@ -52,33 +52,46 @@ class Covariance:
         """C⁻¹r for each row r."""
         return self._solve(residuals)[0]
 
-    def log_density_gradients(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
-        """The derivatives of −(Σ rᵀC⁻¹r + ln det C)/2 by each row r, by d and by K.
+    def gradients(self, residuals: Floats) -> tuple[float, Floats, Floats, Floats]:
+        """`log_density`, and its derivatives by r, by d and by K."""
+        solved, of_means = self._solve(residuals)
+        by_level = (solved**2 - self._precision_diagonal) / 2
+        by_offsets = (np.outer(of_means, of_means) - self._mean_precision) / 2
+        return float(self.log_density(residuals)), -solved, by_level, by_offsets
 
-        With one row, that is `log_density`.
-        """
-        solved, pulls = self._solve(rows)
+    def conditionals(self, residuals: Floats) -> Floats:
+        """ln p(r_i | all other r): a Gaussian that misses by (C⁻¹r)_i / C⁻¹_ii, with the variance
+        1 / C⁻¹_ii. See Bürkner, Gabry and Vehtari, Computational Statistics 36, 1243 (2021)."""
+        precision = np.maximum(self._precision_diagonal, 1e-30)
+        return (np.log(precision / (2 * np.pi)) - self.solve(residuals) ** 2 / precision) / 2
+
+    def simulate(self, rng: np.random.Generator) -> Floats:
+        """A draw of r."""
+        size = len(self.offsets)
+        root = np.linalg.cholesky(self.offsets + 1e-12 * np.eye(size))
+        offsets = (root @ rng.standard_normal(size))[self.table.nucleus_index]
+        return offsets + rng.normal(0, np.sqrt(self.level))
+
+    @cached_property
+    def _precision_diagonal(self) -> Floats:
+        """C⁻¹_ii."""
         index = self.table.nucleus_index
         share = 1 / (self.level * self._total_weights[index])
-        diagonal = (1 - share) / self.level + share**2 * self._mean_precision.diagonal()[index]
-        by_level = np.einsum("rk,rk->k", solved, solved) - diagonal
-        return -solved, by_level / 2, (np.dot(pulls.T, pulls) - self._mean_precision) / 2
+        return (1 - share) / self.level + share**2 * self._mean_precision.diagonal()[index]
 
     def _solve(self, residuals: Floats) -> tuple[Floats, Floats]:
         """C⁻¹r and M⁻¹r̄."""
         means = self.mean_residuals(residuals)
-        pulls = means @ self._mean_precision
-        offsets = means - pulls / self._total_weights
-        return (residuals - offsets[..., self.table.nucleus_index]) / self.level, pulls
+        of_means = means @ self._mean_precision
+        offsets = means - of_means / self._total_weights
+        return (residuals - offsets[..., self.table.nucleus_index]) / self.level, of_means
 
     @cached_property
     def mean_covariance(self) -> Floats:
-        """M, among the anchored nuclei."""
-        anchored = self.table.anchored
-        matrix = (
-            self.offsets.copy() if anchored.all() else self.offsets[..., anchored, :][..., anchored]
-        )
-        np.einsum("...ii->...i", matrix)[:] += 1 / self._total_weights[..., anchored]
+        """M, among the nuclei with a binding energy."""
+        known = self.table.has_binding_energy
+        matrix = self.offsets.copy() if known.all() else self.offsets[..., known, :][..., known]
+        np.einsum("...ii->...i", matrix)[:] += 1 / self._total_weights[..., known]
         return matrix
 
     @cached_property
@@ -91,11 +104,11 @@ class Covariance:
 
     @cached_property
     def _mean_precision(self) -> Floats:
-        """M⁻¹, with zeros for nuclei that are not anchored."""
-        anchored, precision = self.table.anchored, np.zeros_like(self.offsets)
-        if anchored.any():
+        """M⁻¹, with zeros for the nuclei without a binding energy."""
+        known, precision = self.table.has_binding_energy, np.zeros_like(self.offsets)
+        if known.any():
             root = lapack.dtrtri(self._factor, lower=True)[0]
-            if anchored.all():
+            if known.all():
                 return root.T @ root
-            precision[np.ix_(anchored, anchored)] = root.T @ root
+            precision[np.ix_(known, known)] = root.T @ root
         return precision

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from bayes_sd.arrays import Booleans, Floats, Integers
+from bayes_sd.display import Tabular, frame
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class LevelTable:
+class LevelTable(Tabular):
     """Levels, and the arrays that the likelihood needs. All have shape (levels,) unless stated."""
 
     levels: tuple[Level, ...]
@@ -66,7 +70,7 @@ class LevelTable:
     @cached_property
     def measurements(self) -> int:
         """The number of levels, less the reference levels whose energy is unknown."""
-        return len(self) - int(np.count_nonzero(~self.anchored))
+        return len(self) - int(np.count_nonzero(~self.has_binding_energy))
 
     @cached_property
     def references(self) -> Integers:
@@ -74,7 +78,11 @@ class LevelTable:
         return np.array([self._reference_row(nucleus) for nucleus in self.nuclei])
 
     @cached_property
-    def anchored(self) -> Booleans:
+    def is_reference(self) -> Booleans:
+        return np.isin(np.arange(len(self)), self.references)
+
+    @cached_property
+    def has_binding_energy(self) -> Booleans:
         """Whether each nucleus has an absolute energy, shape (nuclei,)."""
         return np.array([self.levels[row].kind == "absolute" for row in self.references])
 
@@ -85,7 +93,7 @@ class LevelTable:
 
     @cached_property
     def energies(self) -> Floats:
-        """Energies from the core. Those of a nucleus that is not `anchored` lack its offset."""
+        """Energies from the core. Where the binding energy is unknown, from the reference level."""
         reference = np.array([self.levels[row].energy for row in self.references])
         return reference[self.nucleus_index] + self.excitations
 
@@ -94,12 +102,24 @@ class LevelTable:
         """Each row's own experimental error."""
         return np.array([level.error for level in self.levels])
 
-    def rms(self, model_energies: Floats) -> float:
-        """The root-mean-square residual. A nucleus that is not anchored counts from its
-        reference."""
+    def measured_residuals(self, model_energies: Floats) -> Floats:
+        """Experiment less model. A nucleus without a binding energy counts from its reference."""
         residuals = self.energies - model_energies
-        residuals -= (residuals[self.references] * ~self.anchored)[self.nucleus_index]
+        return (
+            residuals - (residuals[self.references] * ~self.has_binding_energy)[self.nucleus_index]
+        )
+
+    def rms(self, model_energies: Floats) -> float:
+        residuals = self.measured_residuals(model_energies)
         return float(np.sqrt(residuals @ residuals / self.measurements))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each level, in MeV."""
+        return frame(
+            {"nucleus": str(lv.state.nucleus), "J": lv.state.two_j / 2, "T": lv.state.two_t / 2}
+            | {"n": lv.state.rank, "kind": lv.kind, "energy": lv.energy, "error": lv.error}
+            for lv in self.levels
+        )
 
     def _reference_row(self, nucleus: Nucleus) -> int:
         own = {row: lv for row, lv in enumerate(self.levels) if lv.state.nucleus == nucleus}
@@ -111,3 +131,31 @@ class LevelTable:
                 "its binding energy is unknown, one `excitation` row with energy 0."
             )
         return rows[0]
+
+
+def measured_ground_states(table: LevelTable) -> dict[Nucleus, State]:
+    """The lowest measured state of each nucleus in the table, and of its mirror.
+
+    Coulomb-subtracted energies are the same throughout an isospin multiplet, so the levels of
+    isobars compete too. That finds the T = 1 ground state of 34Cl, below its T = 0 levels, in 34S.
+    """
+    has_binding_energy = table.has_binding_energy[table.nucleus_index]
+    grounds = {}
+    for nucleus, is_known in zip(table.nuclei, table.has_binding_energy, strict=True):
+        rows = [
+            row
+            for row, state in enumerate(table.states)
+            if state.nucleus == nucleus
+            or (
+                is_known
+                and has_binding_energy[row]
+                and state.nucleus.mass == nucleus.mass
+                and state.two_t > nucleus.lowest_two_t
+            )
+        ]
+        lowest = table.states[rows[np.argmin(table.energies[rows])]]
+        grounds[nucleus] = State(nucleus, lowest.two_j, lowest.two_t, lowest.rank)
+    for nucleus, state in list(grounds.items()):
+        mirror = nucleus.mirror
+        grounds.setdefault(mirror, State(mirror, state.two_j, state.two_t, state.rank))
+    return grounds

@@ -1,51 +1,49 @@
-"""Mirror nuclei, which an isospin-symmetric model cannot tell apart."""
+"""Mirror nuclei, which an isospin-symmetric interaction cannot tell apart."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
-from statistics import fmean
 
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import Level, LevelTable
-from bayes_sd.shellmodel.nucleus import State
 
 
-def merge_mirrors(table: LevelTable) -> LevelTable:
-    """Move the levels of each Z > N nucleus into its mirror, if the table has that too.
+def without_mirror_twins(table: LevelTable) -> LevelTable:
+    """Leave out each level of a Z > N nucleus whose mirror level the table has too.
 
-    A level that both have becomes one, at the mean energy. They share their theory error, so as
-    two measurements they would agree too well, and shrink every error bar.
+    The two share their theory error, so together they would shrink every error bar, and the
+    proton-rich one carries a Coulomb shift. The nucleus keeps its other excitation energies.
     """
-    reference = {
-        n: table.states[row] for n, row in zip(table.nuclei, table.references, strict=True)
-    }
-    merged = [n for n in table.nuclei if n.protons > n.neutrons and n.mirror in reference]
-    for nucleus in merged:
-        if replace(reference[nucleus], nucleus=nucleus.mirror) != reference[nucleus.mirror]:
+    levels = {level.state: level for level in table.levels}
+    references = {table.states[row].nucleus: table.levels[row] for row in table.references}
+    for nucleus, own in references.items():
+        if nucleus.protons <= nucleus.neutrons or (twin := references.get(nucleus.mirror)) is None:
+            continue
+        if replace(own.state, nucleus=nucleus.mirror) != twin.state:
             raise InputError(
                 f"The mirrors {nucleus} and {nucleus.mirror} count from different levels. "
                 "Give both the same reference level."
             )
-        warnings.warn(f"{nucleus} is merged into its mirror {nucleus.mirror}.", stacklevel=2)
+        if own.kind == "absolute" and twin.kind != "absolute":
+            levels[twin.state] = replace(own, state=twin.state)
+        excited = [state for state in levels if state.nucleus == nucleus and state != own.state]
+        twins = [state for state in excited if replace(state, nucleus=nucleus.mirror) in levels]
+        levels[own.state] = Level(own.state, "excitation", 0.0, 0.0)
+        for state in twins + [own.state] * (twins == excited):
+            del levels[state]
+        if count := len(twins) + (own.kind == "absolute"):
+            warnings.warn(
+                f"{count} of the levels of {nucleus} are left out, since the table has them in its "
+                f"mirror {nucleus.mirror}.",
+                stacklevel=2,
+            )
 
-    twins: dict[State, list[Level]] = defaultdict(list)
-    for level in table.levels:
-        nucleus = level.state.nucleus
-        twins[
-            replace(level.state, nucleus=nucleus.mirror if nucleus in merged else nucleus)
-        ].append(level)
-    levels = []
-    for state, rows in twins.items():
-        rows = [row for row in rows if row.kind == "absolute"] or rows
-        levels.append(
-            Level(state, rows[0].kind, fmean(r.energy for r in rows), fmean(r.error for r in rows))
-        )
-
-    for state, count in Counter(s.hosted for s in twins).items():
+    measured = (lv.state.hosted for lv in levels.values() if lv.energy or lv.kind == "absolute")
+    for state, count in Counter(measured).items():
         if count > 1:
             warnings.warn(
                 f"{count} rows are analogues of {state}, and count as independent though they "
                 "share their theory error. Keep one.",
                 stacklevel=2,
             )
-    return LevelTable(tuple(levels))
+    return LevelTable(tuple(levels.values()))

@@ -1,32 +1,189 @@
-"""The prior on the interaction's parameters."""
+"""The prior on the interaction's parameters λ, in MeV:
 
-from dataclasses import dataclass
+ln p = −(λ − centre)ᵀ precision (λ − centre) / 2,    on    λ = start + (the free directions).
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
 import numpy as np
+from scipy import linalg
 
 from bayes_sd.arrays import Floats
+from bayes_sd.errors import InputError
+from bayes_sd.shellmodel.interaction import Interaction, parameter_names, two_body_terms
+from bayes_sd.shellmodel.space import ValenceSpace
+
+Combinations = Mapping[str, Mapping[str, float]]
+_WIDEST = 5.0
+_NARROWEST = 1e-4
+"""MeV. A Gaussian that is narrower than this in some direction counts as singular."""
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterPrior:
+    """`directions` is orthonormal, shape (parameters, free). A flat prior has no precision."""
+
+    centre: Floats
+    directions: Floats
+    precision: Floats
+
+    def log_density(self, parameters: Floats) -> Floats:
+        shifts = parameters - self.centre
+        return -np.sum(shifts @ self.precision * shifts, axis=-1) / 2
+
+    def gradient(self, parameters: Floats) -> Floats:
+        return self.precision @ (self.centre - parameters)
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """λ = centre + directions · θ, with θ flat or, given a `width` in MeV, independent Gaussians.
+    """What is assumed of the parameters before the data. With no arguments it is flat.
 
-    `directions` has orthonormal columns, shape (parameters, free). Everything orthogonal to them is
-    held at the centre.
+    Parameters are named as in `Interaction.names`, and all energies are in MeV.
+
+    Attributes:
+        width: of independent Gaussians.
+        widths: by parameter, in place of `width`. One that has neither stays flat.
+        centre: of the Gaussian, as an interaction or by parameter. The default is the start.
+        covariance: MeV², in the order of the parameters. The widths add to it in quadrature.
+        fixed: parameters that are held at their starting values.
+        combinations: vary only these, each given as weights by parameter. `"monopoles"` stands for
+            the single-particle energies and the centroids of the diagonal two-body elements.
+        free_combinations: vary only so many of the directions that the levels determine best.
     """
 
-    centre: Floats
-    directions: Floats
     width: float | None = None
+    widths: Mapping[str, float] = field(default_factory=dict)
+    centre: Interaction | Mapping[str, float] = field(default_factory=dict)
+    covariance: Floats | None = None
+    fixed: Sequence[str] = ()
+    combinations: Literal["monopoles"] | Combinations | None = None
+    free_combinations: int | None = None
+
+    @classmethod
+    def from_draws(cls, start: Interaction, draws: Floats, width: float | None = None) -> Self:
+        """The Gaussian with the mean and the covariance of `draws`, shape (draws, parameters)."""
+        draws = np.asarray(draws, float)
+        if draws.ndim != 2 or draws.shape[1] != len(start.values) or len(draws) < 2:
+            raise InputError(
+                f"A covariance needs at least 2 sets of {len(start.values)} parameters, not an "
+                f"array of shape {draws.shape}."
+            )
+        return cls(width, centre=start.with_values(draws.mean(axis=0)), covariance=np.cov(draws.T))
+
+    @classmethod
+    def from_interactions(
+        cls, start: Interaction, interactions: Iterable[Interaction], width: float | None = None
+    ) -> Self:
+        """The Gaussian of a set of interactions, such as ab initio ones. Fewer of them than there
+        are parameters leave some directions without spread, and then need a `width`."""
+        return cls.from_draws(
+            start, np.array([_values_like(start, i) for i in interactions]), width
+        )
 
     @property
-    def precision(self) -> float:
-        """1/width², in 1/MeV²."""
-        return 0.0 if self.width is None else self.width**-2
+    def is_gaussian(self) -> bool:
+        return bool(self.width or self.widths or self.covariance is not None)
 
-    def log_density(self, parameters: Floats) -> Floats:
-        """Up to a constant."""
-        return -self.precision / 2 * np.sum((parameters - self.centre) ** 2, axis=-1)
+    @property
+    def leans_on_start(self) -> bool:
+        return bool(self.is_gaussian or self.fixed or self.combinations or self.free_combinations)
 
-    def gradient(self, parameters: Floats) -> Floats:
-        return self.precision * (self.centre - parameters)
+    def centres(self, start: Interaction) -> dict[str, float]:
+        """By name, where they are given."""
+        if not isinstance(self.centre, Interaction):
+            return {name: float(value) for name, value in self.centre.items()}
+        return dict(zip(start.names, _values_like(start, self.centre).tolist(), strict=True))
+
+    def basis(self, start: Interaction) -> dict[str, Floats]:
+        """The combinations of parameters that may vary, by name, before `free_combinations`."""
+        if self.combinations == "monopoles":
+            wanted = monopoles(start.space)
+        elif isinstance(self.combinations, str):
+            raise InputError(
+                f'prior.combinations is "monopoles" or a table, not {self.combinations!r}.'
+            )
+        else:
+            wanted = self.combinations or {name: {name: 1.0} for name in start.names}
+        is_free = 1 - _by_parameter(start, "fixed", dict.fromkeys(self.fixed, 1.0), 0)
+        basis = {
+            k: _by_parameter(start, "combinations", own, 0) * is_free for k, own in wanted.items()
+        }
+        return {name: weights for name, weights in basis.items() if weights.any()}
+
+    def of(self, start: Interaction) -> ParameterPrior:
+        """As arrays, before `free_combinations`, which needs the levels' Hessian."""
+        basis = np.reshape(list(self.basis(start).values()), (-1, len(start.values))).T
+        free = basis.shape[1]
+        if not 1 <= (self.free_combinations or free) <= free:
+            raise InputError(
+                f"[prior] leaves {free} parameters to fit. At least one, and any "
+                "free_combinations, must be among them."
+            )
+        if np.linalg.matrix_rank(basis) < free:
+            raise InputError("One of prior.combinations is a sum of the others. Leave it out.")
+        if self.centres(start) and not self.is_gaussian:
+            raise InputError("A flat prior has no centre. Give a width or a covariance too.")
+        centre = _by_parameter(start, "centre", self.centres(start), start.values)
+        directions = linalg.orth(basis) if self.combinations else basis
+        return ParameterPrior(centre, directions, self._precision(start, directions))
+
+    def _precision(self, start: Interaction, directions: Floats) -> Floats:
+        for width in (*self.widths.values(), *([] if self.width is None else [self.width])):
+            if not 0 < width <= _WIDEST:
+                raise InputError(f"A width of the prior is {width:g}. Give 0 to {_WIDEST:g} MeV.")
+        widths = _by_parameter(start, "widths", self.widths, self.width or 0)
+        if self.covariance is None:
+            return np.diag(np.divide(1, widths**2, out=0 * widths, where=widths > 0))
+        covariance = np.asarray(self.covariance, float)
+        is_square = covariance.shape == (len(widths),) * 2 and np.isfinite(covariance).all()
+        if not is_square or not np.allclose(covariance, covariance.T):
+            raise InputError(
+                f"The prior's covariance must be a symmetric {len(widths)} × {len(widths)} matrix "
+                "of finite numbers."
+            )
+        covariance = covariance + np.diag(widths**2)
+        # A parameter that was held in the draws behind the covariance may be held here too.
+        kept = np.ix_(*2 * [(np.diag(covariance) > _NARROWEST**2) | directions.any(axis=1)])
+        if closed := np.count_nonzero(np.linalg.eigvalsh(covariance[kept]) < _NARROWEST**2):
+            raise InputError(
+                f"The prior's covariance has no spread in {closed} of its directions, as when it "
+                "comes from fewer interactions than there are parameters. Add a width, such as 0.1."
+            )
+        precision = np.zeros_like(covariance)
+        precision[kept] = np.linalg.inv(covariance[kept])
+        return precision
+
+
+def monopoles(space: ValenceSpace) -> Combinations:
+    """Each single-particle energy, and each equal shift of ⟨ab; JT|V|ab; JT⟩ over all J."""
+    names, orbits = parameter_names(space), space.orbits
+    found = {name: {name: 1.0} for name in names[: len(orbits)]}
+    for name, (a, b, c, d, _, t) in zip(names[len(orbits) :], two_body_terms(space), strict=True):
+        if (a, b) == (c, d):
+            found.setdefault(f"monopole({orbits[a]} {orbits[b]}; T={t})", {})[name] = 1.0
+    return found
+
+
+def _values_like(start: Interaction, other: Interaction) -> Floats:
+    """The other's parameters in the start's mass scaling, where the two agree at mid-shell."""
+    if other.space != start.space:
+        raise InputError(
+            f"The prior has an interaction of the {other.space.name} space, but the fit is in the "
+            f"{start.space.name} space."
+        )
+    mass = 2 * start.space.core + start.space.size
+    return other.values * (other.mass_factors(mass) / start.mass_factors(mass))
+
+
+def _by_parameter(
+    start: Interaction, key: str, given: Mapping[str, float], default: float | Floats
+) -> Floats:
+    values = default + np.zeros(len(start.values))
+    for name, value in given.items():
+        if not np.isfinite(value):
+            raise InputError(f"prior.{key} gives {name} as {value}. Write a finite number.")
+        values[start.index(name, f"prior.{key}")] = value
+    return values

@@ -1,12 +1,12 @@
-"""Named quantities, their exact values, and their distributions over draws of the interaction."""
+"""The exact values of observables, and their distributions over draws of the interaction."""
 
-from bayes_sd.observables.constants import Constant, Constants
+from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables.evaluation import Value, evaluate
-from bayes_sd.observables.labels import measured_ground_states
-from bayes_sd.observables.names import expectation, parse_observable, strength
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
 from bayes_sd.observables.propagation import propagate
-from bayes_sd.observables.quantities import Observable
+from bayes_sd.quantities.constants import Constant, Constants
+from bayes_sd.quantities.kinds import Observable
+from bayes_sd.quantities.names import expectation, parse_observable, strength
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 
 __all__ = [

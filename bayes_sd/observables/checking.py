@@ -1,26 +1,34 @@
-"""Emulating draws, and refining the emulator until exact solves confirm it."""
+"""Emulating the draws of a request, to an accuracy that exact solves confirm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
+from bayes_sd.emulator.building import CHECKING, build, grow_until_accurate
+from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
-from bayes_sd.observables.continuation import emulate, region_covering
-from bayes_sd.observables.exact import is_core, solve_exactly
-from bayes_sd.observables.quantities import Observable, values_of
+from bayes_sd.emulator.training import Truncation, Truncations
 from bayes_sd.observables.request import Request
-from bayes_sd.observables.solutions import Group, Samples, Solution
 from bayes_sd.observables.statistics import Band, resolution_of
+from bayes_sd.quantities.kinds import Observable, values_of
+from bayes_sd.quantities.solution import Solution
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.transitions.exact import is_core, solve_exactly
+from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets
 from bayes_sd.tasks import Runner
 
+FOR_PREDICTIONS = Truncations(
+    Truncation(dropped=3e-4, lost=3e-5),
+    Truncation(window=1.2, dropped=1e-4, lost=3e-6, residual=5e-4),
+)
 ALLOWED_SHARE = 0.1
 """Of an interval's half-width: the largest error that an emulator may make on a checked draw."""
 MAX_GROWTHS = 2
 TYPICAL_CHECKS = 5
-STRAINED_CHECKS = 2
+FAR_CHECKS = 2
 _MARGIN = 2.5
-_TOO_FEW_TO_EMULATE = 2 * (TYPICAL_CHECKS + STRAINED_CHECKS + 1)
+_TOO_FEW_TO_EMULATE = 2 * (TYPICAL_CHECKS + FAR_CHECKS + 1)
 
 
 @dataclass(frozen=True)
@@ -58,65 +66,68 @@ def solve_checked(
     """
     centre, count = request.centre, len(draws)
     points = draws if extra is None else np.vstack([draws, extra])
-    region = region_covering(region, draws)
-    first = MAX_GROWTHS + 1 if len(points) <= _TOO_FEW_TO_EMULATE else 0
-    growths = {g: MAX_GROWTHS + 1 if is_core(centre, g) else first for g in request.groups}
-    samples: dict[Group, Samples] = {}
-    rows: dict[Group, Integers] = {}
-    truths: dict[Group, Samples] = {}
-    pending = list(request.groups)
-    while pending:
-        emulated = {group: growths[group] for group in pending if growths[group] <= MAX_GROWTHS}
-        for group, (own, strain) in emulate(region, emulated, points, runner).items():
-            samples[group] = own
-            rows.setdefault(group, _rows_to_check(strain[:count], own.overlaps[:count]))
-        unchecked = {group: draws[rows[group]] for group in emulated if group not in truths}
-        truths |= solve_exactly(centre, unchecked, runner, "Checking the emulator")
-        exact = {group: points for group in pending if group not in emulated}
-        samples |= solve_exactly(centre, exact, runner, "Solving exactly")
-        rows = {group: own for group, own in rows.items() if group not in exact}
+    emulated = [group for group in request.groups if not is_core(centre, group)]
+    if len(points) <= _TOO_FEW_TO_EMULATE or not emulated:
+        return solve_all_exactly(request, points, runner), [None] * len(request.observables)
 
-        solution = request.solution(samples)
-        corrected = request.solution(
-            samples | {g: samples[g].with_rows(own, truths[g]) for g, own in rows.items()}
-        )
-        checks: list[EmulatorCheck | None] = []
-        failed: set[Group] = set()
-        for observable in request.observables:
-            groups = {solution.group(label) for label in observable.labels} & rows.keys()
-            if not groups:
-                checks.append(None)
-                continue
-            checked = np.unique(np.concatenate([rows[group] for group in groups]))
-            growth = max(growths[group] for group in groups)
-            check = _check(request, observable, (solution, corrected), checked, count, growth)
-            checks.append(check)
-            failed |= set() if check.passed else groups
-        pending = [group for group in request.groups if group in failed]
-        for group in pending:
-            growths[group] += 1
-    return solution, checks
+    def exactly(groups: list[Isobars]) -> dict[Isobars, Solved]:
+        return solve_exactly(centre, dict.fromkeys(groups, points), runner, "Solving exactly")
+
+    states = [state for group in emulated for state in group.states]
+    links = [link for group in emulated for link in group.links]
+    targets = Targets(centre.space, states, further_links=links)
+    emulator = build(region.covering(draws), targets, runner, truncation=FOR_PREDICTIONS)
+    emulator = replace(emulator, extrapolates=True)
+    solved = exactly([g for g in request.groups if g not in emulated])
+    solved |= emulator.solve(points, runner)
+    rows = {g: _rows_to_check(emulator, g, draws, solved[g].overlaps[:count]) for g in emulated}
+    truths = solve_exactly(centre, {g: draws[own] for g, own in rows.items()}, runner, CHECKING)
+
+    def checks(emulator: Emulator) -> list[EmulatorCheck | None]:
+        corrected = solved | {g: solved[g].with_rows(own, truths[g]) for g, own in rows.items()}
+        solutions = request.solution(solved), request.solution(corrected)
+        return [_check(request, o, solutions, rows, count, emulator) for o in request.observables]
+
+    def too_coarse(emulator: Emulator) -> set[Nucleus]:
+        if emulator.growth:
+            solved.update(emulator.solve(points, runner))
+        pairs = zip(request.observables, checks(emulator), strict=True)
+        failed = (observable for observable, check in pairs if check and not check.passed)
+        return {state.host for each in failed for state in request.states(each).values()}
+
+    emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTHS, runner)
+    beyond = [group for group in emulated if group.hosts & failed]
+    solved |= exactly(beyond)
+    for group in beyond:
+        del rows[group]
+    return request.solution(solved), checks(emulator)
 
 
-def _rows_to_check(strain: Floats, overlaps: Floats) -> Integers:
-    """Evenly spaced draws, those that strain the basis most, and the one that mixes states most."""
-    typical = np.linspace(0, len(strain) - 1, TYPICAL_CHECKS).astype(int)
+def _rows_to_check(emulator: Emulator, group: Isobars, draws: Floats, overlaps: Floats) -> Integers:
+    """Evenly spaced draws, the furthest for these nuclei, and the one that mixes states most."""
+    distance = replace(emulator, reduced={group: emulator.reduced[group]}).distance(draws)
+    typical = np.linspace(0, len(draws) - 1, TYPICAL_CHECKS).astype(int)
     most_mixed = np.abs(overlaps - 0.5).min(axis=1).argmin()
-    return np.unique(np.r_[typical, np.argsort(strain)[-STRAINED_CHECKS:], most_mixed])
+    return np.unique(np.r_[typical, np.argsort(distance)[-FAR_CHECKS:], most_mixed])
 
 
 def _check(
     request: Request,
     observable: Observable,
     solutions: tuple[Solution, Solution],
-    checked: Integers,
+    rows: dict[Isobars, Integers],
     count: int,
-    growth: int,
-) -> EmulatorCheck:
+    emulator: Emulator,
+) -> EmulatorCheck | None:
+    groups = {solutions[0].group(label) for label in observable.labels} & rows.keys()
+    if not groups:
+        return None
+    checked = np.unique(np.concatenate([rows[group] for group in groups]))
     emulated, corrected = (values_of(observable, s, request.constants.values) for s in solutions)
     errors = np.abs(emulated - corrected)[checked]
     half_width = Band.from_draws(emulated[:count]).half_width
     allowed = max(ALLOWED_SHARE * half_width, resolution_of(emulated))
+    growth = max(emulator.growth.get(host, 0) for group in groups for host in group.hosts)
     return EmulatorCheck(
         float(errors.max()), float(np.sqrt(np.mean(errors**2))), allowed, len(checked), growth
     )

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.observables.labels import Label, StateLabel
 from bayes_sd.observables.request import Request
-from bayes_sd.observables.solutions import Solution
-from bayes_sd.shellmodel.energies import ExactEnergies
-from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL
+from bayes_sd.quantities.labels import Label, StateLabel
+from bayes_sd.quantities.solution import Solution
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL
 from bayes_sd.tasks import Runner
 
 _SWAPPED = 0.5

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from bayes_sd.observables.constants import DEFAULT_CONSTANTS, Constant, Constants
-from bayes_sd.observables.exact import solve_exactly
-from bayes_sd.observables.quantities import values_of
 from bayes_sd.observables.request import Observables, Request
+from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constant, Constants
+from bayes_sd.quantities.kinds import values_of
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.transitions.exact import solve_exactly
 from bayes_sd.tasks import Runner
 
 

@@ -31,7 +31,7 @@ def stencil(region: Region) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Linearisation:
+class LinearForm:
     """O(λ₀), ∂O/∂z with shape (components,), and the rms by which they miss the trial draws."""
 
     value: float

@@ -6,12 +6,11 @@ from math import copysign, hypot
 
 import numpy as np
 
-from bayes_sd.calibration.amplitudes import MeasuredAmplitude
 from bayes_sd.calibration.masses import Masses
 from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.observables.constants import ConstantValues
-from bayes_sd.observables.labels import Ground, Label
-from bayes_sd.observables.quantities import (
+from bayes_sd.observables.statistics import Band
+from bayes_sd.quantities.constants import ConstantValues
+from bayes_sd.quantities.kinds import (
     Combination,
     Energy,
     LogFt,
@@ -19,8 +18,9 @@ from bayes_sd.observables.quantities import (
     Moment,
     Observable,
 )
-from bayes_sd.observables.solutions import Transition
-from bayes_sd.observables.statistics import Band
+from bayes_sd.quantities.labels import Ground, Label
+from bayes_sd.quantities.measured import MeasuredAmplitude
+from bayes_sd.quantities.solution import Transition
 from bayes_sd.shellmodel.nucleus import State
 
 
@@ -81,7 +81,10 @@ class Measurements:
             lighter, own = (self.masses.get(label.nucleus) for label in energy.labels)
             if not (lighter and own and lighter.is_measured and own.is_measured):
                 return None
-            return Measured(own.energy - lighter.energy, hypot(own.error, lighter.error))
+            separation = own.energy - lighter.energy
+            # The mass of an unbound nucleus is measured from that of the one that it decays to.
+            variance = own.error**2 + copysign(lighter.error**2, separation)
+            return Measured(separation, abs(variance) ** 0.5)
         wanted = [states[label] for label in energy.labels]
         if wanted[1:] == wanted[:1]:
             return None
@@ -90,7 +93,7 @@ class Measurements:
                 continue
             row, *zero = (table.states.index(state) for state in wanted)
             nucleus = table.nucleus_index[row]
-            if zero or table.anchored[nucleus]:
+            if zero or table.has_binding_energy[nucleus]:
                 # The error of the reference level moves all its nucleus's levels alike.
                 rows = {row, *zero} - {table.references[nucleus]}
                 rows |= set() if zero else {table.references[nucleus]}

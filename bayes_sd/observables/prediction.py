@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.display import Tabular, frame
 from bayes_sd.observables.checking import EmulatorCheck
-from bayes_sd.observables.constants import Constant
-from bayes_sd.observables.labels import Label
 from bayes_sd.observables.measured import Measured
-from bayes_sd.observables.quantities import Observable
 from bayes_sd.observables.statistics import Band, Drivers
+from bayes_sd.quantities.constants import Constant
+from bayes_sd.quantities.kinds import Observable
+from bayes_sd.quantities.labels import Label
 from bayes_sd.shellmodel.nucleus import State
 
 if TYPE_CHECKING:
+    import pandas
     import xarray
 
 Method = Literal["emulator", "exact", "linear"]
@@ -85,8 +87,8 @@ class Estimate:
 
     @property
     def pull(self) -> float | None:
-        """How many σ the measured value lies above the median."""
-        return self.measured.pull(self.band) if self.measured else None
+        """How many σ the measured value lies above the median. It needs a theory error."""
+        return self.measured.pull(self.band) if self.measured and self.theory else None
 
     def to_dict(self) -> dict[str, Any]:
         parts = {
@@ -110,7 +112,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(Tabular):
     """Estimates in the order asked for, found by name or position, and their `correlation`."""
 
     estimates: Sequence[Estimate]
@@ -134,6 +136,15 @@ class Prediction:
             "correlation": self.correlation.tolist(),
             "draws": len(self[0].draws),
         }
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each observable. `to_dataset` has the draws."""
+        return frame(
+            {"observable": e.name, **asdict(e.band), "unit": e.unit, "start": e.start}
+            | {"measured": e.measured and e.measured.value, "pull": e.pull}
+            | {"remarks": "; ".join(e.remarks + e.warnings + e.provenance)}
+            for e in self
+        ).set_index("observable")
 
     def to_dataset(self) -> "xarray.Dataset":
         """`value` and `parameter_only` by draw and observable.

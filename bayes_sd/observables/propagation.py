@@ -12,21 +12,21 @@ from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly, solve_checked
-from bayes_sd.observables.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
 from bayes_sd.observables.crossings import crossing_warnings
-from bayes_sd.observables.exact import solve_exactly
-from bayes_sd.observables.labels import Label
-from bayes_sd.observables.linear import Linearisation, stencil, trial_draws
+from bayes_sd.observables.linear import LinearForm, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
-from bayes_sd.observables.quantities import Observable, energy_labels, matrix_elements, values_of
 from bayes_sd.observables.remarks import lacking, open_channels, provenance
 from bayes_sd.observables.request import Observables, Request
-from bayes_sd.observables.solutions import Solution
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
 from bayes_sd.observables.theory import amplitude_errors, calibrated_constants, energy_errors
+from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
+from bayes_sd.quantities.kinds import Observable, energy_labels, matrix_elements, values_of
+from bayes_sd.quantities.labels import Label
+from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.transitions.exact import solve_exactly
 from bayes_sd.tasks import Runner
 
 
@@ -66,7 +66,7 @@ def propagate(
     region = Region(centre, region.axes)
     of_constants, of_unknowns, of_energies, of_amplitudes = np.random.default_rng(seed).spawn(4)
     operators = calibration.operators if calibration else {}
-    unknowns = {name: own.unknowns.draw(len(draws), of_unknowns) for name, own in operators.items()}
+    unknowns = {name: own.draw(len(draws), of_unknowns) for name, own in operators.items()}
     calibrated = calibrated_constants(constants, operators, with_errors=theory_error)
     request = Request.prepare(
         observables, centre, replace(constants, **calibrated), ground_states or {}, runner
@@ -85,12 +85,12 @@ def propagate(
 
     crossings = crossing_warnings(request, solution, draws, len(solved), runner)
 
-    lines: list[Linearisation | None] = [None] * len(checks)
+    lines: list[LinearForm | None] = [None] * len(checks)
     in_draws = solution
     if method == "linear":
         trials = _components(region, solved)
         lines = [
-            Linearisation.from_values(values_of(each, solution, request.constants.values), trials)
+            LinearForm.from_values(values_of(each, solution, request.constants.values), trials)
             for each in request.observables
         ]
         in_draws = solution.taken(np.full(len(draws), len(solved)))
@@ -189,7 +189,7 @@ def _with_comparisons(
 
 
 def _estimate(
-    inputs: _Inputs, observable: Observable, check: EmulatorCheck | None, line: Linearisation | None
+    inputs: _Inputs, observable: Observable, check: EmulatorCheck | None, line: LinearForm | None
 ) -> Estimate:
     request, solution, axes = inputs.request, inputs.solution, inputs.region.axes
     used, names = request.constants_used(observable), request.centre.names

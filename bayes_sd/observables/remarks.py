@@ -5,13 +5,20 @@ import numpy as np
 
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.calibration.masses import Masses, thresholds
-from bayes_sd.observables.constants import Constants
-from bayes_sd.observables.labels import Ground, Label, StateLabel
-from bayes_sd.observables.quantities import LogFt, Observable, energy_labels, matrix_elements
 from bayes_sd.observables.request import Request
-from bayes_sd.observables.solutions import Solution
 from bayes_sd.observables.theory import ground_states_of, is_proton_rich
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.quantities.constants import Constants
+from bayes_sd.quantities.kinds import (
+    Energy,
+    LogFt,
+    Observable,
+    energy_labels,
+    leaves,
+    matrix_elements,
+)
+from bayes_sd.quantities.labels import Ground, Label, StateLabel
+from bayes_sd.quantities.solution import Solution
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.tasks import Runner
 
 
@@ -23,11 +30,17 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
             lacks.append("a theory error")
         elif isinstance(element, LogFt) and not element.has_amplitude:
             lacks.append("isospin mixing and radiative corrections")
+    table = calibration.energies.kriging.mode.errors.table
+    shifted = {nucleus.mirror for nucleus in table.nuclei if nucleus.protons > nucleus.neutrons}
     for state in (request.resolution.states[label] for label in energy_labels(observable)):
-        if is_proton_rich(state) and calibration.mirrors is None:
-            lacks.append("the Coulomb shift")
-        elif not is_proton_rich(state) and state.nucleus != state.host:
+        if state.two_t != state.nucleus.lowest_two_t:
             lacks.append("isospin breaking in an analogue state")
+        if calibration.mirrors is None and (is_proton_rich(state) or state.nucleus in shifted):
+            lacks.append("the Coulomb shift")
+    energies = [leaf for leaf in leaves(observable) if isinstance(leaf, Energy)]
+    is_binding = any(len({label.nucleus for label in e.labels}) == len(e.labels) for e in energies)
+    if is_binding and not table.has_binding_energy.any():
+        lacks.append("a calibration on binding energies")
     return list(dict.fromkeys(lacks))
 
 
@@ -48,13 +61,20 @@ def provenance(observable: Observable, calibration: Calibration, given: Constant
 def open_channels(
     request: Request, masses: Masses, solution: Solution, runner: Runner
 ) -> dict[Label, str]:
-    """For each named level whose energy is used and lies above particle thresholds, which ones.
+    """For each level whose energy is used and lies above particle thresholds, which ones.
 
     Its excitation energy is the median of the `solution`. If that lacks the ground state, it is
     the one at the centre.
     """
     used = {label for o in request.observables for label in energy_labels(o)}
-    levels = [lb for lb in used if isinstance(lb, StateLabel) and thresholds(masses, lb.nucleus)]
+    channels = {
+        lb: "beyond the mass table, so probably unbound" for lb in used if _is_beyond(masses, lb)
+    }
+    # An excitation energy's own line speaks of the level, and not of its ground state too.
+    named = {label.nucleus for label in used if isinstance(label, StateLabel)}
+    levels = [
+        lb for lb in used - channels.keys() if isinstance(lb, StateLabel) or lb.nucleus not in named
+    ]
     alone = sorted((lb for lb in levels if Ground(lb.nucleus) not in used), key=str)
     heights = {
         label: float(np.median(solution.energy(label) - solution.energy(Ground(label.nucleus))))
@@ -68,9 +88,15 @@ def open_channels(
         exact = ExactEnergies(request.centre, states, runner, "Finding excitation energies")
         (energies,) = exact.energies(request.centre.values[None])
         heights |= zip(alone, energies[::2] - energies[1::2], strict=True)
-    channels: dict[Label, str] = {}
     for label, height in heights.items():
         limits = thresholds(masses, label.nucleus).items()
         if passed := [f"{name} {limit:.2f}" for name, limit in limits if limit < height]:
             channels[label] = f"above threshold: {', '.join(passed)} MeV"
+            if any(each.startswith("neutron") for each in passed):
+                channels[label] += "; bar lacks the continuum"
     return channels
+
+
+def _is_beyond(masses: Masses, label: Label) -> bool:
+    """Whether the table has its element, but not this isotope."""
+    return label.nucleus not in masses and any(n.protons == label.nucleus.protons for n in masses)

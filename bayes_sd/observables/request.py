@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Self
 
 from bayes_sd.errors import InputError
-from bayes_sd.observables.constants import Constant, Constants
-from bayes_sd.observables.labels import Ground, Label, Resolution, resolve
-from bayes_sd.observables.names import parse_observable
-from bayes_sd.observables.quantities import Observable, matrix_elements
-from bayes_sd.observables.solutions import Group, Samples, Solution, form_groups
+from bayes_sd.quantities.constants import Constant, Constants
+from bayes_sd.quantities.kinds import Observable, matrix_elements
+from bayes_sd.quantities.labels import Ground, Label, Resolution, resolve
+from bayes_sd.quantities.names import parse_observable
+from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, isobar_groups
 from bayes_sd.tasks import Runner
 
 Observables = str | Observable | Sequence[str | Observable]
@@ -29,7 +30,7 @@ class Request:
     constants: Constants
     ground_states: Mapping[Nucleus, State]
     resolution: Resolution
-    groups: Sequence[Group]
+    groups: Sequence[Isobars]
 
     @classmethod
     def prepare(
@@ -56,11 +57,11 @@ class Request:
         labels = [label for observable in observables for label in observable.labels]
         resolution = resolve(labels, centre, ground_states, runner)
         links = [link for element in elements for link in element.links(resolution.states)]
-        groups = form_groups([state.hosted for state in resolution.states.values()], links)
+        groups = isobar_groups(resolution.states.values(), links)
         return cls(observables, centre, constants, ground_states, resolution, groups)
 
-    def solution(self, samples: Mapping[Group, Samples]) -> Solution:
-        return Solution(self.centre.space, self.resolution.states, samples)
+    def solution(self, solved: Mapping[Isobars, Solved]) -> Solution:
+        return Solution(self.centre.space, self.resolution.states, solved)
 
     def states(self, observable: Observable) -> dict[Label, State]:
         return {label: self.resolution.states[label] for label in observable.labels}

@@ -9,16 +9,16 @@ from bayes_sd.calibration.amplitudes import OperatorCalibration, error_scale
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.calibration.drift import Levels
 from bayes_sd.calibration.mirrors import Structure
-from bayes_sd.calibration.regression import DEGREES_OF_FREEDOM
 from bayes_sd.emulator.region import Region
-from bayes_sd.observables.constants import Constant, Constants, ConstantValues
-from bayes_sd.observables.labels import Ground, resolve
-from bayes_sd.observables.quantities import energy_labels, matrix_elements
+from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.observables.request import Request
-from bayes_sd.observables.solutions import Solution, Transition
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
+from bayes_sd.quantities.kinds import energy_labels, matrix_elements
+from bayes_sd.quantities.labels import Ground, resolve
+from bayes_sd.quantities.solution import Solution, Transition
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.solver import ENERGY_RESIDUAL
 from bayes_sd.tasks import Runner
 
 
@@ -140,7 +140,4 @@ def _coulomb_shifts(
     pairs = [(state, grounds[state.nucleus]) for state in hosted]
     structure = Structure.solve(request.centre, pairs, calibration.masses, runner)
     whole = dict(zip(hosted, calibration.mirrors.draw(pairs, structure, count, rng), strict=True))
-    shifts = {s: whole[s.hosted] * s.nucleus.lowest_two_t / s.two_t for s in states}
-    # The fit has already met the shift of a proton-rich nucleus that its table names.
-    fitted = calibration.energies.kriging.mode.errors.table.nuclei
-    return {s: own - np.median(own) * (s.nucleus in fitted) for s, own in shifts.items()}
+    return {s: whole[s.hosted] * s.nucleus.lowest_two_t / s.two_t for s in states}

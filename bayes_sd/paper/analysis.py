@@ -9,18 +9,18 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.region import Region
+from bayes_sd.inference.accuracy import train_around
+from bayes_sd.inference.fit import Fit
 from bayes_sd.laplace.approximation import Laplace, principal_components
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.observables import Constants, Prediction, propagate
 from bayes_sd.paper.differences import finite_curvatures
-from bayes_sd.study.fit import Fit
-from bayes_sd.study.fitting import train_around
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.normality import NormalityTest, kolmogorov_smirnov, tail_sensitive
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Outcome:
     """What one method makes of the fit. Arrays have shape (levels,) and are in MeV, unless stated.
 
     Attributes:
@@ -39,8 +39,8 @@ class Posterior:
     @classmethod
     def from_laplace(cls, fit: Fit, prediction: Prediction) -> Self:
         """About the starting interaction, with σ² the diagonal of J C Jᵀ (Eq. 21)."""
-        start, linear = fit.start, linearised_start(fit)
-        sigmas = np.linalg.norm(start.jacobian @ start.axes, axis=1)
+        start, linear = fit.start, fit.at_start
+        sigmas = np.linalg.norm(linear.jacobian @ start.axes, axis=1)
         return cls(start.eigenvalues, linear.residuals, _errors(linear), sigmas, prediction)
 
     @classmethod
@@ -72,16 +72,10 @@ class Analysis:
     `central` is each observable at the starting interaction."""
 
     fit: Fit
-    laplace: Posterior
-    mcmc: Posterior
+    laplace: Outcome
+    mcmc: Outcome
     corrected: Mapping[float, Floats]
     central: Mapping[str, float]
-
-
-def linearised_start(fit: Fit) -> Linearised:
-    start = fit.start
-    errors = fit.mode.errors.with_values(start.scales)
-    return Linearised(errors, fit.mode.prior, start.mean, start.energies, start.jacobian)
 
 
 def corrected_eigenvalues(fit: Fit, step: float, runner: Runner) -> Floats:
@@ -94,8 +88,8 @@ def corrected_eigenvalues(fit: Fit, step: float, runner: Runner) -> Floats:
     if step:
         curvatures = finite_curvatures(model.interaction, model.table.states, step, runner)
     else:
-        curvatures = train_around(fit, start, runner)[0].curvatures(start.mean)
-    hessian = linearised_start(fit).full_hessian(start.scales, curvatures)
+        curvatures = train_around(fit, start, runner).curvatures(start.mean)
+    hessian = fit.at_start.full_hessian(fit.at_start.values, curvatures)
     return principal_components(hessian, start.components.T)[0]
 
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
-from bayes_sd.shellmodel.energies import Counts, hosts
+from bayes_sd.shellmodel.eigen.energies import Counts, hosts
+from bayes_sd.shellmodel.eigen.solver import Eigenstates, solve
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.solver import Eigenstates, solve
 from bayes_sd.tasks import Runner
 
 RESIDUAL_PER_STEP = 0.03

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bayes_sd.errors import InputError
-from bayes_sd.formats.models import Model
 from bayes_sd.formats.records import write_json
+from bayes_sd.likelihood.model import Model
 from bayes_sd.study import claim
 
 DEFAULT = Path("chains", "reproduction")

@@ -12,22 +12,22 @@ import numpy as np
 from bayes_sd import api
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.formats.models import Model, load_model
+from bayes_sd.formats.models import load_model
 from bayes_sd.formats.records import write_atomically, write_json
+from bayes_sd.likelihood.model import Model
 from bayes_sd.observables import evaluate
 from bayes_sd.paper import folder as layout
-from bayes_sd.paper.analysis import Analysis, Posterior, corrected_eigenvalues, predict_about
+from bayes_sd.paper.analysis import Analysis, Outcome, corrected_eigenvalues, predict_about
 from bayes_sd.paper.figures import draw_figures, figure_name
 from bayes_sd.paper.published import FOX_2020, Publication
 from bayes_sd.paper.rows import Row, all_rows
 from bayes_sd.paper.tables import Table, csv_files, reading_tables
 from bayes_sd.plots.saving import render
 from bayes_sd.report.pages import render_page
+from bayes_sd.results.run import Run
+from bayes_sd.results.workers import open_runner
 from bayes_sd.samplers.sampling import Sampler
 from bayes_sd.study import claim
-from bayes_sd.study.run import Run
-from bayes_sd.study.study import reopen_study
-from bayes_sd.study.workers import open_runner
 from bayes_sd.tasks import Runner
 from bayes_sd.version import __version__
 
@@ -133,13 +133,13 @@ def _analyse(
         central = evaluate(names, fit.model.interaction, constants=constants, runner=runner)
         drawn = fit.split(fit.start.draw(publication.draws, np.random.default_rng(run.seed)))[0]
         prediction = predict_about(fit, fit.start, drawn, names, constants, runner)
-        laplace = Posterior.from_laplace(fit, prediction)
+        laplace = Outcome.from_laplace(fit, prediction)
     with clock("mcmc_observables"):
         count = min(publication.draws, run.chains(SAMPLER).diagnostics.draws)
         drawn = run.draws(count, SAMPLER).parameters
         prediction = predict_about(fit, fit.laplace, drawn, names, constants, runner)
     with clock("mcmc_levels"):
-        mcmc = Posterior.from_draws(fit, drawn, _fitted_levels(run, drawn, runner), prediction)
+        mcmc = Outcome.from_draws(fit, drawn, _fitted_levels(run, drawn, runner), prediction)
     with clock("small_step"):
         corrected = {0.0: corrected_eigenvalues(fit, 0.0, runner)}
     if epsilon:
@@ -150,8 +150,7 @@ def _analyse(
 
 def _fitted_levels(run: Run, parameters: Floats, runner: Runner) -> Floats:
     """From the emulator that the chains were corrected to. Shape (draws, levels), in MeV."""
-    with reopen_study(run, runner) as study:
-        return study.emulator.energies_with_strays(parameters, runner)
+    return run.posterior(runner).emulator.checked_outputs(parameters, runner)
 
 
 def _write(result: Reproduction, publication: Publication, runner: Runner) -> None:

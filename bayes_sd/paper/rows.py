@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.observables.statistics import Band
-from bayes_sd.paper.analysis import Analysis, Posterior, linearised_start
+from bayes_sd.paper.analysis import Analysis, Outcome
 from bayes_sd.paper.published import Bound, Publication
 
 Number = float | Bound | Band | None
@@ -42,7 +42,7 @@ def scalar_rows(analysis: Analysis, publication: Publication) -> list[Row]:
     """The numbers of the paper's running text."""
     fit, published = analysis.fit, publication.scalars
     at_usdb, at_mode = analysis.laplace.normalised, fit.mode.residuals / analysis.laplace.errors
-    theory = [each.errors.scales["sigma_level"] for each in (linearised_start(fit), fit.mode)]
+    theory = [each.errors.scales["sigma_level"] for each in (fit.at_start, fit.mode)]
     laplace, mcmc = _scalars(analysis.laplace), _scalars(analysis.mcmc)
     ours: dict[str, tuple[Number, Number]] = {
         "theory error": (theory[0], theory[1]),
@@ -109,7 +109,7 @@ def sigma_of(eigenvalue: float) -> float | None:
     return eigenvalue**-0.5 if eigenvalue > 0 else None
 
 
-def _scalars(posterior: Posterior) -> dict[str, float]:
+def _scalars(posterior: Outcome) -> dict[str, float]:
     eigenvalues, misses = posterior.eigenvalues, np.abs(posterior.residuals)
     total = np.hypot(posterior.sigmas, posterior.errors)
     values = {"rms residual": np.sqrt(np.mean(misses**2))}

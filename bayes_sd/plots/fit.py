@@ -94,7 +94,7 @@ def residual_charts(table: LevelTable, energies: Floats) -> Figure:
     draw_chart(
         left,
         table.nuclei,
-        np.where(table.anchored, means, np.nan),
+        np.where(table.has_binding_energy, means, np.nan),
         "Mean of experiment − model (keV)",
         signed=True,
     )

@@ -13,11 +13,11 @@ from scipy.optimize import isotonic_regression
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.observables.labels import Ground, StateLabel
 from bayes_sd.observables.prediction import Estimate, Prediction
-from bayes_sd.observables.quantities import DIMENSIONLESS, Energy
 from bayes_sd.observables.statistics import varies
 from bayes_sd.plots.style import BLUE, GREY, SKY, VERMILION, new_figure, nucleus_label, plain
+from bayes_sd.quantities.kinds import DIMENSIONLESS, Energy
+from bayes_sd.quantities.labels import Ground, StateLabel
 from bayes_sd.shellmodel.nucleus import State, format_spin
 
 Measured = float | tuple[float, float]
@@ -32,6 +32,10 @@ _UNITS = {
     DIMENSIONLESS: "",
 }
 _COLUMNS = 3
+
+
+def axis_label(unit: str) -> str:
+    return _UNITS.get(unit, plain(unit))
 
 
 def histograms(prediction: Prediction, measured: Mapping[str, Measured] | None = None) -> Figure:
@@ -79,15 +83,21 @@ def _histogram(axes: Axes, estimate: Estimate) -> None:
         axes.tick_params(left=False, labelleft=False)
     axes.axvline(band.median, color="black", linewidth=1.2, label="median")
     axes.set_title(f"{plain(estimate.name)}\n{title}", fontsize=10)
-    axes.set(xlabel=_UNITS.get(estimate.unit, plain(estimate.unit)), ylabel="draws")
+    axes.set(xlabel=axis_label(estimate.unit), ylabel="draws")
     axes.ticklabel_format(axis="x", useOffset=False, scilimits=(-3, 5))
     axes.locator_params(nbins=5)
 
 
 def level_scheme(prediction: Prediction, table: LevelTable | None = None) -> Figure:
-    """The Ex observables of one nucleus with their bands, beside its levels in the `table`."""
+    """The Ex observables of one nucleus with their bands, beside the measured levels.
+
+    Those are the prediction's own and, where it has none, the `table`'s.
+    """
     levels, ground = _excitations(prediction)
-    measured, heading = _measured(table, ground, levels)
+    measured = {state: own.measured.value for state, own in levels.items() if own.measured}
+    measured, heading = (
+        ({ground: 0.0} | measured, "experiment") if measured else _measured(table, ground, levels)
+    )
     states = sorted(levels, key=lambda state: levels[state].median)
     if ground not in levels:
         states.insert(sum(levels[state].median < 0 for state in states), ground)
@@ -104,8 +114,7 @@ def level_scheme(prediction: Prediction, table: LevelTable | None = None) -> Fig
     for state, median, place, column in zip(states, medians, heights, columns, strict=True):
         if estimate := levels.get(state):
             edges = 1.5 + width * np.array([column + 0.03, column + 0.97])
-            for band, colour, alpha in ((estimate.band, SKY, 0.4), (estimate.parameter, BLUE, 0.6)):
-                axes.fill_between(edges, band.p16, band.p84, color=colour, alpha=alpha, lw=0)
+            axes.fill_between(edges, estimate.p16, estimate.p84, color=SKY, alpha=0.5, lw=0)
         axes.plot([1.5, 2.5], [median] * 2, color="black", linewidth=0.9)
         axes.plot([2.5, 2.68], [median, place], color=GREY, linewidth=0.5)
         axes.text(2.7, place, _state_label(state, levels), va="center", fontsize=9)
@@ -121,10 +130,8 @@ def level_scheme(prediction: Prediction, table: LevelTable | None = None) -> Fig
     axes.tick_params(axis="x", length=0)
     handles = [
         Line2D([], [], color="black", linewidth=0.9, label="median"),
-        Patch(color=BLUE, alpha=0.6, linewidth=0, label="68%, interaction"),
+        Patch(color=SKY, alpha=0.5, linewidth=0, label="16% to 84%"),
     ]
-    if any(estimate.theory for estimate in levels.values()):
-        handles.append(Patch(color=SKY, alpha=0.4, linewidth=0, label="68%, with theory error"))
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figure
 

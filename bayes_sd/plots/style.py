@@ -2,6 +2,7 @@
 
 from matplotlib.figure import Figure
 
+from bayes_sd.plots.saving import render
 from bayes_sd.shellmodel.nucleus import ELEMENTS, Nucleus, format_spin
 
 # Okabe and Ito's palette, which survives every common form of colour blindness.
@@ -17,9 +18,16 @@ GREY = "#666666"
 DPI = 150
 
 
+class NotebookFigure(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
+
+
 def new_figure(width: float = 7.0, height: float = 4.0) -> Figure:
     """Sizes are in inches; 7 spans two columns of a journal page."""
-    return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+    return NotebookFigure(figsize=(width, height), dpi=DPI, layout="constrained")
 
 
 def nucleus_label(nucleus: Nucleus) -> str:

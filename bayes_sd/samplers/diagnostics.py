@@ -60,3 +60,13 @@ def pareto_k(log_weights: Floats) -> float:
 def importance_ess(log_weights: Floats) -> float:
     weights = np.exp(log_weights - log_weights.max())
     return float(weights.sum() ** 2 / np.sum(weights**2))
+
+
+def to_inference_data(tree: Any) -> Any:
+    """An `xarray.DataTree` of ArviZ's groups, as the installed ArviZ takes it."""
+    arviz = _arviz()
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(
+            **{name: own.to_dataset() for name, own in tree.children.items()}
+        )
+    return tree

@@ -9,7 +9,7 @@ import emcee
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
-from bayes_sd.samplers.target import OVERDISPERSION, Leg
+from bayes_sd.samplers.target import OVERDISPERSION, Segment
 
 WALKERS = 8
 DRAWS = 100
@@ -19,16 +19,16 @@ _ACCEPTANCE = 0.25
 _FREEDOM = 30
 
 
-def run_leg(leg: Leg) -> Record:
-    rng, dimension = leg.rng, leg.target.dimension
-    if leg.state is not None:
+def run_segment(segment: Segment) -> Record:
+    rng, dimension = segment.rng, segment.target.dimension
+    if segment.state is not None:
         # A walker forgets where it was in about 1/β² accepted steps.
-        step_size = leg.state["step_size"][0]
+        step_size = segment.state["step_size"][0]
         thinning = int(min(10 / step_size**2, _MAX_THINNING))
-        return _walk(leg, leg.state["position"], step_size, DRAWS, thinning, rng)
+        return _walk(segment, segment.state["position"], step_size, DRAWS, thinning, rng)
     position, step_size = OVERDISPERSION * rng.standard_normal((WALKERS, dimension)), 0.3
     for _ in range(_TUNING_ROUNDS):
-        walked = _walk(leg, position, step_size, 1, _TUNING_STEPS, rng)
+        walked = _walk(segment, position, step_size, 1, _TUNING_STEPS, rng)
         position = walked["position"]
         step_size = min(1.0, step_size * np.exp(2 * (walked["acceptance"].mean() - _ACCEPTANCE)))
     return {"position": position, "step_size": np.full(WALKERS, step_size)}
@@ -52,7 +52,7 @@ def crank_nicolson(
 
 
 def _walk(
-    leg: Leg,
+    segment: Segment,
     position: Floats,
     step_size: float,
     draws: int,
@@ -61,9 +61,11 @@ def _walk(
 ) -> Record:
     move = emcee.moves.MHMove(partial(crank_nicolson, step_size))
     sampler = emcee.EnsembleSampler(
-        *position.shape, leg.target.log_density, moves=move, vectorize=True
+        *position.shape, segment.target.log_density, moves=move, vectorize=True
     )
-    sampler.log_prob_fn = leg.target.log_density  # emcee's wrapper prints a traceback on Ctrl-C.
+    sampler.log_prob_fn = (
+        segment.target.log_density
+    )  # emcee's wrapper prints a traceback on Ctrl-C.
     start = emcee.State(
         position, random_state=np.random.RandomState(rng.integers(2**32)).get_state()
     )

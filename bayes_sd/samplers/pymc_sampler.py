@@ -1,17 +1,14 @@
 """PyMC's NUTS on the target's own gradient, with the Laplace covariance as its metric."""
 
 import logging
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
-import pytensor.tensor as pt
-from pytensor.graph import Apply, Op
 
 from bayes_sd.arrays import Record
-from bayes_sd.samplers.target import OVERDISPERSION, Leg, Target
+from bayes_sd.samplers.pytensor_ops import LogDensity
+from bayes_sd.samplers.target import OVERDISPERSION, Segment, Target
 
 DRAWS = 250
 _TUNING_DRAWS = 100
@@ -21,43 +18,18 @@ _LONG_ENOUGH = 2.0
 is the mirror image of the last: that is of no use for widths, which are the last to converge."""
 
 
-class LogDensity(Op):
-    """The value and the gradient from one call. Each instance is an Op of its own: with
-    `__props__`, PyTensor would merge two that hold different targets."""
-
-    def __init__(self, target: Target) -> None:
-        # Each trajectory starts at a point of the one before.
-        self._evaluate = lru_cache(2**_MAX_DEPTH)(
-            lambda white: target.log_density_and_gradient(np.frombuffer(white))
-        )
-
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, [pt.as_tensor_variable(inputs[0])], [pt.dscalar(), pt.dvector()])
-
-    def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
-        value, gradient = self._evaluate(inputs[0].tobytes())
-        output_storage[0][0], output_storage[1][0] = np.asarray(value), gradient.copy()
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
-        return [cotangents[0] * outputs[1]]
-
-    def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> Any:
-        """The name of `pullback` before PyTensor 3."""
-        return self.pullback(inputs, outputs, output_grads)
-
-
-def run_leg(leg: Leg) -> Record:
-    rng = leg.rng
-    if leg.state is not None:
-        return _sample(leg.target, leg.state, rng, tuning=False)
+def run_segment(segment: Segment) -> Record:
+    rng = segment.rng
+    if segment.state is not None:
+        return _sample(segment.target, segment.state, rng, tuning=False)
     start = {
-        "position": OVERDISPERSION * rng.standard_normal((1, leg.target.dimension)),
+        "position": OVERDISPERSION * rng.standard_normal((1, segment.target.dimension)),
         "step_size": np.array([0.3]),
     }
-    tuned = _sample(leg.target, start, rng, tuning=True)
+    tuned = _sample(segment.target, start, rng, tuning=True)
     if _depth(tuned) > _depth(start):
         # Its steps are short, so those trajectories may not have carried it far enough.
-        tuned = _sample(leg.target, tuned, rng, tuning=True)
+        tuned = _sample(segment.target, tuned, rng, tuning=True)
     return tuned
 
 
@@ -75,7 +47,8 @@ def _sample(target: Target, state: Record, rng: np.random.Generator, *, tuning: 
     # A trajectory that overflows is a divergence, and is counted as one.
     with flags, np.errstate(over="ignore", invalid="ignore"), pm.Model():
         white = pm.Flat("white", shape=dimension)
-        pm.Potential("posterior", LogDensity(target).make_node(white).outputs[0])
+        # Each trajectory starts at a point of the one before, so that many are remembered.
+        pm.Potential("posterior", LogDensity(target, 2**_MAX_DEPTH).make_node(white).outputs[0])
         step = pm.NUTS(
             scaling=np.ones(dimension),
             step_scale=step_size * dimension**0.25,

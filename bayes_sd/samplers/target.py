@@ -24,12 +24,12 @@ class Target(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Leg:
+class Segment:
     """A stretch of some chains. It is a pure function of these fields, so it can be run anywhere,
     and run again after a crash, with the same result.
 
-    `state` is where the leg before ended. Without one, the leg starts the chains and only tunes.
-    A leg returns `white` (chains, draws, dimension), `log_density` and any statistics
+    `state` is where the segment before ended. Without one, the segment starts the chains and only
+    tunes. A segment returns `white` (chains, draws, dimension), `log_density` and any statistics
     (chains, draws), and its state: `position` (chains, dimension) and `step_size` (chains,).
     """
 

@@ -1,15 +1,20 @@
 """An isospin-symmetric interaction, H = Σᵢ λᵢ Oᵢ, and the order of its parameters λ."""
 
+import difflib
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations_with_replacement
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.display import Tabular, frame
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.space import ValenceSpace
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class TwoBodyTerm(NamedTuple):
@@ -75,7 +80,7 @@ NO_SCALING = MassScaling(1.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Interaction:
+class Interaction(Tabular):
     """H = Σᵢ λᵢ sᵢ(A) Oᵢ, with λ the `values` in MeV, in the order of `parameter_names`."""
 
     space: ValenceSpace
@@ -94,6 +99,22 @@ class Interaction:
     @property
     def names(self) -> tuple[str, ...]:
         return parameter_names(self.space)
+
+    def index(self, name: str, where: str) -> int:
+        """A parameter's position. `where` is the option or key that named it, for the message."""
+        if name not in self.names:
+            nearest = difflib.get_close_matches(str(name), self.names, 1, 0)[0]
+            raise InputError(
+                f'{where} names "{name}", which is no parameter. Did you mean "{nearest}"?'
+            )
+        return self.names.index(name)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Each parameter's value, in MeV."""
+        pairs = zip(self.names, self.values, strict=True)
+        return frame({"parameter": name, "value": value} for name, value in pairs).set_index(
+            "parameter"
+        )
 
     def mass_factors(self, mass: int) -> Floats:
         """sᵢ(A): 1 for single-particle energies, and the mass scaling for two-body elements."""

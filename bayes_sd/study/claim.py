@@ -13,10 +13,12 @@ import filelock
 import psutil
 
 from bayes_sd.errors import InputError
-from bayes_sd.formats.models import Model, save_model
+from bayes_sd.formats.models import MODEL_FILES, save_model
 from bayes_sd.formats.posterior_files import versions
 from bayes_sd.formats.records import FORMAT_VERSION, write_json
-from bayes_sd.study.run import ENERGIES_FILE, STRENGTHS_FILE, Run
+from bayes_sd.likelihood.model import Model
+from bayes_sd.results.run import ENERGIES_FILE, Run
+from bayes_sd.results.shipped import STRENGTHS_FILE
 from bayes_sd.version import __version__
 
 _FIGURES = (
@@ -46,10 +48,9 @@ _RESULTS = (
     "posterior_pymc.nc",
     "rounds/*/emcee-*.h5",
     "rounds/*/pymc-*.h5",
-    "model/model.toml",
-    "model/levels.csv",
-    "model/interaction.csv",
 )
+_MODEL = tuple(f"model/{name}" for name in MODEL_FILES)
+_WRITTEN = (*_RESULTS, *_MODEL)
 """With `run.json`, everything that a run writes, and so everything that --force may replace."""
 _QUIET_SECONDS = 1800
 """A run on another host counts as live until it has been silent for this long."""
@@ -58,6 +59,8 @@ _QUIET_SECONDS = 1800
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the folder's only writer. The operating system frees the lock however the process ends."""
+    if Run(folder).is_shipped:
+        raise InputError(f"{folder} ships with the package, and is never changed. Work on a copy.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         held = filelock.FileLock(folder / ".lock").acquire(timeout=0)
@@ -83,17 +86,14 @@ def resumable(folder: Path, model: Model, seed: int | None) -> Run | None:
     """The same run, begun earlier; None if there is nothing to lose; an error for anything else."""
     remedy = "Choose another --out, or add --force to replace it."
     if not (folder / "run.json").exists():
-        if found := _existing(folder, _RESULTS):
+        if found := _existing(folder, _WRITTEN):
             raise InputError(
                 f"{folder} is not a run folder, and a run would overwrite {found[0]}. {remedy}"
             )
         return None
     run = Run.open(folder)
-    changed = [
-        part
-        for part, key in model.fingerprints.items()
-        if run.identity["fingerprints"].get(part) != key
-    ]
+    ours, theirs = model.fingerprints, run.identity["fingerprints"]
+    changed = [part for part in ours | theirs if ours.get(part) != theirs.get(part)]
     changed += [f"seed ({run.seed})"] * (seed not in (None, run.seed))
     if changed:
         raise InputError(f"{folder} holds a run with different {' and '.join(changed)}. {remedy}")
@@ -112,6 +112,7 @@ def continued_model(folder: Path, built_in: Model, seed: int | None) -> Model:
             or seed not in (None, run.seed)
         ):
             return built_in
+        model = run.model
     except InputError:
         return built_in
     warnings.warn(
@@ -120,12 +121,12 @@ def continued_model(folder: Path, built_in: Model, seed: int | None) -> Model:
         "choose another --out.",
         stacklevel=3,
     )
-    return run.model
+    return model
 
 
 def begin(folder: Path, model: Model, seed: int) -> Run:
     """Replace whatever run the folder holds by an empty one."""
-    remove(folder, _RESULTS)
+    remove(folder, _WRITTEN)
     identity = {"format_version": FORMAT_VERSION, "name": model.name, "seed": seed}
     write_json(
         folder / "run.json", identity | {"fingerprints": model.fingerprints, "versions": versions()}
@@ -143,7 +144,7 @@ def restart(folder: Path, model: Model) -> Run:
 
 def abandon(folder: Path) -> None:
     """Undo `begin`."""
-    remove(folder, (*_RESULTS, "run.json"))
+    remove(folder, (*_WRITTEN, "run.json"))
 
 
 def has_chains(folder: Path) -> bool:
@@ -151,7 +152,7 @@ def has_chains(folder: Path) -> bool:
 
 
 def is_unused(folder: Path) -> bool:
-    return not _existing(folder, (*_RESULTS, "run.json"))
+    return not _existing(folder, (*_WRITTEN, "run.json"))
 
 
 def remove(folder: Path, patterns: Sequence[str]) -> None:

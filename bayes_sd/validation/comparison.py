@@ -12,8 +12,8 @@ from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.samplers.diagnostics import MAX_PARETO_K, importance_ess, pareto_k
 from bayes_sd.validation.moments import (
-    Estimate,
     Moments,
+    Statistic,
     mean_with_error,
     moments,
     percentile_shifts,
@@ -39,8 +39,8 @@ class Joint(NamedTuple):
 
     pareto_k: float
     importance_share: float
-    distance_ratio: Estimate
-    tail_share: Estimate
+    distance_ratio: Statistic
+    tail_share: Statistic
     squared_distances: Floats
 
 
@@ -53,7 +53,7 @@ class Comparison:
     components: Moments
     elements: Moments
     free: Booleans
-    observables: Mapping[str, Estimate]
+    observables: Mapping[str, Statistic]
 
     @cached_property
     def threshold(self) -> float:

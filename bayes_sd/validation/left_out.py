@@ -27,7 +27,7 @@ class LeftOut:
     def miss(self, nuclei: Sequence[int]) -> Miss:
         """Leave out the nuclei with these positions in the table."""
         table = self.mode.errors.table
-        unknown = table.references[~table.anchored]
+        unknown = table.references[~table.has_binding_energy]
         rows = np.setdiff1d(np.flatnonzero(np.isin(table.nucleus_index, nuclei)), unknown)
         # A change in a reference energy moves all the levels of its nucleus.
         moves = np.zeros((len(rows), len(table)))
@@ -40,18 +40,20 @@ class LeftOut:
         # The floor, a σ of 100 MeV, stands for a direction that no other nucleus constrains.
         strengths, axes = np.linalg.eigh(precision)
         covariance = axes / np.maximum(strengths, 1e-4) @ axes.T
-        return Miss(rows, covariance @ moves @ self._pull, covariance)
+        return Miss(rows, covariance @ moves @ self._weighted_residuals, covariance)
 
     def single_levels(self) -> tuple[Floats, Floats]:
         """For each level left out alone: its miss in σ, and how many σ the parameters move."""
-        inverse = self._covariance.solve(np.eye(len(self._pull)))
+        inverse = self._covariance.solve(np.eye(len(self._weighted_residuals)))
         leverage = np.sum((inverse @ self._whitened_jacobian) ** 2, axis=1)
         precision = np.maximum(np.diag(inverse) - leverage, 1e-4)
-        return self._pull / np.sqrt(precision), np.sqrt(leverage) * np.abs(self._pull) / precision
+        return self._weighted_residuals / np.sqrt(precision), np.sqrt(leverage) * np.abs(
+            self._weighted_residuals
+        ) / precision
 
     @cached_property
     def _covariance(self) -> Covariance:
-        return self.mode.errors.covariance(self.scales)
+        return self.mode.errors.covariance(self.scales[: len(self.mode.errors.scales)])
 
     @cached_property
     def _whitened_jacobian(self) -> Floats:
@@ -63,24 +65,24 @@ class LeftOut:
         return self.mode.step(self.scales)
 
     @cached_property
-    def _pull(self) -> Floats:
+    def _weighted_residuals(self) -> Floats:
         return self._covariance.solve(self.mode.residuals - self.mode.jacobian @ self._peak.change)
 
 
-def fit_coverage(mode: Linearised, scale_covariance: Floats) -> LevelCoverage:
+def fit_coverage(mode: Linearised, unknown_covariance: Floats) -> LevelCoverage:
     """Of the fit's own error model, without any calibration."""
-    fits = folds(mode, scale_covariance)
+    fits = folds(mode, unknown_covariance)
     return cover_levels(mode.errors.table, lambda nuclei: fits[nuclei[0]].miss(nuclei))
 
 
-def folds(mode: Linearised, scale_covariance: Floats) -> list[LeftOut]:
+def folds(mode: Linearised, unknown_covariance: Floats) -> list[LeftOut]:
     """For each nucleus, the fit at the scales that the other nuclei give.
 
     Those are one Newton step from the full fit's. Without it, a model with more scales would be
     scored on data that it had seen.
     """
     values, nuclei = mode.errors.values, range(len(mode.errors.table.nuclei))
-    if not scale_covariance.size:
+    if not unknown_covariance.size:
         return [LeftOut(mode, values)] * len(nuclei)
     size = 0.02
     sides = [
@@ -91,5 +93,5 @@ def folds(mode: Linearised, scale_covariance: Floats) -> list[LeftOut]:
         [[up.miss([k]).log_score - down.miss([k]).log_score for up, down in sides] for k in nuclei]
     )
     return [
-        LeftOut(mode, values * np.exp(-scale_covariance @ slope / (2 * size))) for slope in slopes
+        LeftOut(mode, values * np.exp(-unknown_covariance @ slope / (2 * size))) for slope in slopes
     ]

@@ -16,7 +16,7 @@ FALSE_ALARM_RATE = 0.05
 PERCENTILES = (16, 50, 84)
 
 
-class Estimate(NamedTuple):
+class Statistic(NamedTuple):
     value: Floats
     error: Floats
 
@@ -30,9 +30,9 @@ class Moments(NamedTuple):
     """MCMC mean less the reference's, in the reference's σ; MCMC σ over the reference's;
     skewness."""
 
-    mean_shift: Estimate
-    width_ratio: Estimate
-    skewness: Estimate
+    mean_shift: Statistic
+    width_ratio: Statistic
+    skewness: Statistic
 
 
 def threshold_for(comparisons: int) -> float:
@@ -40,9 +40,9 @@ def threshold_for(comparisons: int) -> float:
     return float(stats.norm.isf(FALSE_ALARM_RATE / 2 / comparisons))
 
 
-def mean_with_error(draws: Floats) -> Estimate:
+def mean_with_error(draws: Floats) -> Statistic:
     size = effective_size(draws.astype(float), "mean")
-    return Estimate(draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)) / np.sqrt(size))
+    return Statistic(draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)) / np.sqrt(size))
 
 
 def moments(standardised: Floats) -> Moments:
@@ -52,12 +52,12 @@ def moments(standardised: Floats) -> Moments:
     skewness = np.mean(z**3, axis=(0, 1))
     return Moments(
         shift,
-        Estimate(width, width * mean_with_error(z**2).error / 2),
-        Estimate(skewness, mean_with_error(z**3 - 3 * z - 1.5 * skewness * z**2).error),
+        Statistic(width, width * mean_with_error(z**2).error / 2),
+        Statistic(skewness, mean_with_error(z**3 - 3 * z - 1.5 * skewness * z**2).error),
     )
 
 
-def percentile_shifts(draws: Floats, reference: Floats) -> Estimate:
+def percentile_shifts(draws: Floats, reference: Floats) -> Statistic:
     """The 16th, 50th and 84th percentiles of MCMC less those of independent `reference` draws, in
     half-widths of the MCMC interval. Both parts of the result have shape (3, quantities)."""
     ours, theirs = (
@@ -81,7 +81,7 @@ def percentile_shifts(draws: Floats, reference: Floats) -> Estimate:
     noise = np.hypot(
         error(draws.reshape(-1, draws.shape[-1]), size), error(reference, len(reference))
     )
-    return Estimate((ours - theirs) / half_width, noise / half_width)
+    return Statistic((ours - theirs) / half_width, noise / half_width)
 
 
 class Agreement(NamedTuple):

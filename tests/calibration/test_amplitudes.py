@@ -8,12 +8,13 @@ from scipy import stats
 
 from bayes_sd import Constants, evaluate
 from bayes_sd.calibration import regression
-from bayes_sd.calibration.amplitudes import MeasuredAmplitude, amplitude_rows
+from bayes_sd.calibration.amplitudes import amplitude_rows
 from bayes_sd.calibration.strengths import StrengthCalibration
+from bayes_sd.quantities.measured import MeasuredAmplitude
 from bayes_sd.shellmodel import onebody
-from bayes_sd.shellmodel.coulomb import E_SQUARED, coulomb_elements
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD, P
+from bayes_sd.shellmodel.transitions.coulomb import E_SQUARED, coulomb_elements
 from bayes_sd.tasks import Runner
 
 TRUTH = {"e_p": 1.2, "e_n": 0.7, "floor": 0.5, "share": 0.05}

@@ -9,9 +9,9 @@ import bayes_sd
 from bayes_sd.calibration.coverage import ALL_LEVELS, cover_levels
 from bayes_sd.calibration.drift import ENERGY_FORM, Levels, bulk_slopes, mean_slopes
 from bayes_sd.calibration.energies import EnergyCalibration
-from bayes_sd.calibration.inference import differences
 from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.shellmodel.dense import dense_levels
+from bayes_sd.numerics import differences
+from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
 
 S = ENERGY_FORM.prior.values | {"isospin_length": 5.0, "element_drift": 0.04}
@@ -69,7 +69,7 @@ def test_a_left_out_nucleus_follows_the_gaussian_conditional(shipped):
     is_excited = ~np.isin(np.arange(len(table)), table.references)
     errors = (
         np.diag(0.02**2 * is_excited)
-        + same * np.where(table.anchored, 0.02, 1e3)[table.nucleus_index] ** 2
+        + same * np.where(table.has_binding_energy, 0.02, 1e3)[table.nucleus_index] ** 2
     )
     gain = theory[np.ix_(out, ~out)] @ np.linalg.inv((theory + errors)[np.ix_(~out, ~out)])
     prior_mean = jacobian @ (mode.prior.centre - mode.parameters)
@@ -139,7 +139,7 @@ def test_a_fold_knows_nothing_of_its_nucleus(shipped):
 
 def test_draws_have_the_calibrated_spread_and_the_linear_models_covariance_with_lambda(shipped):
     """An amplitude is a·λ to first order, so an excitation energy must keep Σ(g − g₀) with λ."""
-    calibration, axes = shipped.energy_calibration, shipped.region.axes
+    calibration, axes = shipped.energy_calibration, shipped.fit.region.axes
     names = [str(state) for state in shipped.model.table.states]
     levels = calibration.kriging.levels[[names.index(f"24Mg {s}(T=0)") for s in ("0_1", "2_2")]]
     rng, count = np.random.default_rng(0), 40_000

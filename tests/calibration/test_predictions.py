@@ -8,9 +8,10 @@ import pytest
 import bayes_sd
 from bayes_sd import Constants
 from bayes_sd.observables import OneBodyOperator, strength
+from bayes_sd.results.calibrating import strengths_in_use
+from bayes_sd.results.shipped import mirror_trials
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.space import SD
-from bayes_sd.study.calibrating import mirror_trials, strengths_in_use
 from bayes_sd.tasks import Runner
 
 RUNNER = Runner()
@@ -23,18 +24,25 @@ def predict(names, **options):
 
 def test_every_shipped_kind_covers_its_left_out_values():
     run = bayes_sd.Run.open()
-    for trials in (mirror_trials(run) | strengths_in_use(run).subsets).values():
+    for trials in (
+        mirror_trials(run.model.interaction.space) | strengths_in_use(run)[0].subsets
+    ).values():
         subset = trials.summarise()
         assert abs(subset.p68 - 0.683) < 3 * subset.p68_error
         assert abs(subset.p95 - 0.95) < 3 * subset.p95_error
-    assert abs(mirror_trials(run)["mirror energy differences"].summarise().bias) < 0.03
-    assert len(strengths_in_use(run).measured) == 614
+    assert (
+        abs(
+            mirror_trials(run.model.interaction.space)["mirror energy differences"].summarise().bias
+        )
+        < 0.03
+    )
+    assert len(strengths_in_use(run)[0].measured) == 614
 
 
 @pytest.mark.parametrize("method", ["emulator", "linear"])
 def test_predict_gives_the_intervals_that_were_tested(method):
     """Leaving out one mass number changes the unknowns by less than their errors."""
-    trials = strengths_in_use(bayes_sd.Run.open()).trials
+    trials = strengths_in_use(bayes_sd.Run.open())[0].trials
     names = [
         "BE2(20Ne, 2_1(T=0) -> 0_1(T=0))",
         "BM1(20F, 3_1(T=1) -> 2_1(T=1))",

@@ -12,7 +12,7 @@ from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.stack import Stack
 from bayes_sd.emulator.surrogate import Surrogate
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
 

@@ -153,7 +153,7 @@ def test_isospin_mirrors_and_unknown_binding_energies(read):
         18F,0,1,1,excitation,1.042,0"""
     table = read(text)
     assert [state.two_t for state in table.states] == [1, 0, 2]
-    assert table.anchored.tolist() == [True, False]
+    assert table.has_binding_energy.tolist() == [True, False]
     with pytest.raises(InputError, match=r"line 4: .*T ≥ \|Tz\| = 1"):
         read(text.replace("18F,0,1", "18O,0,0"))
 

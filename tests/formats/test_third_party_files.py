@@ -7,9 +7,9 @@ import pytest
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import parse_mass_scaling, read_interaction, usdb
 from bayes_sd.formats.spaces import read_space
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import PF, SD
-from bayes_sd.shellmodel.spectrum import lowest_levels
 
 FILES = Path(__file__).parents[2].parent / "shared" / "third_party"
 UNSTATED = {

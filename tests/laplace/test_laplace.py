@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bayes_sd.likelihood.posterior import Posterior
 from scipy import optimize, stats
 
 from bayes_sd.errors import InputError
@@ -11,7 +12,6 @@ from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.laplace.mode import find_mode
 from bayes_sd.likelihood.error_model import ErrorModel
-from bayes_sd.likelihood.posterior import Posterior
 from bayes_sd.likelihood.prior import Prior
 
 SIZE = 6
@@ -68,7 +68,7 @@ def test_components_and_draws(linear):
     laplace = linear.with_scales("inferred").laplace(infer_scales=True)
     expected = laplace.scales[0] ** 2 * np.linalg.inv(linear.jacobian.T @ linear.jacobian)
     assert laplace.covariance == pytest.approx(expected, rel=1e-4, abs=1e-12)
-    assert laplace.scale_covariance[0, 0] == pytest.approx(
+    assert laplace.unknown_covariance[0, 0] == pytest.approx(
         1 / (2 * (len(linear.residuals) - SIZE)), rel=0.05
     )
     assert np.all(np.diff(laplace.eigenvalues) < 0)

@@ -16,7 +16,7 @@ from bayes_sd.observables import (
 )
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.interaction import Interaction, parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
 from bayes_sd.shellmodel.onebody import oscillator_length

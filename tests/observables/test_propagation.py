@@ -8,7 +8,7 @@ import xarray
 
 from bayes_sd import predict
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Fineness
+from bayes_sd.emulator.training import Truncation
 from bayes_sd.errors import InputError
 from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate
 from bayes_sd.observables.statistics import varies
@@ -55,7 +55,7 @@ def test_draws_far_outside_the_region_are_still_right(region, columns):
 
 def test_a_poor_basis_is_caught(region, monkeypatch):
     exact = run(MIXED[0], region, 30, method="exact")
-    monkeypatch.setattr(continuation, "FOR_DENSITIES", Fineness(tail=0.5))
+    monkeypatch.setattr(continuation, "FOR_DENSITIES", Truncation(tail=0.5))
     rescued = run(MIXED[0], region, 30)
     assert rescued[0].method == "exact"
     assert worst_error(rescued, exact) < 0.01

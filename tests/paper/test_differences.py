@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bayes_sd.paper.differences import finite_curvatures
-from bayes_sd.shellmodel.dense import dense_levels
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.dense import dense_levels
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
 

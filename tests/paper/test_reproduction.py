@@ -29,9 +29,9 @@ from bayes_sd.paper.published import (
     Publication,
 )
 from bayes_sd.paper.tables import show
-from bayes_sd.shellmodel.dense import dense_levels
+from bayes_sd.results.workers import open_runner
+from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.study import claim
-from bayes_sd.study.workers import open_runner
 
 STRENGTH = "BE2(6Li, 3_1 -> 1_1)"
 SCALES = 'model = "absolute"\nscales = "chi2"\nchi2_at = "start"'

@@ -12,11 +12,11 @@ from bayes_sd.formats.interactions import read_interaction
 from bayes_sd.formats.models import load_model
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.prior import Prior
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.results.workers import open_runner
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.spectrum import lowest_levels
-from bayes_sd.study.workers import open_runner
 
 TOLERANCE = 2e-4
 

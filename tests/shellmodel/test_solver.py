@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from bayes_sd.errors import ConvergenceError, InputError
-from bayes_sd.shellmodel import davidson, mscheme
 from bayes_sd.shellmodel.angular import clebsch_gordan
 from bayes_sd.shellmodel.counting import count_with_jt, dimension
-from bayes_sd.shellmodel.dense import dense_levels
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen import davidson
+from bayes_sd.shellmodel.eigen.dense import dense_levels
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import (
     Interaction,
     MassScaling,
@@ -18,8 +19,8 @@ from bayes_sd.shellmodel.interaction import (
     parameter_names,
 )
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.product import mscheme
 from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
-from bayes_sd.shellmodel.spectrum import lowest_levels
 
 G9 = ValenceSpace((Orbit(0, 4, 9),), 20)
 CASES = [

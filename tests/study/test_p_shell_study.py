@@ -14,9 +14,9 @@ from bayes_sd import InputError
 from bayes_sd.emulator.building import build
 from bayes_sd.emulator.region import Region
 from bayes_sd.formats.records import FolderStore
+from bayes_sd.inference import sampling
 from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.shellmodel.energies import ExactEnergies
-from bayes_sd.study import sampling
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.study.study import open_study
 from bayes_sd.tasks import Runner
 

@@ -11,7 +11,7 @@ import bayes_sd
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables import evaluate
 from bayes_sd.resources import REFERENCE_RUN
-from bayes_sd.shellmodel.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
 

@@ -68,7 +68,7 @@ def test_fold_scales_against_a_refit(linear):
         jacobian=linear.jacobian[kept],
     )
     expected = refit.with_scales("inferred").errors.values
-    found = folds(linear, linear.laplace(infer_scales=True).scale_covariance)[largest].scales
+    found = folds(linear, linear.laplace(infer_scales=True).unknown_covariance)[largest].scales
     assert np.linalg.norm(np.log(found / expected)) < 0.3 * np.linalg.norm(
         np.log(linear.errors.values / expected)
     )

@@ -1,0 +1,89 @@
+"""Everything that is public. `import bayes_sd` offers these names.
+
+Functions that compute take an optional `runner` from `open_runner`, which sets the workers, a Dask
+scheduler and progress reports. Without one they use all cores and the user's cache, silently.
+"""
+
+from bayes_sd.api.fitting import (
+    calibrate,
+    compare,
+    init,
+    posterior,
+    run,
+    sample,
+    validate,
+    with_draws,
+)
+from bayes_sd.api.predicting import corner, evaluate, export, predict, spectrum
+from bayes_sd.formats.interactions import read_interaction, usdb, write_interaction
+from bayes_sd.formats.level_tables import read_levels, write_levels
+from bayes_sd.formats.models import load_model
+from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.inference.chains import Chains
+from bayes_sd.inference.posterior import Posterior
+from bayes_sd.likelihood.error_model import Errors
+from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.likelihood.model import Model
+from bayes_sd.likelihood.prior import Prior
+from bayes_sd.observables import Estimate, OneBodyOperator, Prediction, expectation, strength
+from bayes_sd.quantities.constants import Constant, Constants
+from bayes_sd.quantities.measured import MeasuredStrength
+from bayes_sd.results.result import Draws, Result
+from bayes_sd.results.run import Run
+from bayes_sd.results.workers import open_runner
+from bayes_sd.samplers.sampling import Rule
+from bayes_sd.shellmodel.interaction import Interaction
+
+__all__ = [
+    "Chains",
+    "Constant",
+    "Constants",
+    "Draws",
+    "Errors",
+    "Estimate",
+    "Interaction",
+    "LevelTable",
+    "MeasuredStrength",
+    "Model",
+    "OneBodyOperator",
+    "Posterior",
+    "Prediction",
+    "Prior",
+    "Result",
+    "Rule",
+    "Run",
+    "calibrate",
+    "compare",
+    "corner",
+    "evaluate",
+    "expectation",
+    "export",
+    "histograms",
+    "init",
+    "level_scheme",
+    "load_model",
+    "open_runner",
+    "posterior",
+    "predict",
+    "read_interaction",
+    "read_levels",
+    "read_strengths",
+    "run",
+    "sample",
+    "spectrum",
+    "strength",
+    "usdb",
+    "validate",
+    "with_draws",
+    "write_interaction",
+    "write_levels",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Matplotlib is slow to import, so the figures come on first use."""
+    if name not in ("histograms", "level_scheme"):
+        raise AttributeError(f"module 'bayes_sd' has no attribute {name!r}")
+    from bayes_sd.plots import observables
+
+    return getattr(observables, name)

@@ -1,0 +1,40 @@
+"""Files for users to edit, and for other programs to read."""
+
+from pathlib import Path
+
+from bayes_sd.errors import InputError
+from bayes_sd.formats.interactions import write_interaction
+from bayes_sd.formats.model_template import commented_model
+from bayes_sd.formats.models import MODEL_FILES, STRENGTHS_FILE, save_model
+from bayes_sd.formats.prior_files import COVARIANCE_FILE
+from bayes_sd.formats.spaces import write_sps
+from bayes_sd.formats.text import write_lines
+from bayes_sd.likelihood.model import Model
+from bayes_sd.shellmodel.interaction import Interaction
+
+
+def require_new(*paths: Path, force: bool) -> None:
+    if not force and (taken := [path for path in paths if path.exists()]):
+        raise InputError(f"{taken[0]} exists. Choose another place, or add --force to replace it.")
+
+
+def write_editable(model: Model, folder: Path, *, force: bool) -> Path:
+    """Write `model.toml` with its tables, and return its path."""
+    has = {
+        STRENGTHS_FILE: bool(model.strengths),
+        COVARIANCE_FILE: model.prior.covariance is not None,
+    }
+    require_new(*(folder / name for name in MODEL_FILES if has.get(name, True)), force=force)
+    save_model(model, folder)
+    write_lines(folder / "model.toml", commented_model(model))
+    return folder / "model.toml"
+
+
+def write_for_programs(interaction: Interaction, path: Path, *, force: bool) -> list[Path]:
+    """An `.int` file names no orbits, so an `.sps` file goes with it."""
+    paths = [path, path.with_suffix(".sps")] if path.suffix.lower() == ".int" else [path]
+    require_new(*paths, force=force)
+    write_interaction(interaction, path)
+    for orbits in paths[1:]:
+        write_sps(interaction.space, orbits)
+    return paths

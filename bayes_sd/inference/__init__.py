@@ -1,0 +1,1 @@
+"""From a model to its posterior, its draws and their validation, as functions in memory."""

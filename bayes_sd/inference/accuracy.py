@@ -1,0 +1,76 @@
+"""Holding the emulator of a fit to the accuracy that its likelihood needs."""
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.emulator.building import CHECKING, Accuracy, build, grow_until_accurate
+from bayes_sd.emulator.emulator import MAX_DISTANCE, Emulator
+from bayes_sd.emulator.region import Region
+from bayes_sd.errors import ConvergenceError
+from bayes_sd.inference.fit import Fit
+from bayes_sd.laplace.approximation import Laplace
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.transitions.exact import exact_outputs
+from bayes_sd.tasks import Runner
+
+REQUIRED = Accuracy(rms_error=1e-3, max_error=20e-3, log_likelihood_spread=0.3)
+CHECK_DRAWS = 12
+MAX_GROWTH = 5
+MARGIN = 1.1
+"""Regions are this much wider than Laplace, since the real posterior has heavier tails."""
+
+
+def check(
+    fit: Fit, emulator: Emulator, checks: Floats, runner: Runner
+) -> tuple[Emulator, Accuracy]:
+    """Grow the worst nuclei until the error at `checks`, unseen in training, is in bounds."""
+    targets, levels = emulator.targets, len(fit.model.table)
+    exact = exact_outputs(emulator.region.centre, targets, checks, runner, CHECKING)
+
+    def measure(emulated: Floats) -> Accuracy:
+        return Accuracy.measure(emulated, exact, levels, fit.log_likelihood)
+
+    def too_coarse(emulator: Emulator) -> set[Nucleus]:
+        emulated = emulator.outputs(checks)
+        if (accuracy := measure(emulated)).meets(REQUIRED):
+            return set()
+        owners = {host: np.array([h == host for h in targets.hosts]) for host in set(targets.hosts)}
+        if accuracy.rms_error <= REQUIRED.rms_error and accuracy.max_error <= REQUIRED.max_error:
+            alone = {h: measure(np.where(own, emulated, exact)) for h, own in owners.items()}
+            errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
+        else:
+            squares = np.mean((emulated - exact)[:, :levels] ** 2, axis=0)
+            errors = {
+                h: squares[own[:levels]].mean() ** 0.5
+                for h, own in owners.items()
+                if own[:levels].any()
+            }
+            enough = REQUIRED.rms_error / 2
+        return {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
+
+    emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTH, runner)
+    accuracy = measure(emulator.outputs(checks))
+    if failed:
+        raise ConvergenceError(
+            f"The emulator is still off by {1e3 * accuracy.rms_error:.1f} keV rms and "
+            f"{1e3 * accuracy.max_error:.0f} keV at worst with its largest basis. The posterior is "
+            "too wide to emulate: add levels, or narrow the prior."
+        )
+    return emulator, accuracy
+
+
+def train_around(fit: Fit, laplace: Laplace, runner: Runner) -> Emulator:
+    """A checked emulator for another Gaussian, such as `fit.start`."""
+    region = Region(fit.model.interaction.with_values(laplace.mean), MARGIN * laplace.axes)
+    checks = fit.split(laplace.draw(CHECK_DRAWS, np.random.default_rng(0)))[0]
+    return check(fit, build(region, fit.model.targets, runner), checks, runner)[0]
+
+
+def retrain(fit: Fit, old: Region, parameters: Floats, runner: Runner) -> tuple[Emulator, Accuracy]:
+    """A checked emulator, about the mean of these draws, for both them and the old region."""
+    region = Region(old.centre.with_values(parameters.mean(axis=0)), old.axes).widened(parameters)
+    emulator = build(region, fit.model.targets, runner)
+    inside = parameters[emulator.distance(parameters) <= MAX_DISTANCE]
+    return check(
+        fit, emulator, inside[np.linspace(0, len(inside) - 1, CHECK_DRAWS).astype(int)], runner
+    )

@@ -1,0 +1,152 @@
+"""Sampling a posterior: chains move on a surrogate, and the full emulator corrects their draws."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.emulator.region import OutsideTrainedRegion
+from bayes_sd.emulator.surrogate import Quadratic, Surrogate
+from bayes_sd.errors import InputError
+from bayes_sd.inference.chains import Chains
+from bayes_sd.inference.posterior import Posterior
+from bayes_sd.laplace.coordinates import BROADENING, WhitenedDensity
+from bayes_sd.samplers.sampling import Diagnostics, Rule, Sampler, diagnose, run_chains
+from bayes_sd.tasks import Runner, Store
+
+_SURROGATES = ((48, 0.3), (200, 0.6))
+"""The ranks to try, and the spread of the log weights that each may leave. Beyond the last,
+resampling wastes too many draws, and the chains move on the whole basis."""
+_MAX_GIVEN_DRAWS = 20_000
+_LEAST_GIVEN_DRAWS = 16
+
+
+def sample(
+    posterior: Posterior,
+    sampler: Sampler,
+    seed: int,
+    rule: Rule,
+    runner: Runner,
+    *,
+    rounds_of: Callable[[Posterior], Store] = lambda _: {},
+    watch: Callable[[Diagnostics], None] | None = None,
+) -> tuple[Posterior, Chains]:
+    """Sample until `rule` is met or its budget ends. Chains that leave the emulator's region start
+    again on a retrained one, which is returned with them.
+
+    `rounds_of` gives the store of each emulator's chains, from which they resume.
+    """
+    while True:
+        rounds = rounds_of(posterior)
+        # Every step reads the whole bend, and the correction takes up its rounding.
+        bend = posterior.coordinates.bend.astype(np.float32)
+        density = posterior.fit.density(_cheapest_surrogate(posterior, runner))
+        target = WhitenedDensity(density, replace(posterior.coordinates, bend=bend))
+        evaluate = partial(_evaluate_white, posterior, runner)
+        try:
+            arrays, diagnostics = run_chains(
+                sampler,
+                target,
+                evaluate,
+                seed=seed,
+                rule=rule,
+                runner=runner,
+                rounds=rounds,
+                watch=watch,
+            )
+            if "outputs" not in arrays:  # The rounds of format 1 lack them.
+                arrays |= _evaluate_chains(posterior, arrays["points"], runner)
+        except OutsideTrainedRegion as outside:
+            posterior = posterior.retrained(outside.parameters, runner)
+        else:
+            return posterior, Chains.assemble(posterior.fit, arrays, diagnostics, sampler, seed)
+
+
+def adopt(posterior: Posterior, draws: Floats, runner: Runner) -> tuple[Posterior, Chains]:
+    """Draws from another sampler, of shape (chains, draws, entries) or (draws, entries), as chains.
+
+    Entries are those of a point, or the parameters alone, and then the unknowns stay at their peak.
+    """
+    draws, free = np.asarray(draws, float), len(posterior.parameter_names)
+    if draws.ndim not in (2, 3) or draws.shape[-1] not in (free, len(posterior.names)):
+        raise InputError(
+            f"The draws need the shape (chains, draws, entries) or (draws, entries), with {free} "
+            f"parameters or all {len(posterior.names)} entries of a point, not {draws.shape}."
+        )
+    if not np.isfinite(draws).all():
+        raise InputError("Some draws are not finite numbers. Leave them out.")
+    if draws.ndim == 2 or len(draws) == 1:
+        flat = draws.reshape(-1, draws.shape[-1])
+        draws = flat[: len(flat) // 4 * 4].reshape(4, -1, flat.shape[-1])  # R-hat needs several.
+    if draws.shape[1] < _LEAST_GIVEN_DRAWS // 4:
+        raise InputError(f"Give at least {_LEAST_GIVEN_DRAWS} draws, and 4 in each chain.")
+    draws = draws[:, :: -(-draws[..., 0].size // _MAX_GIVEN_DRAWS)]
+    given = draws.shape[-1]
+    peak = np.broadcast_to(posterior.mode[given:], (*draws.shape[:2], len(posterior.names) - given))
+    points = posterior.full_points(np.concatenate([draws, peak], axis=-1))
+    while True:
+        try:
+            arrays = _evaluate_chains(posterior, points, runner)
+            break
+        except OutsideTrainedRegion as outside:
+            posterior = posterior.retrained(outside.parameters, runner)
+    monitored = arrays["monitored"][..., np.ptp(arrays["monitored"], axis=(0, 1)) > 0]
+    diagnostics = diagnose(monitored, posterior.fit.model.rule, runner)
+    return posterior, Chains.assemble(posterior.fit, arrays, diagnostics, "own", 0)
+
+
+def _cheapest_surrogate(posterior: Posterior, runner: Runner) -> Surrogate:
+    fit, emulator, mode = posterior.fit, posterior.emulator, posterior.fit.mode
+    parameters, levels = fit.split(posterior.coordinates.typical_points(128))[0], mode.errors.size
+    full = fit.log_likelihood(replace(emulator, extrapolates=True).outputs(parameters, runner))
+    weights = mode.likelihood.gradients(mode.outputs, mode.values)[1]
+    amplitudes: Callable[[int], Quadratic | None] = lambda _: None  # noqa: E731
+    if strengths := mode.likelihood.strengths:
+        # Taken afresh, since the amplitudes' signs are those of this emulator's bases.
+        taylor = (
+            *emulator.linearise(mode.parameters),
+            emulator.curvatures(mode.parameters, BROADENING),
+        )
+        weights = mode.likelihood.gradients(taylor[0], mode.values)[1]
+        value, slopes, curvatures = (part[levels:] for part in taylor)
+        whitening = strengths.whitening(value, mode.values[len(mode.errors.scales) :])
+        about = mode.parameters, (value, slopes, curvatures), fit.laplace.axes
+        amplitudes = partial(Quadratic.compressed, *about, weights[levels:], whitening)
+    for rank, allowed in _SURROGATES:
+        of_levels = Surrogate.of_low_states(emulator, weights[:levels], rank)
+        surrogate = replace(of_levels, amplitudes=amplitudes(rank))
+        low, high = np.percentile(
+            full - fit.log_likelihood(surrogate.outputs(parameters)), [16, 84]
+        )
+        if (high - low) / 2 <= allowed:
+            return surrogate
+    return replace(Surrogate.whole(emulator), amplitudes=surrogate.amplitudes)
+
+
+def _evaluate_white(posterior: Posterior, runner: Runner, white: Floats) -> Record:
+    points, log_determinant = posterior.coordinates.to_points(white)
+    record = _evaluate(posterior, points, runner)
+    return record | {"log_density": record["log_posterior"] + log_determinant}
+
+
+def _evaluate_chains(posterior: Posterior, points: Floats, runner: Runner) -> Record:
+    record = _evaluate(posterior, points.reshape(-1, points.shape[-1]), runner)
+    return {name: own.reshape(*points.shape[:2], *own.shape[1:]) for name, own in record.items()}
+
+
+def _evaluate(posterior: Posterior, points: Floats, runner: Runner) -> Record:
+    """With the full emulator."""
+    fit, errors = posterior.fit, posterior.fit.mode.errors
+    parameters, values = fit.split(points)
+    outputs = posterior.emulator.checked_outputs(parameters, runner)
+    residuals = errors.table.energies - outputs[:, : errors.size]
+    means = errors.mean_residuals(values[:, : len(errors.scales)], residuals)
+    return {
+        "log_posterior": fit.density(posterior.emulator).log_density(points, outputs),
+        "points": points,
+        "monitored": fit.laplace.monitored(points),
+        "mean_residuals": means.astype(np.float32),
+        "outputs": outputs.astype(np.float32),
+    }

@@ -1,0 +1,1 @@
+"""Named observables and their operators. There are no statistics here."""

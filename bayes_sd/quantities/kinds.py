@@ -1,0 +1,293 @@
+"""The kinds of observable, each with its defining equation and its selection rules."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.errors import InputError
+from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
+from bayes_sd.quantities.labels import Label, StateLabel
+from bayes_sd.quantities.operators import WHOLE, Operator
+from bayes_sd.quantities.solution import Solution, Transition
+from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
+from bayes_sd.shellmodel.nucleus import State, format_spin
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.transitions.targets import Link
+
+DIMENSIONLESS = "dimensionless"
+FT_CONSTANT = 6144.0
+"""Seconds: ft of a decay with unit strength, which is twice that of the superallowed decays."""
+
+
+@dataclass(frozen=True, eq=False)
+class Energy:
+    """E(level) − E(reference), in MeV. Without a reference it counts from the core."""
+
+    name: str
+    level: Label
+    reference: Label | None = None
+    unit: str = "MeV"
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return (self.level,) if self.reference is None else (self.level, self.reference)
+
+    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
+        zero = 0.0 if self.reference is None else solution.energy(self.reference)
+        return solution.energy(self.level) - zero
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixElement:
+    """An observable made of ⟨final‖O‖initial⟩, times `factor`. `kind` is its name's first word."""
+
+    name: str
+    unit: str
+    operator: Operator
+    initial: StateLabel
+    final: StateLabel
+    factor: float = 1.0
+    kind: str = ""
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.initial, self.final
+
+    def constants_used(self, constants: Constants) -> dict[str, Constant]:
+        return constants.used(self.operator.constants)
+
+    def require_allowed(self, space: ValenceSpace) -> None:
+        """Apply the rules that need no solve."""
+        for tensor in self.operator.parts(space).values():
+            tensor.require_fit(space)
+        first, last, name = self.initial.nucleus, self.final.nucleus, self.operator.name
+        neighbours = first.mass == last.mass and abs(first.protons - last.protons) == 1
+        if first != last and not self.operator.acts_between:
+            raise self._forbidden(f"{name} connects states of one nucleus. Name only {first}")
+        if not neighbours and not (first == last and self.operator.acts_within):
+            raise self._forbidden(
+                f"{name} turns one neutron into a proton or back, so the final nucleus must have "
+                f"A = {first.mass} and Z = {first.protons - 1} or {first.protons + 1}"
+            )
+        self._require_spins()
+
+    def links(self, states: Mapping[Label, State]) -> list[Link]:
+        """The densities that it needs. Isospin may forbid it only now that T is known."""
+        first, last = states[self.initial], states[self.final]
+        if abs(first.two_t - last.two_t) > 2:
+            raise self._forbidden(
+                f"a one-body operator changes T by at most 1, and these are {first} and {last}"
+            )
+        return [Link(first.hosted, last.hosted, self.operator.rank)]
+
+    def transition(self, states: Mapping[Label, State]) -> Transition:
+        return Transition(self.operator.name, frozenset(states[label] for label in self.labels))
+
+    def parts(self, solution: Solution) -> dict[str, Floats]:
+        """⟨f‖part‖i⟩ of each part of the operator."""
+        return {
+            name: solution.element(tensor, self.initial, self.final)
+            for name, tensor in self.operator.parts(solution.space).items()
+        }
+
+    def amplitude(self, solution: Solution, constants: ConstantValues) -> Floats:
+        """M = ⟨f‖O‖i⟩, without the operator's overall factor."""
+        known = {WHOLE: 1.0, **self.operator.constants, **constants}
+        return np.sum([known[name] * part for name, part in self.parts(solution).items()], axis=0)
+
+    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
+        amplitude = self.amplitude(solution, constants)
+        shift = solution.amplitude_shifts.get(self.transition(solution.states), 0.0)
+        shifted = amplitude + np.copysign(1, amplitude) * shift
+        return self.from_amplitude(shifted, solution.states, constants)
+
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        """The observable, from M."""
+        return self.operator.overall({**self.operator.constants, **constants}) * amplitude
+
+    def to_amplitude(self, value: float, states: Mapping[Label, State]) -> float:
+        """M, from a measured value, with the bare overall factor."""
+        return value / float(self.from_amplitude(np.array(1.0), states, {}))
+
+    def slope(
+        self, amplitude: float, states: Mapping[Label, State], constants: ConstantValues
+    ) -> float:
+        """|∂observable/∂M|."""
+        step = 1e-5 * abs(amplitude) or 1.0
+        low, high = self.from_amplitude(amplitude + np.array([-step, step]), states, constants)
+        return float(abs(high - low) / (2 * step))
+
+    @property
+    def has_amplitude(self) -> bool:
+        """Whether the operator can connect these spins. A pure Fermi decay has no M."""
+        return triangle(self.initial.two_j, 2 * self.operator.rank, self.final.two_j)
+
+    def _require_spins(self) -> None:
+        if not self.has_amplitude:
+            first, last = (format_spin(label.two_j) for label in (self.initial, self.final))
+            raise self._forbidden(
+                f"{self.operator.name} cannot connect J = {first} with J = {last}. It needs "
+                f"|J_i − J_f| ≤ {self.operator.rank} ≤ J_i + J_f"
+            )
+
+    def _forbidden(self, reason: str) -> InputError:
+        return InputError(f"{self.name} is forbidden: {reason}.")
+
+
+class Strength(MatrixElement):
+    """B = factor × |⟨f‖O‖i⟩|² / (2J_i + 1)."""
+
+    def links(self, states: Mapping[Label, State]) -> list[Link]:
+        if states[self.initial] == states[self.final]:
+            raise InputError(
+                f"{self.name} starts and ends in the same state. Name two states, or ask for "
+                "that state's moment."
+            )
+        return super().links(states)
+
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        element = super().from_amplitude(amplitude, states, constants)
+        return self.factor * element**2 / (self.initial.two_j + 1)
+
+    def to_amplitude(self, value: float, states: Mapping[Label, State]) -> float:
+        return sqrt(value / float(Strength.from_amplitude(self, np.array(1.0), states, {})))
+
+
+class Moment(MatrixElement):
+    """factor × ⟨J, M = J|O_K0|J, M = J⟩, where `initial` and `final` are one state."""
+
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        two_j = self.initial.two_j
+        geometry = clebsch_gordan(two_j, two_j, 2 * self.operator.rank, 0, two_j) / sqrt(two_j + 1)
+        return self.factor * geometry * super().from_amplitude(amplitude, states, constants)
+
+    def _require_spins(self) -> None:
+        if not self.has_amplitude:
+            raise self._forbidden(
+                f"only states with J ≥ {format_spin(self.operator.rank)} have this moment"
+            )
+
+
+class LogFt(Strength):
+    """log₁₀ of ft = 6144 s / (B_F + B_GT), where B_GT includes g_A and quenching.
+
+    B_F = T(T + 1) − T_zi T_zf between isobaric analogues, and is zero otherwise.
+    """
+
+    def links(self, states: Mapping[Label, State]) -> list[Link]:
+        if self.has_amplitude:
+            return super().links(states)
+        if not self._fermi(states):
+            raise self._forbidden(
+                "J = 0 decays to J = 0 only between isobaric analogues, and these are "
+                f"{states[self.initial]} and {states[self.final]}"
+            )
+        return []
+
+    def amplitude(self, solution: Solution, constants: ConstantValues) -> Floats:
+        if self.has_amplitude:
+            return super().amplitude(solution, constants)
+        return np.zeros_like(solution.energy(self.initial))
+
+    def to_amplitude(self, value: float, states: Mapping[Label, State]) -> float:
+        strength = FT_CONSTANT / 10**value - self._fermi(states)
+        if strength <= 0 or not self.has_amplitude:
+            raise InputError(
+                f"{self.name} has no Gamow-Teller strength beside its Fermi strength, so it says "
+                "nothing of the operator. Leave it out."
+            )
+        return super().to_amplitude(strength, states)
+
+    def from_amplitude(
+        self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
+    ) -> Floats:
+        strength = self._fermi(states) + super().from_amplitude(amplitude, states, constants)
+        if not strength.all():
+            raise self._forbidden("its strength B_F + B_GT is zero, so ft is infinite")
+        return np.log10(FT_CONSTANT / strength)
+
+    def _fermi(self, states: Mapping[Label, State]) -> float:
+        first, last = states[self.initial], states[self.final]
+        if first.hosted != last.hosted:
+            return 0.0
+        two_tz = [s.nucleus.neutrons - s.nucleus.protons for s in (first, last)]
+        return (first.two_t * (first.two_t + 2) - two_tz[0] * two_tz[1]) / 4
+
+    def _require_spins(self) -> None:
+        if self.initial.two_j or self.final.two_j:
+            super()._require_spins()
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """The difference or the ratio of two observables, formed in each draw."""
+
+    name: str
+    left: "Observable"
+    operation: Literal["-", "/"]
+    right: "Observable"
+
+    def __post_init__(self) -> None:
+        if self.operation == "-" and self.left.unit != self.right.unit:
+            raise InputError(
+                f"{self.name} subtracts {self.right.unit} from {self.left.unit}. "
+                "A difference needs two observables with the same unit."
+            )
+
+    @property
+    def unit(self) -> str:
+        top, bottom = self.left.unit, self.right.unit
+        if self.operation == "-" or bottom == DIMENSIONLESS:
+            return top
+        return DIMENSIONLESS if top == bottom else f"({top}) / ({bottom})"
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.left.labels + self.right.labels
+
+    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
+        left, right = (side.values(solution, constants) for side in (self.left, self.right))
+        return left - right if self.operation == "-" else left / right
+
+
+Observable = Energy | MatrixElement | Combination
+
+
+def leaves(observable: Observable) -> Iterator[Energy | MatrixElement]:
+    """The plain observables that this one is made of."""
+    if isinstance(observable, Combination):
+        yield from leaves(observable.left)
+        yield from leaves(observable.right)
+    else:
+        yield observable
+
+
+def matrix_elements(observable: Observable) -> list[MatrixElement]:
+    return [leaf for leaf in leaves(observable) if isinstance(leaf, MatrixElement)]
+
+
+def energy_labels(observable: Observable) -> list[Label]:
+    """The states whose energies enter, and so bring their theory error."""
+    return [lb for leaf in leaves(observable) if isinstance(leaf, Energy) for lb in leaf.labels]
+
+
+def values_of(observable: Observable, solution: Solution, constants: ConstantValues) -> Floats:
+    """The observable in each draw, shape (draws,)."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = observable.values(solution, constants)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{observable.name} has no finite value, as it divides by a quantity that is zero. "
+            "Ask for its parts separately."
+        )
+    return values

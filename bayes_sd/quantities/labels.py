@@ -1,0 +1,147 @@
+"""States as users name them, and which (J, T, rank) each name means."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_sd.arrays import Record
+from bayes_sd.errors import InputError
+from bayes_sd.shellmodel.counting import allowed_spins, count_with_j, require_state
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.tasks import Runner
+
+_GROUND_CANDIDATES, _GROUND_WINDOW = 6, 0.5
+"""A table's lowest level is the ground state only if the model has it among so many states and
+within so many MeV of its own. Otherwise the table merely lacks the ground state."""
+_STATES_ABOVE = 2
+"""Found beyond the last labelled state of a J, to see which might overtake it."""
+
+
+@dataclass(frozen=True)
+class StateLabel:
+    """The `rank`-th state of this J: over all T, or within `two_t` if that is given."""
+
+    nucleus: Nucleus
+    two_j: int
+    rank: int
+    two_t: int | None = None
+    parity: int | None = None
+
+    def require_exists(self, space: ValenceSpace) -> None:
+        nucleus = self.nucleus
+        if self.parity not in (None, space.parity(nucleus)):
+            raise InputError(
+                f"{self} does not exist: in the {space.name} space all states of {nucleus} have "
+                f"{'positive' if space.parity(nucleus) > 0 else 'negative'} parity."
+            )
+        if self.two_t is not None or (self.two_j + nucleus.mass) % 2:
+            require_state(space, State(nucleus, self.two_j, self.two_t or 0, self.rank))
+        count = count_with_j(space, nucleus, self.two_j)
+        if not 1 <= self.rank <= count:
+            raise InputError(
+                f"{self} does not exist: in the {space.name} space {nucleus} has {count or 'no'} "
+                f"state{'s' * (count != 1)} with J = {format_spin(self.two_j)}, and ranks count "
+                "from 1."
+            )
+
+    @property
+    def text(self) -> str:
+        sign = {None: "", 1: "+", -1: "-"}[self.parity]
+        isospin = "" if self.two_t is None else f"(T={format_spin(self.two_t)})"
+        return f"{format_spin(self.two_j)}{sign}_{self.rank}{isospin}"
+
+    def __str__(self) -> str:
+        return f"{self.nucleus} {self.text}"
+
+
+@dataclass(frozen=True)
+class Ground:
+    """The measured ground state where it is known, and otherwise the model's lowest state."""
+
+    nucleus: Nucleus
+
+    def require_exists(self, space: ValenceSpace) -> None:
+        space.valence(self.nucleus)
+
+
+Label = StateLabel | Ground
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What labels mean for one interaction.
+
+    Attributes:
+        rivals: for a label that counts over all T, the nearby states of its J and another T, with
+            how many MeV above it they lie.
+    """
+
+    states: Mapping[Label, State]
+    rivals: Mapping[Label, Mapping[State, float]]
+
+
+def resolve(
+    labels: Iterable[Label],
+    interaction: Interaction,
+    ground_states: Mapping[Nucleus, State],
+    runner: Runner,
+) -> Resolution:
+    """Solve for as much of the spectrum as it takes to give each label its T and its rank in T."""
+    states: dict[Label, State] = {}
+    searched: dict[Label, tuple[Nucleus, int | None]] = {}
+    counts: dict[tuple[Nucleus, int | None], int] = {}
+    key: tuple[Nucleus, int | None]
+    for label in labels:
+        nucleus = label.nucleus
+        if isinstance(label, StateLabel) and label.two_t is not None:
+            states[label] = State(nucleus, label.two_j, label.two_t, label.rank)
+        elif isinstance(label, StateLabel):
+            key = searched[label] = (nucleus, label.two_j)
+            counts[key] = max(counts.get(key, 0), label.rank + _STATES_ABOVE)
+        else:
+            searched[label] = (nucleus, None)
+            counts[nucleus, None] = _GROUND_CANDIDATES if nucleus in ground_states else 1
+
+    searches = [_Search(interaction, *key, count) for key, count in counts.items()]
+    spectra = dict(
+        zip(counts, runner.remembered(_spectrum, searches, "Finding states"), strict=True)
+    )
+    rivals = {}
+    for label, key in searched.items():
+        found = [State(label.nucleus, *row) for row in spectra[key]["states"].tolist()]
+        place = label.rank - 1 if isinstance(label, StateLabel) else 0
+        gaps = spectra[key]["energies"] - spectra[key]["energies"][place]
+        states[label] = found[place]
+        if not isinstance(label, StateLabel) and (measured := ground_states.get(label.nucleus)):
+            require_state(interaction.space, measured)
+            if measured in found and gaps[found.index(measured)] < _GROUND_WINDOW:
+                states[label] = measured
+                continue
+        rivals[label] = {
+            other: gap
+            for other, gap in zip(found, gaps.tolist(), strict=True)
+            if other.two_t != found[place].two_t
+        }
+    return Resolution(states, rivals)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    interaction: Interaction
+    nucleus: Nucleus
+    two_j: int | None
+    count: int
+
+
+def _spectrum(search: _Search) -> Record:
+    interaction, nucleus = search.interaction, search.nucleus
+    spins = allowed_spins(interaction.space, nucleus) if search.two_j is None else [search.two_j]
+    levels = lowest_levels(interaction, nucleus, search.count, spins=spins)
+    return {
+        "states": np.array([(state.two_j, state.two_t, state.rank) for state, _ in levels]),
+        "energies": np.array([energy for _, energy in levels]),
+    }

@@ -1,0 +1,72 @@
+"""Energies and matrix elements over many draws, found by the labels that users write."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.quantities.labels import Label
+from bayes_sd.shellmodel.nucleus import State
+from bayes_sd.shellmodel.onebody import OneBodyOperator
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.transitions.densities import reduced_element
+from bayes_sd.shellmodel.transitions.targets import Isobars, Link, Solved
+
+_ROUNDING = 1e-6
+"""Of single-precision densities, relative to the largest."""
+
+
+class Transition(NamedTuple):
+    """An operator between two states in either direction, or within one state."""
+
+    operator: str
+    states: frozenset[State]
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Energies and matrix elements by label, each with shape (draws,).
+
+    `shifts` are added to the energies of the states that have one, and `amplitude_shifts` to the
+    magnitudes of their matrix elements.
+    """
+
+    space: ValenceSpace
+    states: Mapping[Label, State]
+    solved: Mapping[Isobars, Solved]
+    shifts: Mapping[State, Floats] = field(default_factory=dict)
+    amplitude_shifts: Mapping[Transition, Floats] = field(default_factory=dict)
+
+    def energy(self, label: Label) -> Floats:
+        solved, column = self._column(label)
+        return solved.energies[:, column] + self.shifts.get(self.states[label], 0.0)
+
+    def overlap(self, label: Label) -> Floats:
+        solved, column = self._column(label)
+        return solved.overlaps[:, column]
+
+    def element(self, operator: OneBodyOperator, initial: Label, final: Label) -> Floats:
+        """⟨final‖O‖initial⟩. It is exactly 0 if only rounding is left of it in every draw."""
+        first, last = self.states[initial], self.states[final]
+        group = self.group(initial)
+        column = group.links.index(Link(first.hosted, last.hosted, operator.rank))
+        densities = self.solved[group].densities[:, column]
+        values = reduced_element(operator, first, last, densities)
+        # Judged on the amplitude, as a real strength can be far smaller than this rounding.
+        parts = (operator.proton, operator.neutron, operator.exchange)
+        size = np.abs(densities).max() * sum(np.abs(p).sum() for p in parts if p is not None)
+        return values if np.abs(values).max() > _ROUNDING * size else np.zeros_like(values)
+
+    def taken(self, rows: Integers) -> "Solution":
+        """These draws alone."""
+        solved = {g: Solved(*(array[rows] for array in own)) for g, own in self.solved.items()}
+        return replace(self, solved=solved)
+
+    def group(self, label: Label) -> Isobars:
+        return next(group for group in self.solved if self.states[label].hosted in group.states)
+
+    def _column(self, label: Label) -> tuple[Solved, int]:
+        group = self.group(label)
+        return self.solved[group], group.states.index(self.states[label].hosted)

@@ -1,0 +1,123 @@
+"""A result's calibration: what it has of its own, and what it borrows from the shipped posterior.
+
+An operator's constants and errors come from the fit's own draws if its likelihood has enough of
+that operator's strengths; otherwise from `calibrate`; and otherwise they are borrowed.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.calibration.amplitudes import OperatorCalibration
+from bayes_sd.calibration.bundle import Calibration
+from bayes_sd.calibration.coverage import Trials
+from bayes_sd.calibration.regression import DRAWS
+from bayes_sd.calibration.strengths import StrengthCalibration, shortfalls
+from bayes_sd.errors import InputError
+from bayes_sd.formats.built_in_tables import masses, proton_rich_levels, sd_levels
+from bayes_sd.likelihood.levels import Level, LevelTable, measured_ground_states
+from bayes_sd.observables.amplitudes import amplitudes_of
+from bayes_sd.observables.measured import Measurements
+from bayes_sd.quantities.measured import MeasuredAmplitude, MeasuredStrength, to_amplitudes
+from bayes_sd.results.result import Draws, Result
+from bayes_sd.results.shipped import borrowed_strengths, mirror_calibration
+from bayes_sd.shellmodel.space import SD
+from bayes_sd.tasks import Runner
+
+
+def calibration_of(result: Result, draws: Draws) -> Calibration:
+    space, borrowed = result.model.interaction.space, borrowed_strengths(result.model).operators
+    own = {**(result.strengths.operators if result.strengths else {}), **_sampled(result, draws)}
+    note = (
+        f"{', '.join(name for name in borrowed if name not in own)}: the constants and the theory "
+        f"error are borrowed from the shipped posterior{' of the sd shell' * (space != SD)}. "
+        "`bayes-sd calibrate` infers a run's own from enough measured strengths."
+    )
+    operators = {name: replace(each, source=note) for name, each in borrowed.items()} | own
+    return Calibration(result.energy_calibration, operators, mirror_calibration(space), masses())
+
+
+def fitted_operators(result: Result) -> list[str]:
+    """Those whose constants and errors the fit itself determines."""
+    rows = _fitted_rows(result)
+    return [
+        name for name in dict.fromkeys(r.operator for r in rows) if name not in shortfalls(rows)
+    ]
+
+
+def strengths_in_use(result: Result) -> tuple[StrengthCalibration, list[str]]:
+    """Each operator's calibration with its left-out rows, and which of them are borrowed."""
+    sources = [borrowed_strengths(result.model), *filter(None, [result.strengths])]
+    if sampled := _sampled(result, None):
+        sources.append(
+            StrengthCalibration(_fitted_rows(result), sampled, result.fitted_strength_trials)
+        )
+    owner = {name: source for source in sources for name in source.operators}
+    kept = [
+        (s, [k for k, row in enumerate(s.measured) if owner[row.operator] is s]) for s in sources
+    ]
+    whole = StrengthCalibration(
+        [source.measured[k] for source, rows in kept for k in rows],
+        {name: source.operators[name] for name, source in owner.items()},
+        Trials.joined([source.trials[np.array(rows, int)] for source, rows in kept]),
+    )
+    return whole, [name for name, source in owner.items() if source is sources[0]]
+
+
+def measurements_of(result: Result) -> Measurements:
+    """Its own come first. The built-in levels and strengths are labelled for the sd shell."""
+    tables = [result.model.table]
+    amplitudes = [*_fitted_rows(result), *(result.strengths.measured if result.strengths else ())]
+    if result.model.interaction.space == SD:
+        tables += [sd_levels(), _proton_rich_table()]
+        amplitudes += borrowed_strengths(result.model).measured
+    return Measurements(tables, amplitudes, masses())
+
+
+def amplitudes_for(
+    result: Result, table: Sequence[MeasuredStrength], runner: Runner
+) -> tuple[list[MeasuredAmplitude], list[dict[str, Floats]]]:
+    """The arguments of `StrengthCalibration.infer`, for the operators that it can calibrate."""
+    measured = to_amplitudes(table, result.fit.region.centre, runner)
+    operators = {row.operator for row in measured}
+    reasons = shortfalls(measured) | {
+        name: f"{name} was fitted, and is not inferred again."
+        for name in fitted_operators(result)
+        if name in operators
+    }
+    usable = [row for row in table if row.element.operator.name not in reasons]
+    if not usable:
+        raise InputError(f"There is nothing to calibrate. {' '.join(reasons.values())}")
+    if reasons:
+        warnings.warn(f"Some rows are not used. {' '.join(reasons.values())}", stacklevel=2)
+    return amplitudes_of(usable, result.fit.region, result.draws(DRAWS).parameters, runner)
+
+
+def _fitted_rows(result: Result) -> Sequence[MeasuredAmplitude]:
+    strengths = result.model.likelihood.strengths
+    return strengths.rows if strengths else ()
+
+
+def _sampled(result: Result, draws: Draws | None) -> dict[str, OperatorCalibration]:
+    """Mirror transitions' errors keep the borrowed correlation, which a fit does not model."""
+    strengths, names = result.model.likelihood.strengths, fitted_operators(result)
+    if strengths is None or not names:
+        return {}
+    values = (draws or result.draws()).unknowns[:, len(result.fit.mode.errors.scales) :]
+    borrowed = borrowed_strengths(result.model).operators
+    return {
+        name: OperatorCalibration.from_draws(name, own, borrowed[name].mirror_correlation)
+        for name, own in strengths.by_operator(values).items()
+        if name in names
+    }
+
+
+@cache
+def _proton_rich_table() -> LevelTable:
+    grounds, levels = measured_ground_states(sd_levels()), proton_rich_levels()
+    nuclei = dict.fromkeys(level.state.nucleus for level in levels)
+    return LevelTable((*(Level(grounds[n], "excitation", 0, 0) for n in nuclei), *levels))

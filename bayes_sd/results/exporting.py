@@ -1,0 +1,108 @@
+"""A run's interactions as files that BIGSTICK and KSHELL run."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.calibration.drift import Levels
+from bayes_sd.errors import InputError
+from bayes_sd.formats.exchange import require_new
+from bayes_sd.formats.interactions import write_interaction
+from bayes_sd.formats.spaces import read_space, write_sps
+from bayes_sd.results.result import Result, Source
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.version import __version__
+
+MAX_EXPORTED = 10_000
+Kind = Literal["int", "snt"]
+_MATCHED_LEVELS = 12
+_MATCHED_WITHIN = 0.01
+"""MeV, against changes of λ of 0.1 MeV: how the match to the calibrated levels is weighed."""
+
+
+def export(
+    run: Result,
+    folder: Path,
+    kind: Kind,
+    count: int | None,
+    nucleus: Nucleus | None,
+    source: Source | None,
+    *,
+    force: bool,
+) -> list[Path]:
+    """Write `count` draws or, without one, the MAP. With a `nucleus`, they include its drift.
+
+    Earlier draws go first, so that two sets are never mixed.
+    """
+    if count is not None and count > MAX_EXPORTED:
+        raise InputError(f"At most {MAX_EXPORTED:,} draws can be exported, not {count:,}.")
+    start, stem = run.model.interaction, f"{nucleus}_" if nucleus else ""
+    if count is None:
+        parameters, names, origins = run.fit.laplace.mean[None], ["best"], ["the MAP"]
+        earlier = list(folder.glob(f"{stem}best.{kind}"))
+    else:
+        draws = run.draws(count, source)
+        parameters, origins = draws.parameters, draws.origins
+        names = [f"draw{number + 1:04}" for number in range(count)]
+        earlier = sorted(folder.glob(f"{stem}draw[0-9][0-9][0-9][0-9]*.{kind}"))
+    orbits = [folder / "space.sps"] * (kind == "int")
+    require_new(*earlier, *(path for path in orbits if not _is_space(path, run)), force=force)
+
+    about = [f"bayes-sd {__version__}: {run.title}, of the model {run.model.name}"]
+    if nucleus:
+        parameters = parameters + local_change(run, nucleus)
+        about.append(f"For {nucleus} alone, with the calibration's drift and no Coulomb shift")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in earlier:
+        path.unlink()
+    paths = [folder / f"{stem}{each}.{kind}" for each in names]
+    for path, values, origin in zip(paths, parameters, origins, strict=True):
+        comments = [*about, f"seed {run.seed}, {origin}"]
+        write_interaction(start.with_values(values.round(6)), path, comments)
+    for path in orbits:
+        write_sps(start.space, path)
+    return paths + orbits
+
+
+def local_change(run: Result, nucleus: Nucleus) -> Floats:
+    """What to add to the MAP so that this nucleus's low levels are the calibrated ones, in MeV.
+
+    The calibration is linear in the drift, and has a constant energy beside it. A few Gauss-Newton
+    steps take up both that constant and the drift's second-order energy.
+    """
+    centre, calibration = run.fit.region.centre, run.energy_calibration
+    if not any(centre.space.valence(nucleus)):
+        raise InputError(f"{nucleus} is the core, so no interaction acts in it.")
+    host = min(nucleus, nucleus.mirror)
+    lowest = lowest_levels(centre, host, _MATCHED_LEVELS)
+    states = [state for state, _ in lowest if state.host == host]
+    reference = calibration.references.get(host) or states[0]
+    exact = ExactEnergies(centre, list(dict.fromkeys([reference, *states])))
+    energies, slopes = exact.linearise(centre.values)
+    levels = Levels([host] * len(energies), energies - energies[0], slopes)
+    wanted = energies + calibration.predict(levels)[0]
+
+    change = calibration.kriging.local_change(calibration.scales.values, host)
+    orbits = len(centre.space.orbits)
+    for _ in range(2):
+        energies, slopes = exact.linearise(centre.values + change)
+        misses = wanted - energies
+        change[:orbits] += misses.mean() / sum(centre.space.valence(host))
+        relative = slopes - slopes.mean(axis=0)
+        softening = (_MATCHED_WITHIN / 0.1) ** 2 * np.eye(len(misses))
+        step = np.linalg.solve(relative @ relative.T + softening, misses - misses.mean()) @ relative
+        change += step
+        change[:orbits] -= slopes.mean(axis=0) @ step / sum(centre.space.valence(host))
+    return change
+
+
+def _is_space(path: Path, run: Result) -> bool:
+    """Whether an earlier export left this very file."""
+    try:
+        return read_space(path) == run.model.interaction.space
+    except InputError:
+        return False

@@ -1,0 +1,175 @@
+"""A run folder, as it is read. `study/claim.py` is the only way to write one."""
+
+import json
+from dataclasses import astuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from bayes_sd.arrays import Record
+from bayes_sd.calibration.inference import Inferred
+from bayes_sd.calibration.strengths import StrengthCalibration
+from bayes_sd.emulator.building import Accuracy, build
+from bayes_sd.emulator.region import Region
+from bayes_sd.errors import InputError
+from bayes_sd.formats.calibration_files import unpack_inferred, unpack_strengths
+from bayes_sd.formats.models import load_model
+from bayes_sd.formats.posterior_files import read_draws
+from bayes_sd.formats.records import read_record, require_known_format, unpack
+from bayes_sd.inference.chains import Chains
+from bayes_sd.inference.fit import Fit
+from bayes_sd.inference.fitting import find_posterior
+from bayes_sd.inference.posterior import Posterior
+from bayes_sd.laplace.coordinates import Coordinates
+from bayes_sd.likelihood.model import Model
+from bayes_sd.resources import REFERENCE_RUN
+from bayes_sd.results.result import Result, Source
+from bayes_sd.results.shipped import STRENGTHS_FILE
+from bayes_sd.results.workers import running
+from bayes_sd.samplers.sampling import SAMPLERS
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.tasks import Runner
+
+ENERGIES_FILE = "calibration.h5"
+_START_AGAIN = "Restore it, or run the model with --force to start again."
+
+
+class Run(Result):
+    """The results of one model and seed, in a folder. Each part is read when it is first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._read: dict[Source, tuple[tuple[int, int], Chains]] = {}
+
+    @classmethod
+    def open(cls, folder: str | Path | None = None) -> Self:
+        """A run folder or, by default, the posterior that ships with the package."""
+        run = cls(REFERENCE_RUN if folder is None else Path(folder))
+        if not (run.folder / "run.json").is_file():
+            raise InputError(
+                f"{run.folder} is not a run folder: it has no run.json. `bayes-sd run MODEL` makes "
+                "one."
+            )
+        require_known_format(run.folder, run.identity["format_version"])
+        return run
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """The format version, the model's name and fingerprints, the seed, and library versions."""
+        return self.document("run.json")
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.folder.resolve() == REFERENCE_RUN.resolve()
+
+    @property
+    def title(self) -> str:
+        return "the shipped run" if self.is_shipped else f"the run {self.folder.resolve().name}"
+
+    @property
+    def seed(self) -> int:
+        return self.identity["seed"]
+
+    @cached_property
+    def model(self) -> Model:
+        model = load_model(self.folder / "model" / "model.toml")
+        if model.fingerprints != self.identity["fingerprints"]:
+            raise InputError(
+                f"{self.folder / 'model'} was edited after the run, so the results are not that "
+                "model's. Undo the edit, or run the edited model into another folder."
+            )
+        return model
+
+    @cached_property
+    def fit(self) -> Fit:
+        return Fit.from_record(self.model, self.record("laplace.h5"))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.document("summary.json")
+
+    @property
+    def samplers(self) -> list[Source]:
+        return [sampler for sampler in SAMPLERS if self.posterior_path(sampler).exists()]
+
+    @property
+    def strengths(self) -> StrengthCalibration | None:
+        path = self.folder / STRENGTHS_FILE
+        if not path.exists():
+            return None
+        if (record := read_record(path)) is None:
+            raise InputError(f"{path} is damaged. Run `bayes-sd calibrate` again, with --force.")
+        return unpack_strengths("own", record)
+
+    def posterior(self, runner: Runner | None = None) -> Posterior:
+        """The log probability, for a sampler of your own. Its emulator comes from the cache, or is
+        trained again."""
+        with running(runner) as runner:
+            if self.is_shipped:  # It keeps only what predictions need.
+                return find_posterior(self.model, runner)
+            record = self.record("emulator.h5")
+            region = Region(self.model.interaction.with_values(record["centre"]), record["axes"])
+            growth = {Nucleus(z, n): times for z, n, times in record["growth"].tolist()}
+            return Posterior(
+                self.fit,
+                Coordinates(
+                    self.fit.laplace, **unpack("coordinates", self.record("coordinates.h5"))
+                ),
+                build(region, self.model.targets, runner, growth),
+                Accuracy(*record["accuracy"].tolist()),
+                int(record["generation"]),
+            )
+
+    def posterior_path(self, sampler: Source) -> Path:
+        return self.folder / f"posterior_{sampler}.nc"
+
+    def document(self, name: str) -> dict[str, Any]:
+        """One of the folder's JSON files, or nothing if it has not been written."""
+        path = self.folder / name
+        try:
+            return json.loads(path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except ValueError:
+            remedy = (
+                _START_AGAIN if name == "run.json" else "Delete it, and run the same model again."
+            )
+            raise InputError(f"{path} is damaged. {remedy}") from None
+
+    def record(self, name: str) -> Record:
+        if (record := read_record(self.folder / name)) is None:
+            remedy = (
+                _START_AGAIN
+                if self.samplers
+                else "Run the model to make it, with --force if it is damaged."
+            )
+            raise InputError(f"{self.folder / name} is missing or damaged. {remedy}")
+        return record
+
+    def _read_chains(self, sampler: Source) -> Chains:
+        """A file is read again only once it has been replaced."""
+        status = self.posterior_path(sampler).stat()
+        stamp = status.st_mtime_ns, status.st_size
+        if sampler not in self._read or self._read[sampler][0] != stamp:
+            tree = read_draws(self.posterior_path(sampler))
+            self._read[sampler] = stamp, Chains(tree, self.fit.mode.layout)
+        return self._read[sampler][1]
+
+    def _energy_scales(self) -> Inferred | None:
+        record = read_record(self.folder / ENERGIES_FILE)
+        return unpack_inferred("energies", record) if record else None
+
+
+def emulator_record(posterior: Posterior) -> Record:
+    """Enough to take its emulator from the cache, or to train it again anywhere."""
+    emulator = posterior.emulator
+    growth = [(n.protons, n.neutrons, times) for n, times in sorted(emulator.growth.items())]
+    return {
+        "centre": emulator.centre,
+        "axes": emulator.region.axes,
+        "growth": np.array(growth, int).reshape(-1, 3),
+        "accuracy": np.array(astuple(posterior.accuracy)),
+        "generation": np.array(posterior.retrainings),
+    }

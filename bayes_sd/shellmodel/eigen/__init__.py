@@ -1,0 +1,1 @@
+"""The lowest eigenstates, their energies, and their derivatives by the parameters."""

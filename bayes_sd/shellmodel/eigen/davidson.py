@@ -1,0 +1,160 @@
+"""A block Davidson eigensolver that advances one search for each J in step."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from bayes_sd.arrays import Floats
+from bayes_sd.errors import ConvergenceError
+from bayes_sd.shellmodel.jscheme.coupled import Vectors
+
+MAX_ITERATIONS = 400
+GUARDS = 1
+"""States followed above the wanted ones, until they are clearly above them."""
+_GUARD_RESIDUAL = 0.5  # MeV
+_SMALLEST_DENOMINATOR = 2.0  # MeV
+_SMALL_NUCLEUS = 64
+"""If no J has more states than this, searches start from the whole space."""
+Goals = Mapping[int, tuple[int, float]]
+"""For each 2J, how many states are wanted, and the energy that they lie below."""
+
+
+def orthonormalise(columns: Floats, against: Floats | None = None) -> Floats:
+    """An orthonormal basis of what the columns add to the orthonormal `against`."""
+    columns = columns / np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), 1e-30)
+    for _ in range(3):
+        if against is not None:
+            columns -= ((columns.T @ against) @ against.T).T
+        weights, mixing = np.linalg.eigh((columns.T @ columns).astype(float))
+        # Below this, float32 cannot tell a direction from rounding.
+        kept = weights > 1e-6 * max(weights.max(initial=0), 1)
+        columns = ((mixing[:, kept] / np.sqrt(weights[kept])).T.astype(np.float32) @ columns.T).T
+        if weights[kept].min(initial=1) > 0.1:
+            break
+    return columns
+
+
+class Search:
+    """The growing subspace of one J. `diagonal` and `energies` are those of the shifted H."""
+
+    def __init__(self, diagonal: Floats, width: int, start: Floats | None = None) -> None:
+        self._diagonal = diagonal.astype(np.float32)
+        dimension = len(diagonal)
+        self._basis = self._products = np.empty((dimension, 0), np.float32, order="F")
+        self._matrix = self._ritz = self._previous = np.empty((0, 0))
+        self._size = 0
+        self.energies: Floats = np.empty(0)
+        if dimension <= width:
+            self.pending = np.eye(dimension, dtype=np.float32)
+            return
+        # Random, because a start with any symmetry never finds the states that lack it.
+        start = self._basis if start is None else start
+        noise = np.random.default_rng(dimension).standard_normal(
+            (max(width - start.shape[1], 0), dimension), np.float32
+        )
+        noise /= (self._diagonal - self._diagonal.min() + 4) ** 3
+        self.pending = orthonormalise(np.hstack([start, noise.T]))
+
+    def extend(self, products: Floats) -> None:
+        """Add the `pending` directions, given H times them."""
+        old, size = self._size, self._size + products.shape[1]
+        if size > self._basis.shape[1]:
+            self._basis, self._products = (
+                _widen(a[:, :old], 4 * size) for a in (self._basis, self._products)
+            )
+        self._basis[:, old:size], self._products[:, old:size] = self.pending, products
+        matrix = np.empty((size, size))
+        matrix[:old, :old], matrix[old:] = self._matrix, products.T @ self._basis[:, :size]
+        matrix[:old, old:] = matrix[old:, :old].T
+        self._matrix, self._size, self._previous = (matrix + matrix.T) / 2, size, self._ritz
+        self.energies, self._ritz = np.linalg.eigh(self._matrix)
+
+    def propose(self, wanted: int, ceiling: float, tolerance: float) -> None:
+        """Set `pending`: nothing, once the wanted states have converged and the guards are clear
+        of the `ceiling`."""
+        width = min(wanted + GUARDS, self._size)
+        energies = self.energies[:width].astype(np.float32)
+        residuals = self._combine(self._products, self._ritz[:, :width])
+        residuals -= self._combine(self._basis, self._ritz[:, :width] * energies)
+        allowed = np.clip((energies - ceiling) / 4, tolerance, max(_GUARD_RESIDUAL, tolerance))
+        allowed[:wanted] = tolerance
+        active = np.einsum("ij,ij->j", residuals, residuals) > allowed**2
+        short = min(wanted + GUARDS, len(self._diagonal)) - width
+        self.converged = not active.any() and not short
+        if self.converged:
+            self.pending = residuals[:, :0]
+            return
+        if self._size > 7 * (width + 1):
+            self._restart(width + 1)
+        gaps = np.maximum(self._diagonal - energies[active, None], _SMALLEST_DENOMINATOR)
+        directions = (residuals.T[active] / gaps).T
+        if short:
+            rng = np.random.default_rng(self._size)
+            directions = np.hstack(
+                [directions, rng.standard_normal((len(directions), short), np.float32)]
+            )
+        self.pending = orthonormalise(directions, self._basis[:, : self._size])
+
+    def eigenpairs(self, count: int) -> tuple[Floats, Floats]:
+        """The lowest energies, summed in float64, and their vectors."""
+        vectors = self._combine(self._basis, self._ritz[:, :count])
+        products = self._combine(self._products, self._ritz[:, :count])
+        norms = np.einsum("ij,ij->j", vectors, vectors, dtype=float)
+        energies = np.einsum("ij,ij->j", vectors, products, dtype=float) / norms
+        return energies, vectors / np.sqrt(norms, dtype=np.float32)
+
+    def _combine(self, columns: Floats, mixing: Floats) -> Floats:
+        return (mixing.T.astype(np.float32) @ columns[:, : self._size].T).T
+
+    def _restart(self, width: int) -> None:
+        """Keep the lowest Ritz vectors and those of the step before, as conjugate gradients do."""
+        previous = np.zeros((self._size, min(width, len(self._previous))))
+        previous[: len(self._previous)] = self._previous[:, :width]
+        kept = np.linalg.qr(np.hstack([self._ritz[:, :width], previous]))[0]
+        for columns in (self._basis, self._products):
+            columns[:, : kept.shape[1]] = self._combine(columns, kept)
+        self._matrix, self._size = kept.T @ self._matrix @ kept, kept.shape[1]
+        self.energies, self._ritz = np.linalg.eigh(self._matrix)
+
+
+def begin_searches(
+    diagonal: Mapping[int, Floats], widths: Mapping[int, int], start: Vectors
+) -> tuple[dict[int, Search], float]:
+    """A search for each 2J, and the shift in MeV that H must be given for them."""
+    shift = min(float(values.min()) for values in diagonal.values())
+    least = _SMALL_NUCLEUS * all(len(values) <= _SMALL_NUCLEUS for values in diagonal.values())
+    return {
+        j: Search(diagonal[j] - shift, max(n, least), start.get(j)) for j, n in widths.items()
+    }, shift
+
+
+def converge(
+    searches: Mapping[int, Search],
+    multiply: Callable[[Vectors], Vectors],
+    goals: Callable[[], Goals],
+    tolerance: float,
+) -> None:
+    """Iterate until every wanted residual |Hψ − Eψ| is under `tolerance`, in MeV."""
+    settled: dict[int, int] = {}
+    for _ in range(MAX_ITERATIONS):
+        pending = {two_j: s.pending for two_j, s in searches.items() if s.pending.shape[1]}
+        if not pending:
+            break
+        for two_j, products in multiply(pending).items():
+            searches[two_j].extend(products)
+        for two_j, (wanted, ceiling) in goals().items():
+            search = searches[two_j]
+            if settled.get(two_j, -1) < wanted:
+                search.propose(wanted, ceiling, tolerance)
+                settled[two_j] = wanted if search.converged else -1
+    if not all(search.converged for search in searches.values()):
+        raise ConvergenceError(
+            f"The eigensolver did not reach a residual of {tolerance:g} MeV. "
+            "Check that the interaction's values are in MeV."
+        )
+
+
+def _widen(columns: Floats, width: int) -> Floats:
+    wider = np.empty((len(columns), width), np.float32, order="F")
+    wider[:, : columns.shape[1]] = columns
+    return wider

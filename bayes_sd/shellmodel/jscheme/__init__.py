@@ -1,0 +1,1 @@
+"""Wave functions of good J, and the way between them and the M scheme."""

@@ -1,0 +1,98 @@
+"""States of good J for one kind of nucleon, as combinations of its determinants."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.shellmodel.angular import raising_factor
+from bayes_sd.shellmodel.product.determinants import Species
+from bayes_sd.shellmodel.product.elements import Elements
+from bayes_sd.shellmodel.space import ValenceSpace
+
+
+class Isobars(NamedTuple):
+    """The determinants of one M and one set of orbit occupations, which J² does not leave.
+
+    `states` holds the multiplets numbered `members` at that M, shape (determinants, members).
+    """
+
+    determinants: slice
+    members: Integers
+    states: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Multiplets:
+    """The multiplets of a species, by falling J, so that a sector holds the first few of them.
+
+    Each has definite orbit `occupations` and Condon-Shortley phases. `groups` are listed by sector.
+    """
+
+    species: Species
+    two_j: Integers
+    occupations: Integers
+    groups: list[list[Isobars]]
+
+    def to_determinants(self, sectors: Integers) -> sparse.csr_array:
+        """Column sector_starts[sector] + k is multiplet k at that M. Other sectors are left out."""
+        counts, columns, values = np.zeros(len(self.species) + 1, int), [], []
+        for sector in np.sort(sectors):
+            for rows, members, states in self.groups[sector]:
+                counts[1:][rows] = len(members)
+                columns.append(np.tile(self.species.sector_starts[sector] + members, len(states)))
+                values.append(states.ravel())
+        data = (np.concatenate(values), np.concatenate(columns), np.cumsum(counts))
+        return sparse.csr_array(data, (len(self.species),) * 2)
+
+    def like_particle_energies(self, elements: Elements) -> Floats:
+        """⟨k|H|k⟩ of each multiplet, for the H of `Species.hamiltonian`."""
+        middle = len(self.groups) // 2  # The sector of lowest |M| holds every multiplet.
+        hamiltonian = self.species.hamiltonian(elements, np.array([middle]))
+        energies = np.empty(len(self.two_j))
+        for rows, members, states in self.groups[middle]:
+            energies[members] = np.einsum("dk,dk->k", states, hamiltonian[rows, rows] @ states)
+        return energies
+
+
+def raising_operator(space: ValenceSpace) -> Floats:
+    """j₊ between single-particle states."""
+    factors = [raising_factor(space.orbits[orbit].two_j, m) for orbit, m in space.substates]
+    return np.diag(factors[:-1], -1)
+
+
+@cache
+def multiplets(species: Species) -> Multiplets:
+    lowering = species.one_body(raising_operator(species.space).T).tocoo()
+    partition = np.unique(species.occupations, axis=0, return_inverse=True)[1].ravel()
+    edges = np.flatnonzero(
+        np.diff(species.sector * len(species) + partition, prepend=-1, append=-1)
+    )
+    entries = np.searchsorted(lowering.row, edges)
+    two_j: list[int] = []
+    occupations = []
+    groups: list[list[Isobars]] = [[] for _ in species.sector_starts[1:]]
+    # J₋ keeps the occupations, so each group is lowered from the one above it.
+    above: dict[int, tuple[int, Floats, list[int]]] = {}
+    for group in reversed(range(len(edges) - 1)):
+        first, size = edges[group], edges[group + 1] - edges[group]
+        two_m, own = int(species.two_m[first]), slice(*entries[group : group + 2])
+        start, states, members = above.get(partition[first], (0, np.zeros((0, 0)), []))
+        members = [k for k in members if two_j[k] >= -two_m]
+        step = np.zeros((size, len(states)))
+        step[lowering.row[own] - first, lowering.col[own] - start] = lowering.data[own]
+        norms = np.array([raising_factor(two_j[k], two_m) for k in members])
+        states = step @ states[:, : len(members)] / norms
+        if new := size - len(members):
+            # What lowering does not reach has J = M.
+            states = np.hstack([states, np.linalg.qr(states, "complete")[0][:, -new:]])
+            members += range(len(two_j), len(two_j) + new)
+            two_j += [two_m] * new
+            occupations += [species.occupations[first]] * new
+        above[partition[first]] = (first, states, members)
+        lowered = Isobars(slice(first, first + size), np.array(members), states.astype(np.float32))
+        groups[species.sector[first]].insert(0, lowered)
+    return Multiplets(species, np.array(two_j), np.array(occupations), groups)

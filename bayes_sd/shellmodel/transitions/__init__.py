@@ -1,0 +1,1 @@
+"""Matrix elements between eigenstates: one-body densities and the Coulomb energy."""

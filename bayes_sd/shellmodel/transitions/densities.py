@@ -1,0 +1,146 @@
+"""Reduced one-body transition densities ρ, defined so that for any one-body tensor
+
+    ⟨f‖O_K‖i⟩ = Σ_ab ⟨a‖o_K‖b⟩ ρ_ab.
+
+They are computed between the members M = J and T_z = T of each multiplet, where no Clebsch-Gordan
+coefficient vanishes, and the Wigner-Eckart theorem carries them to any isobar. T_z = (N − Z)/2.
+The isovector has components τ₀ = n†n − p†p, τ₊₁ = −√2 n†p and τ₋₁ = √2 p†n.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from math import sqrt
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from bayes_sd.arrays import Floats, Integers
+from bayes_sd.shellmodel.angular import clebsch_gordan
+from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
+from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.onebody import OneBodyOperator
+from bayes_sd.shellmodel.product.determinants import fermion_sign
+from bayes_sd.shellmodel.product.mscheme import MSchemeBasis
+from bayes_sd.shellmodel.space import ValenceSpace
+
+_PROTON, _NEUTRON = 0, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Stretched:
+    """Vectors with M = J and T_z = T. `amplitudes` has shape (M-scheme dimension, vectors)."""
+
+    basis: MSchemeBasis
+    amplitudes: Floats
+
+    @classmethod
+    def from_coupled(cls, space: ValenceSpace, host: Nucleus, two_j: int, columns: Floats) -> Self:
+        basis = CoupledBasis(space, host, [two_j])
+        return cls(basis.mscheme, basis.to_mscheme(two_j, columns))
+
+
+class DensityOperator:
+    """ρ_ab of rank K between two stretched bases, as one sparse matrix for each element.
+
+    Its first index is isoscalar, and then isovector divided by ⟨T_i T_zi, 1 μ|T_f T_zf⟩. Neither of
+    those depends on the isobar.
+    """
+
+    def __init__(self, initial: MSchemeBasis, final: MSchemeBasis, rank: int) -> None:
+        two_t, final_two_t = (b.neutrons.particles - b.protons.particles for b in (initial, final))
+        step = final_two_t - two_t
+        geometry = clebsch_gordan(two_t, two_t, 2, step, final_two_t)
+        if step == 0:
+            kinds = [(_PROTON, _PROTON), (_NEUTRON, _NEUTRON)]
+            # T = 0 states have no isovector density between them.
+            self._to_isospin = np.array([[1, 1], [-1, 1]]) * [[1], [geometry and 1 / geometry]]
+        else:
+            kinds = [(_NEUTRON, _PROTON) if step > 0 else (_PROTON, _NEUTRON)]
+            self._to_isospin = np.array([[0], [-step / sqrt(2) / geometry]])
+        self._matrices = [_matrices(initial, final, rank, *pair) for pair in kinds]
+        self._orbits = len(initial.protons.space.orbits)
+
+    def between(self, final: Floats, initial: Floats) -> Floats:
+        """For columns of M-scheme amplitudes: shape (2, orbits, orbits, final, initial)."""
+        sizes = (len(self._matrices), self._orbits, self._orbits, final.shape[1], initial.shape[1])
+        densities = np.zeros(sizes, np.float32)
+        for own, matrices in zip(densities, self._matrices, strict=True):
+            for orbits, matrix in matrices.items():
+                # The sparse product is the dear one, so it gets the side with fewer columns.
+                if initial.shape[1] <= final.shape[1]:
+                    own[orbits] = final.T @ (matrix @ initial)
+                else:
+                    own[orbits] = (matrix.T @ final).T @ initial
+        return np.tensordot(self._to_isospin.astype(np.float32), densities, 1)
+
+
+def reduced_element(
+    operator: OneBodyOperator, initial: State, final: State, densities: Floats
+) -> Floats:
+    """⟨f‖O‖i⟩ in the states' own nuclei, from `densities` of shape (..., 2, orbits, orbits)."""
+    two_tz, final_two_tz = (s.nucleus.neutrons - s.nucleus.protons for s in (initial, final))
+    step = final_two_tz - two_tz
+    isoscalar = densities[..., 0, :, :]
+    isovector = densities[..., 1, :, :] * clebsch_gordan(
+        initial.two_t, two_tz, 2, step, final.two_t
+    )
+    if step:
+        parts = [(operator.exchange, isovector * (-step / sqrt(8)))]
+    else:
+        parts = [
+            (operator.proton, (isoscalar - isovector) / 2),
+            (operator.neutron, (isoscalar + isovector) / 2),
+        ]
+    terms = (np.tensordot(rho, elements, 2) for elements, rho in parts if elements is not None)
+    return sum(terms, np.zeros(densities.shape[:-3]))
+
+
+def _matrices(
+    initial: MSchemeBasis, final: MSchemeBasis, rank: int, made: int, removed: int
+) -> dict[tuple[int, int], sparse.csr_array]:
+    """ρ_ab for a nucleon of kind `removed` leaving orbit b, and one of kind `made` entering a."""
+    space, two_q = initial.protons.space, final.two_m - initial.two_m
+    geometry = clebsch_gordan(initial.two_m, initial.two_m, 2 * rank, two_q, final.two_m)
+    entries: dict[tuple[int, int], list[tuple[Integers, Integers, Floats]]] = {}
+    for (alpha, (a, two_ma)), (beta, (b, two_mb)) in product(enumerate(space.substates), repeat=2):
+        two_ja, two_jb = space.orbits[a].two_j, space.orbits[b].two_j
+        weight = clebsch_gordan(two_jb, two_mb, 2 * rank, two_q, two_ja) / sqrt(two_ja + 1)
+        if two_ma == two_mb + two_q and weight:
+            source, target, sign = _hop(initial, final, made, alpha, removed, beta)
+            values = sign * (weight * sqrt(final.two_m + 1) / geometry)
+            entries.setdefault((a, b), []).append((source, target, values.astype(np.float32)))
+    matrices = {}
+    for orbits, hops in entries.items():
+        source, target, values = map(np.concatenate, zip(*hops, strict=True))
+        shape = (final.dimension, initial.dimension)
+        matrices[orbits] = sparse.csr_array((values, (target, source)), shape)
+    return matrices
+
+
+def _hop(
+    initial: MSchemeBasis, final: MSchemeBasis, made: int, alpha: int, removed: int, beta: int
+) -> tuple[Integers, Integers, Integers]:
+    """a†_α a_β |source⟩ = sign |target⟩, for all the basis states that it does not destroy."""
+    indices, signs = [], []
+    kinds = ((initial.protons, final.protons), (initial.neutrons, final.neutrons))
+    for kind, (before, after) in enumerate(kinds):
+        bits, sign = before.bits, np.ones(len(before), int)
+        if kind == removed:
+            sign = sign * fermion_sign(bits, beta) * (bits >> beta & 1)
+            bits = bits ^ (1 << beta)
+        if kind == made:
+            sign = sign * fermion_sign(bits, alpha) * (~bits >> alpha & 1)
+            bits = bits | (1 << alpha)
+        index = np.zeros(len(before), int)
+        index[sign != 0] = after.index(bits[sign != 0])
+        indices.append(index)
+        signs.append(sign)
+    protons, neutrons = initial.determinants
+    sign = signs[_PROTON][protons] * signs[_NEUTRON][neutrons]
+    if made != removed:
+        # The neutron operator passes the protons that both nuclei have.
+        sign *= (-1) ** min(initial.protons.particles, final.protons.particles)
+    source = np.flatnonzero(sign)
+    target = final.index(indices[_PROTON][protons[source]], indices[_NEUTRON][neutrons[source]])
+    return source, target, sign[source]

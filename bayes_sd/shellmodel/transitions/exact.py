@@ -1,0 +1,101 @@
+"""Energies and densities from the exact solver, draw by draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_sd.arrays import Floats, Record
+from bayes_sd.shellmodel.eigen.energies import effort, hosts
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, solve
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.transitions.densities import DensityOperator, Stretched
+from bayes_sd.shellmodel.transitions.targets import Block, Isobars, Solved, Targets, block_of
+from bayes_sd.tasks import Runner
+
+DENSITY_RESIDUAL = 3e-4
+"""MeV. A density's error is first order in the residual, and it must be able to judge emulators."""
+_DRAWS_PER_TASK = 16
+
+
+def solve_exactly(
+    centre: Interaction, draws: Mapping[Isobars, Floats], runner: Runner, label: str
+) -> dict[Isobars, Solved]:
+    """The solved of each group at its own draws, which have shape (draws, parameters)."""
+    tasks = [
+        _Task(centre, group, rows[first : first + _DRAWS_PER_TASK])
+        for group, rows in draws.items()
+        for first in range(0, len(rows), _DRAWS_PER_TASK)
+    ]
+    tasks.sort(key=lambda task: -task.cost // len(task.draws))
+    done = list(zip(tasks, runner.remembered(_solve_group, tasks, label), strict=True))
+    return {
+        group: Solved.from_records([record for task, record in done if task.group == group])
+        for group in draws
+    }
+
+
+def exact_outputs(
+    centre: Interaction, targets: Targets, draws: Floats, runner: Runner, label: str
+) -> Floats:
+    """Shape (draws, outputs)."""
+    return targets.outputs(
+        solve_exactly(centre, dict.fromkeys(targets.groups, draws), runner, label)
+    )
+
+
+def is_core(centre: Interaction, group: Isobars) -> bool:
+    """Whether there are no valence nucleons, so that there is nothing to solve."""
+    return not any(centre.space.valence(group.states[0].nucleus))
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    centre: Interaction
+    group: Isobars
+    draws: Floats
+
+    @property
+    def cost(self) -> int:
+        return len(self.draws) * sum(effort(self.centre.space, host) for host in self.group.hosts)
+
+
+def _solve_group(task: _Task) -> Record:
+    centre, group = task.centre, task.group
+    solved = Solved.zeros(centre.space, group, len(task.draws))
+    if is_core(centre, group):
+        solved.overlaps[:] = 1
+        return solved._asdict()
+
+    tolerance = DENSITY_RESIDUAL if group.links else ENERGY_RESIDUAL
+    found: dict[Block, list[Floats]] = {}
+    for host, counts in hosts(centre.space, group.states).items():
+        start = solve(centre, host, counts, tolerance=ENERGY_RESIDUAL)
+        for row, values in enumerate(task.draws):
+            moved = solve(centre.with_values(values), host, counts, tolerance=tolerance, near=start)
+            for two_j, vectors in moved.vectors.items():
+                found.setdefault((host, two_j), []).append(vectors)
+            for column, state in enumerate(group.states):
+                if state.nucleus == host:
+                    two_j, k = state.two_j, state.rank - 1
+                    solved.energies[row, column] = moved.energies[two_j][k]
+                    overlap = moved.vectors[two_j][:, k] @ start.vectors[two_j][:, k]
+                    solved.overlaps[row, column] = overlap**2
+
+    # One pass over the basis serves all draws: their vectors stand side by side.
+    stacked = {
+        key: Stretched.from_coupled(centre.space, *key, np.hstack(found[key]))
+        for key in {block for channel in group.channels for block in channel[:2]}
+    }
+    for channel in group.channels:
+        initial, final = stacked[channel[0]], stacked[channel[1]]
+        operator = DensityOperator(initial.basis, final.basis, channel[2])
+        between = operator.between(final.amplitudes, initial.amplitudes)
+        for column, link in enumerate(group.links):
+            if link.channel == channel:
+                rows, columns = (
+                    np.arange(len(task.draws)) * found[block_of(s)][0].shape[1] + s.rank - 1
+                    for s in (link.final, link.initial)
+                )
+                solved.densities[:, column] = np.moveaxis(between[..., rows, columns], -1, 0)
+    return solved._asdict()
