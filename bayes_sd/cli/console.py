@@ -36,7 +36,7 @@ def print_paths(paths: Sequence[Path], as_json: bool) -> None:
     if as_json:
         print_json({"files": [str(path) for path in paths]})
     else:
-        print("Wrote", *(paths if len(paths) < 5 else (paths[0], "…", *paths[-2:])))
+        print("Wrote", *(paths if len(paths) < 6 else (paths[0], "…", *paths[-2:])))
 
 
 def print_table(

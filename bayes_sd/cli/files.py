@@ -20,10 +20,11 @@ def init(
     json: o.Json = False,
 ) -> None:
     """Write a model, its levels and its interaction, to edit."""
-    from bayes_sd.formats.models import MODEL_FILES
+    from bayes_sd.formats.models import files_of
 
-    bayes_sd.init(folder, model, force=force)
-    print_paths([folder / name for name in MODEL_FILES if (folder / name).exists()], json)
+    loaded = bayes_sd.load_model(model)
+    bayes_sd.init(folder, loaded, force=force)
+    print_paths([folder / name for name in files_of(loaded)], json)
 
 
 @o.app.command()

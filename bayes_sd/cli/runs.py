@@ -213,6 +213,7 @@ def corner(
     json: o.Json = False,
 ) -> None:
     """Draw a corner plot of principal components, matrix elements or observables."""
+    from bayes_sd.plots.saving import image_format
     from bayes_sd.results.corners import default_components
     from bayes_sd.results.reporting import save_figure
 
@@ -226,6 +227,11 @@ def corner(
         ) from None
     elements = None if parameters is None else [name.strip() for name in parameters.split(",")]
     opened = bayes_sd.Run.open(folder)
+    if out is None and opened.is_shipped:
+        raise InputError(f"{folder} ships with the package, and is never changed. Give --out FILE.")
+    subject = "_observables" if names else "_parameters" if elements else ""
+    out = out or folder / f"corner{subject}.png"
+    image_format(out.suffix)
     with runner_with_progress(workers if names else 1, None) as runner:
         figure = bayes_sd.corner(
             opened,
@@ -235,10 +241,6 @@ def corner(
             posterior=posterior,
             runner=runner,
         )
-    out = (
-        out
-        or folder / f"corner{'_observables' if names else '_parameters' if elements else ''}.png"
-    )
     save_figure(figure, out)
     if not (json or names or elements):
         rows = opened.components().loc[chosen or default_components(opened)].itertuples()

@@ -107,18 +107,17 @@ def sampler_lines(samplers: Summary) -> Iterator[tuple[str, str]]:
 
 
 def _fit(summary: Summary) -> Iterator[tuple[str, str]]:
-    model, data, start, laplace = (summary[part] for part in ("model", "data", "start", "laplace"))
     from bayes_sd.likelihood.strengths import CONSTANT_PRIORS
 
+    model, data, start, laplace = (summary[part] for part in ("model", "data", "start", "laplace"))
     free = len(laplace["eigenvalues"])
     strengths = f"{data['strengths']} strengths, " if "strengths" in data else ""
     yield (
         "Model",
         (
             f"{model['name']}: {data['levels']} levels in {data['nuclei']} nuclei, "
-            f"{strengths}{free} free "
-            "parameters, "
-            f"{model['prior']} prior, {model['errors']} errors. {model['note']}"
+            f"{strengths}{free} free parameters, {model['prior']} prior, {model['errors']} errors. "
+            f"{model['note']}"
         ),
     )
     kinds = {"absolute": "rms", "excitation": "rms_excitation"}
@@ -169,8 +168,7 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
             "Samplers",
             (
                 f"{'agree' if both['agree'] else 'DISAGREE'}: at most {both['worst']:.1f} Monte "
-                "Carlo "
-                f"errors apart, where chance allows {both['threshold']:.1f}"
+                f"Carlo errors apart, where chance allows {both['threshold']:.1f}"
             ),
         )
     if exact := validation.get("exact"):
@@ -179,8 +177,7 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
             "Exact check",
             (
                 f"at {exact['draws']} posterior draws, {_accuracy(exact)}. Correcting for it would "
-                "move "
-                f"the stiffest components by {shifts}σ."
+                f"move the stiffest components by {shifts}σ."
             ),
         )
     coverage = summary["coverage"]
@@ -188,8 +185,7 @@ def _validation(summary: Summary) -> Iterator[tuple[str, str]]:
         "Coverage",
         (
             f"the 68% and 95% intervals hold {coverage['p68']:.0%} and {coverage['p95']:.0%} of "
-            "the "
-            f"levels of left-out nuclei; score {coverage['score']:.1f}"
+            f"the levels of left-out nuclei; score {coverage['score']:.1f}"
         ),
     )
     operators = summary.get("calibration", {}).get("operators", {})

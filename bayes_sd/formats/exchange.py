@@ -5,8 +5,7 @@ from pathlib import Path
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import write_interaction
 from bayes_sd.formats.model_template import commented_model
-from bayes_sd.formats.models import MODEL_FILES, STRENGTHS_FILE, save_model
-from bayes_sd.formats.prior_files import COVARIANCE_FILE
+from bayes_sd.formats.models import files_of, save_model
 from bayes_sd.formats.spaces import write_sps
 from bayes_sd.formats.text import write_lines
 from bayes_sd.likelihood.model import Model
@@ -20,11 +19,7 @@ def require_new(*paths: Path, force: bool) -> None:
 
 def write_editable(model: Model, folder: Path, *, force: bool) -> Path:
     """Write `model.toml` with its tables, and return its path."""
-    has = {
-        STRENGTHS_FILE: bool(model.strengths),
-        COVARIANCE_FILE: model.prior.covariance is not None,
-    }
-    require_new(*(folder / name for name in MODEL_FILES if has.get(name, True)), force=force)
+    require_new(*(folder / name for name in files_of(model)), force=force)
     save_model(model, folder)
     write_lines(folder / "model.toml", commented_model(model))
     return folder / "model.toml"

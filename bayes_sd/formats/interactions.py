@@ -17,7 +17,7 @@ from bayes_sd.shellmodel.space import ValenceSpace
 
 _READERS = {".csv": read_csv, ".int": read_int, ".snt": read_snt}
 _WRITERS = {".csv": csv_lines, ".int": int_lines, ".snt": snt_lines}
-_SCALING_OPTION = "--mass-scaling A0,POWER|none (interaction.mass_scaling in a model file)"
+SCALING_OPTION = "--mass-scaling A0,POWER|none (interaction.mass_scaling in a model file)"
 _DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
@@ -56,7 +56,7 @@ def parse_mass_scaling(text: str) -> MassScaling:
     match = re.fullmatch(rf"{_DECIMAL}\s*,\s*{_DECIMAL}(?:/([1-9]))?", text.strip())
     if not match:
         raise InputError(
-            f"'{text}' is not a mass scaling. Give {_SCALING_OPTION}, with a positive power: "
+            f"'{text}' is not a mass scaling. Give {SCALING_OPTION}, with a positive power: "
             "18,0.3 multiplies two-body elements by (18/A)^0.3."
         )
     return mass_scaling(float(match[1]), float(match[2]) / int(match[3] or 1))
@@ -84,7 +84,7 @@ def _agreed(stated: MassScaling | None, option: MassScaling | None) -> MassScali
         if option is None:
             raise InputError(
                 "The file does not state its mass scaling, and a guess can be off by many MeV. "
-                f"Add {_SCALING_OPTION}: 18,0.3 for the USD family, none for unscaled elements."
+                f"Add {SCALING_OPTION}: 18,0.3 for the USD family, none for unscaled elements."
             )
         return option
     if option is not None and (option.power or stated.power):
@@ -93,6 +93,6 @@ def _agreed(stated: MassScaling | None, option: MassScaling | None) -> MassScali
         if not same_power or stated.reference_mass != option.reference_mass:
             raise InputError(
                 f"The file states the mass scaling {_describe(stated)}, but {_describe(option)} "
-                f"was given. Edit the file, or leave out {_SCALING_OPTION}."
+                f"was given. Edit the file, or leave out {SCALING_OPTION}."
             )
     return stated

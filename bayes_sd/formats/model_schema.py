@@ -1,6 +1,7 @@
 """The keys of a model's TOML file, and messages for those that are wrong."""
 
 import difflib
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -10,6 +11,8 @@ from bayes_sd.samplers.sampling import MAX_DRAWS
 
 Energy = Annotated[float, Field(gt=0, le=5)]
 Count = Annotated[int, Field(ge=1)]
+_ALTERNATIVE = re.compile(r"str|dict\[.*")
+"""What Pydantic adds to a key, to say which of its types was tried."""
 
 
 class _Section(BaseModel):
@@ -98,8 +101,11 @@ def validate(document: dict[str, Any]) -> ModelFile:
         return ModelFile.model_validate(document)
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and is the better thing to report.
-        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    key = ".".join(map(str, problem["loc"]))
+        # A key that is text or a table fails as both, and the deeper failure says more.
+        problem = min(
+            error.errors(), key=lambda each: (each["type"] != "extra_forbidden", -len(each["loc"]))
+        )
+    key = ".".join(str(part) for part in problem["loc"] if not _ALTERNATIVE.fullmatch(str(part)))
     if problem["type"] == "extra_forbidden":
         raise InputError(f"Unknown key {key}. Did you mean {_nearest_key(key)}?")
     if problem["type"] == "missing":
@@ -117,7 +123,7 @@ def validate(document: dict[str, Any]) -> ModelFile:
             f"{key} must be a section. Write [{key}], with its keys on the lines below."
         )
     unit = " (energies are in MeV)" * (
-        problem["type"] == "less_than_equal" and "sampling" not in key
+        problem["type"] == "less_than_equal" and any(w in key for w in ("sigma", "width", "growth"))
     )
     raise InputError(
         f"{key} is {problem['input']!r}: {problem['msg'].removeprefix('Input ')}{unit}."

@@ -84,7 +84,8 @@ def commented_model(model: Model) -> list[str]:
     lines = ["# A bayes-sd model. Remove the # before a key to use it. Energies are in MeV."]
     lines += tomli_w.dumps({"note": model.note}).splitlines()
     for section, keys in _KEYS.items():
-        lines += ["", f"[{section}]" if section in document else f"# [{section}]"]
+        absent = f"# [{section}]".ljust(35) + "# Remove the # here too, to use the keys below."
+        lines += ["", f"[{section}]" if section in document else absent]
         for key, (meaning, example) in keys.items():
             value = document.get(section, {}).get(key, {})
             setting = (

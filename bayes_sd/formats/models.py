@@ -34,8 +34,10 @@ from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SPACES, ValenceSpace
 
+_STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _FILE_NAME = re.compile(
-    r"""(\b(?:file|space|centre|covariance|run)[ \t]*=[ \t]*(?:"[^"\n]*"|'[^'\n]*'))"""
+    rf"(\b(?:file|space|centre|covariance|run)[ \t]*=[ \t]*{_STRING}"
+    rf"|\binteractions[ \t]*=[ \t]*\[(?:[ \t\r\n,]*{_STRING})*)"
 )
 INTERACTION_FILE, LEVELS_FILE, STRENGTHS_FILE = "interaction.csv", "levels.csv", "strengths.csv"
 MODEL_FILES = ("model.toml", LEVELS_FILE, INTERACTION_FILE, STRENGTHS_FILE, COVARIANCE_FILE)
@@ -84,7 +86,6 @@ def load_model(source: str | Path) -> Model:
         rows = [row for row in rows if all(is_selected(end.nucleus) for end in row.element.labels)]
         if strengths and not rows:
             raise InputError("The keys of [levels] leave no strength to fit. Remove [strengths].")
-        default_name = path.resolve().parent.name if path.stem == "model" else path.stem
         return Model(
             interaction,
             _select_levels(whole, is_selected, settings.levels.max_excitation),
@@ -92,7 +93,7 @@ def load_model(source: str | Path) -> Model:
             read_prior(settings.prior, interaction, partial(_beside, path)),
             rows,
             strengths.fixed if strengths else {},
-            settings.name or default_name,
+            settings.name or _default_name(path),
             settings.note,
             settings.laplace.also_at_start,
             Rule(**settings.sampling.model_dump()),
@@ -112,20 +113,38 @@ def model_document(model: Model) -> dict[str, Any]:
         "errors": errors,
         "prior": prior_section(model.prior, model.interaction),
         "laplace": {"also_at_start": model.also_at_start},
-        "sampling": asdict(model.rule),
+        "sampling": asdict(model.rule) | {"max_draws": int(model.rule.max_draws)},
     }
     if not model.strengths:
         del document["strengths"]
     # A round trip turns NumPy's numbers into Python's.
-    return json.loads(json.dumps(document, default=float))
+    return json.loads(json.dumps(document, default=lambda number: number.item()))
+
+
+def require_storable(model: Model) -> None:
+    """A model made in Python may hold what a model file may not, and could not be read back."""
+    try:
+        validate(model_document(model))
+    except InputError as error:
+        raise InputError(f"This model cannot be stored in a model file. {error}") from None
 
 
 def model_text(model: Model) -> str:
     return tomli_w.dumps(model_document(model))
 
 
+def files_of(model: Model) -> list[str]:
+    """The names of those that `save_model` writes."""
+    has = {
+        STRENGTHS_FILE: bool(model.strengths),
+        COVARIANCE_FILE: model.prior.covariance is not None,
+    }
+    return [name for name in MODEL_FILES if has.get(name, True)]
+
+
 def save_model(model: Model, folder: Path) -> None:
     """Write a copy that stands alone."""
+    require_storable(model)
     folder.mkdir(parents=True, exist_ok=True)
     write_interaction(model.interaction, folder / INTERACTION_FILE)
     write_levels(model.table, folder / LEVELS_FILE)
@@ -134,6 +153,12 @@ def save_model(model: Model, folder: Path) -> None:
     if model.prior.covariance is not None:
         write_covariance(model.prior.covariance, model.interaction, folder / COVARIANCE_FILE)
     write_lines(folder / "model.toml", model_text(model).splitlines())
+
+
+def _default_name(path: Path) -> str:
+    """The file's or its folder's, with `_` for each character that a stored name may not hold."""
+    name = path.resolve().parent.name if path.stem == "model" else path.stem
+    return re.sub(r"^\W|[^\w .+-]", "_", plain_text(name))[:80] or "model"
 
 
 def _beside(model: Path, name: str) -> Path:

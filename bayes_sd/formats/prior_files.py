@@ -11,10 +11,12 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interactions import read_interaction
+from bayes_sd.formats.interactions import SCALING_OPTION, read_interaction
 from bayes_sd.formats.model_schema import PriorSection
+from bayes_sd.formats.orbits import SPACE_OPTION
 from bayes_sd.formats.posterior_files import read_draws
-from bayes_sd.formats.text import located, parse_number, read_lines, write_lines
+from bayes_sd.formats.tables import read_matrix
+from bayes_sd.formats.text import write_lines
 from bayes_sd.likelihood.prior import Prior
 from bayes_sd.shellmodel.interaction import Interaction
 
@@ -27,13 +29,11 @@ def read_prior(section: PriorSection, start: Interaction, find: Callable[[str], 
     if section.run:
         prior = Prior.from_draws(start, _draws_of(find(section.run), start))
     elif section.interactions:
-        prior = Prior.from_interactions(
-            start, (read_interaction(find(n)) for n in section.interactions)
-        )
+        prior = Prior.from_interactions(start, (_read_whole(find(n)) for n in section.interactions))
     elif section.covariance:
-        prior = Prior(covariance=_read_covariance(find(section.covariance), start))
+        prior = Prior(covariance=np.array(read_matrix(find(section.covariance), start.names)))
     if isinstance(section.centre, str):
-        prior = replace(prior, centre=read_interaction(find(section.centre)))
+        prior = replace(prior, centre=_read_whole(find(section.centre)))
     elif section.centre:
         prior = replace(prior, centre=prior.centres(start) | section.centre)
     own = section.model_dump(
@@ -70,23 +70,17 @@ def _plain(values: Any) -> dict[str, float]:
     return {name: float(value) for name, value in values.items()}
 
 
-def _read_covariance(path: Path, start: Interaction) -> Floats:
-    """A header of the parameters' names, in any order, and then one row for each of them."""
-    lines = [(k, line) for k, line in enumerate(read_lines(path), 1) if line.strip(", ")]
-    header, *rows = csv.reader(line for _, line in lines)
-    names = [name.strip() for name in header]
-    with located(path):
-        if sorted(names) != sorted(start.names) or {len(rows), *map(len, rows)} != {len(names)}:
-            raise InputError(
-                f"A covariance file has a header of the {len(start.names)} parameters' names, such "
-                f"as {start.names[0]}, separated by commas, and then a row of numbers for each."
-            )
-    matrix = []
-    for (line, _), row in zip(lines[1:], rows, strict=True):
-        with located(path, line):
-            matrix.append([parse_number(cell.strip(), "An entry") for cell in row])
-    order = [names.index(name) for name in start.names]
-    return np.array(matrix)[np.ix_(order, order)]
+def _read_whole(path: Path) -> Interaction:
+    """The keys of `[interaction]` describe the start alone, so they are not lent to this file."""
+    try:
+        return read_interaction(path)
+    except InputError as error:
+        if not any(option in str(error) for option in (SCALING_OPTION, SPACE_OPTION)):
+            raise
+        raise InputError(
+            f"{error} A file of [prior] must state its own space and mass scaling: "
+            "`bayes-sd convert` takes those options, and writes such a file."
+        ) from None
 
 
 def _draws_of(folder: Path, start: Interaction) -> Floats:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from bayes_sd.formats.text import error_at, is_number, located, parse_number, qu
 
 UNITS_PER_MEV = {"mev": 1, "kev": 1_000, "ev": 1_000_000}
 _MAX_HEADER_LINE = 200
+_DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 20
 _SAMPLE_WIDTH = 500
 _COMMENT = re.compile(r'\s*("?#|```)')
@@ -83,12 +84,64 @@ def read_table(
     return table
 
 
+def read_matrix(path: Path, names: Sequence[str]) -> list[list[float]]:
+    """A square table under a header of these `names`, put into their order.
+
+    Its rows follow the order of its columns, unless each row holds its own name.
+    """
+    lines = {
+        number: line
+        for number, line in enumerate(read_lines(path), 1)
+        if line.strip(_DELIMITERS + '" ') and not _COMMENT.match(line)
+    }
+    # Names may hold semicolons, so the separator is the one that leaves most of them whole.
+    known = set(names)
+    start, delimiter = max(
+        ((number, mark) for number in list(lines)[:_MAX_HEADER_LINE] for mark in _DELIMITERS),
+        key=lambda pair: len(known.intersection(_split(lines[pair[0]], pair[1]))),
+        default=(1, ","),
+    )
+    header = _split(lines.get(start, ""), delimiter)
+    rows = {number: _split(line, delimiter) for number, line in lines.items() if number > start}
+    with located(path, start):
+        _require_each_once(names, header, "The header")
+        if len(rows) != len(names):
+            raise InputError(
+                f"The header is followed by {len(rows)} rows. Give {len(names)}, one for each name."
+            )
+    columns, labels, matrix = [header.index(name) for name in names], [], []
+    for number, cells in rows.items():
+        with located(path, number):
+            if any(cells[len(header) :]):
+                raise InputError(
+                    f"The row has {len(cells)} cells, but the header has {len(header)}. Write "
+                    "decimal points, and give a column of names a heading."
+                )
+            cells += [""] * len(header)
+            matrix.append([parse_energy(cells[k], header[k], "mev") for k in columns])
+        labels.append(next((cell for cell in cells if cell in known), ""))
+    if not any(labels):
+        labels = [cell for cell in header if cell in known]
+    with located(path):
+        _require_each_once(names, labels, "The column of names")
+    return [matrix[labels.index(name)] for name in names]
+
+
 def parse_energy(cell: str, what: str, unit: str) -> float:
     """A cell in MeV. It may have a decimal comma."""
     pointed = cell.replace(",", ".")
     value = parse_number(pointed if is_number(pointed) else cell, what)
     # Rounding makes 870.73 keV the very same float as 0.87073 MeV.
     return value if unit == "mev" else float(f"{value / UNITS_PER_MEV[unit]:.15g}")
+
+
+def _require_each_once(names: Sequence[str], cells: list[str], where: str) -> None:
+    for name in names:
+        if (count := cells.count(name)) != 1:
+            raise InputError(
+                f'{where} {"repeats" if count else "lacks"} "{name}". It must have each of the '
+                f"{len(names)} names once, in a cell of its own."
+            )
 
 
 def _spans_rows(cell: str, delimiter: str, columns: int) -> bool:
@@ -141,7 +194,7 @@ def _header_index(lines: list[str], names: Mapping[str, str]) -> int:
 def _delimiter(lines: list[str]) -> str:
     """The separator of a table whose header is `lines[0]`."""
     # Offering only what the header holds keeps decimal commas from being taken for separators.
-    candidates = [mark for mark in ",;\t|" if mark in lines[0]]
+    candidates = [mark for mark in _DELIMITERS if mark in lines[0]]
     if candidates in ([], [","]):
         return ","
     import clevercsv  # Slow to import, and every command reads a built-in table.

@@ -11,7 +11,7 @@ from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.emulator.building import CHECKING, TRAINING
 from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.formats.calibration_files import pack_inferred, pack_strengths
-from bayes_sd.formats.models import model_text
+from bayes_sd.formats.models import model_text, require_storable
 from bayes_sd.formats.posterior_files import write_draws
 from bayes_sd.formats.records import FolderStore, pack, read_record, write_json, write_record
 from bayes_sd.inference.chains import Chains
@@ -214,6 +214,7 @@ def open_study(
     model: Model, folder: Path, runner: Runner, *, seed: int | None = None, force: bool = False
 ) -> Iterator[Study]:
     """Lock the folder, and `fit` the model in it."""
+    require_storable(model)
     with claim.locked(folder):
         study = Study(folder, runner)
         study.fit(model, seed, force=force)
