@@ -24,6 +24,13 @@ def test_spectrum_of_a_converted_interaction(command, tmp_path):
     assert found == {"nucleus": "18O", "dimension": 14, "levels": [ground]}
 
 
+def test_init_lists_only_what_it_wrote(command, tmp_path):
+    (tmp_path / "strengths.csv").write_text("mine")
+    written = json.loads(command("init", tmp_path, "--json").stdout)["files"]
+    assert written == [str(tmp_path / n) for n in ("model.toml", "levels.csv", "interaction.csv")]
+    assert (tmp_path / "strengths.csv").read_text() == "mine"
+
+
 def test_evaluate(command):
     (moment,) = json.loads(command("evaluate", "mu(18F, 1_1)", "--json").stdout)["observables"]
     assert moment["value"] == pytest.approx(0.84098, abs=2e-4)

@@ -37,11 +37,27 @@ def test_built_in_models_and_their_copies(tmp_path, name, levels, nuclei):
 
 
 def test_every_commented_example_works(edited):
+    """All at once, but for those that exclude others, which the next test takes in turn."""
     path = edited(('kind = "flat"', 'kind = "gaussian"'))
-    path.write_text(re.sub(r"^# (?=\w+ = )(?!max_dim)", "", path.read_text(), flags=re.MULTILINE))
+    apart = r"max_dim|file|fixed = \{|degrees|covariance|run|interactions|combinations"
+    path.write_text(re.sub(rf"(?m)^# (?=\w+ = )(?!{apart})", "", path.read_text()))
     model = load_model(path)
+    assert (model.prior.widths, model.prior.centre) == ({"e(d5/2)": 0.1}, {"e(d5/2)": -4.0})
     assert [str(nucleus) for nucleus in model.table.nuclei] == ["20Ne", "24Mg"]
     assert len(model.table) == 3 + 5
+
+
+def test_the_commented_examples_that_exclude_others(edited):
+    path = edited(
+        ("# [strengths]", "[strengths]"),
+        *((f"# {key}", key) for key in ("file =", "fixed = {", "degrees_of", "combinations =")),
+    )
+    path.with_name("strengths.csv").write_text(
+        'observable,value,error\n"logft(18F, 1_1 -> 18O, 0_1)",3.57,0.01'
+    )
+    model = load_model(path)
+    assert (len(model.strengths), model.fixed_constants) == (1, {"quenching": 0.75})
+    assert (model.errors.degrees_of_freedom, model.prior.combinations) == (4, "monopoles")
 
 
 def test_as_windows_saves_it(edited):
@@ -75,7 +91,7 @@ def test_budgets_are_not_inputs_but_priors_are(edited):
         ("# sigma_level = 0.1", "sigma_level = nan", "finite"),
         ("# sigma_level = 0.1", "sigma_level = 0,1", r"line \d+"),
         ('scales = "inferred"', 'scales = "fixed"', "needs sigma_level and sigma_nucleus"),
-        ('model = "nucleus"', 'model = "absolute"', "correlation_length needs"),
+        ('"nucleus"  ', '"absolute"\ncorrelation_length = 5', "correlation_length needs"),
         ("# width", "width", "go together"),
         ('# fixed = ["e(d5/2)"]', 'fixed = ["e(d5)"]', r'Did you mean "e\(d5/2\)"'),
         ("# free_combinations = 56", "free_combinations = 67", "66 parameters"),

@@ -3,13 +3,13 @@
 import pytest
 
 from bayes_sd.errors import InputError
+from bayes_sd.formats.interactions import usdb
 from bayes_sd.formats.strength_tables import read_strengths
-from bayes_sd.shellmodel.space import SD
 
 
 def read(tmp_path, text):
     (tmp_path / "strengths.csv").write_text(text, encoding="utf-8")
-    return read_strengths(tmp_path / "strengths.csv", SD)
+    return read_strengths(tmp_path / "strengths.csv", usdb())
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,8 @@ def read(tmp_path, text):
     ],
 )
 def test_forms_give_one_result(tmp_path, text):
-    ((observable, *numbers, _),) = read(tmp_path, text)
-    assert (observable.name, *numbers) == ("Q(20Ne, 2_1)", -23.5, 3, False)
+    (row,) = read(tmp_path, text)
+    assert (row.name, row.value, row.error, row.sign_measured) == ("Q(20Ne, 2_1)", -23.5, 3, False)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_forms_give_one_result(tmp_path, text):
         ('"BE2(20Ne, 2_1 -> 0_1)",0,1,', "positive"),
         ('"BE2(20Ne, 2_1 -> 0_1)",<5,1,', "finite number"),
         ('"BE2(20Ne, 4_1 -> 0_1)",5,1,', "forbidden"),
-        ('"Ex(20Ne, 2_1)",1.6,0,', "not a strength"),
+        ('"Ex(20Ne, 2_1)",1.6,0,', "no strength or moment"),
         ('"mu(48Ca, 2_1)",1,0,', "outside the sd space"),
         ('"logft(20F, 2_1 -> 20Ne, 2_1)",95000,1,', "allowed decay"),
         ('"mu(20F, 2_1)",2,-1,', "negative"),

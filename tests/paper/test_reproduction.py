@@ -18,7 +18,6 @@ from bayes_sd.observables import Constant, Constants, evaluate
 from bayes_sd.observables.statistics import Band
 from bayes_sd.paper import folder as layout
 from bayes_sd.paper import reproduce
-from bayes_sd.paper.analysis import linearised_start
 from bayes_sd.paper.differences import finite_curvatures
 from bayes_sd.paper.published import (
     FOX_2020,
@@ -97,7 +96,7 @@ def test_corrected_hessian_is_the_curvature_of_the_dense_chi_squared(result):
     start, model = analysis.fit.start, analysis.fit.model
     with open_runner(workers=1) as runner:
         curvatures = finite_curvatures(model.interaction, model.table.states, 0.02, runner)
-    hessian = linearised_start(analysis.fit).full_hessian(start.scales, curvatures)
+    hessian = analysis.fit.at_start.full_hessian(analysis.fit.at_start.values, curvatures)
     softest = np.linalg.eigh(hessian)[1][:, 0]
     energies = [dense_energies(model, start.mean + k * step * softest) for k in (-1, 0, 1)]
     halves = np.sum(((model.table.energies - energies) / analysis.laplace.errors) ** 2, axis=1) / 2

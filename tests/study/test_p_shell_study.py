@@ -53,7 +53,7 @@ def test_the_truth_is_recovered_and_the_start_is_not(done, p_shell_truth):
 
 def test_the_stored_density_is_the_exact_solvers(done):
     chains = done.chains()
-    exact = done.fit.posterior(ExactEnergies(done.model.interaction, done.model.table.states))
+    exact = done.fit.density(ExactEnergies(done.model.interaction, done.model.table.states))
     assert exact.log_density(chains.points[:4, 0]) == pytest.approx(
         chains.statistics["lp"].values[:4, 0], abs=0.02
     )
@@ -104,7 +104,7 @@ def test_a_run_borrows_a_calibration_until_it_has_its_own(
         assert estimate.theory.half_width > estimate.parameter.half_width
     with pytest.raises(InputError, match="--strengths"):
         bayes_sd.calibrate(copy, runner=runner)
-    with pytest.warns(UserWarning, match="1 of M1"):
+    with pytest.warns(UserWarning, match="M1 needs .* has 1 and 0"):
         bayes_sd.calibrate(copy, p_shell_strengths, runner=runner)
     own, borrowed = bayes_sd.predict(names, copy, draws=100, runner=runner)
     assert (own.provenance, len(borrowed.provenance)) == ([], 1)
@@ -221,13 +221,11 @@ def test_a_finished_run_is_extended(done, runner, tmp_path):
 
 def test_chains_that_leave_the_region_retrain_it(done, runner, tmp_path):
     with open_study(done.model, tmp_path, runner) as study:
-        narrow = Region(study.recipe.region.centre, study.recipe.region.axes / 3)
-        study.recipe, study.emulator = (
-            replace(study.recipe, region=narrow),
-            build(narrow, done.model.table.states, runner),
-        )
-        draws = study.sample("emcee", done.model.rule())
-        assert study.emulator.covers(np.concatenate(draws.points)[:, :-1])
+        region = study.posterior.emulator.region
+        narrow = build(Region(region.centre, region.axes / 3), done.model.targets, runner)
+        study.posterior = replace(study.posterior, emulator=narrow)
+        draws = study.sample("emcee", done.model.rule)
+        assert study.posterior.emulator.covers(np.concatenate(draws.points)[:, :-1])
     assert study.run.summary["emulator"]["retrainings"] == 1
     assert draws.diagnostics.converged
 
@@ -284,5 +282,5 @@ def test_a_mirror_is_not_counted_twice(done, write_p_shell, p_shell_table, tmp_p
         if str(level.state.nucleus) == "7Li"
     ]
     path = write_p_shell(tmp_path, table=LevelTable((*p_shell_table.levels, *mirrored)))
-    with pytest.warns(UserWarning, match="7Be is merged"):
+    with pytest.warns(UserWarning, match="7 of the levels of 7Be are left out"):
         assert bayes_sd.load_model(path).fingerprints == done.model.fingerprints

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import bayes_sd
+from bayes_sd.cli.options import app
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables import evaluate
 from bayes_sd.resources import REFERENCE_RUN
@@ -24,19 +26,36 @@ def test_the_reference_is_small_converged_and_of_the_built_in_model():
     assert run.draws(1000).parameters.shape == (1000, 66)
 
 
+def test_the_reference_is_refused_for_writing(monkeypatch, tmp_path):
+    """A copy stands in for it, so that a failure harms nothing."""
+    shipped = shutil.copytree(REFERENCE_RUN, tmp_path / "shipped")
+    monkeypatch.setattr("bayes_sd.results.run.REFERENCE_RUN", shipped)
+    monkeypatch.setattr("bayes_sd.study.study.Study", None)  # A missing guard fails at once.
+    before, runner = {path: path.stat().st_mtime_ns for path in shipped.rglob("*")}, Runner()
+    for write in (
+        lambda: bayes_sd.run("quick", shipped / "model" / "..", force=True, runner=runner),
+        lambda: bayes_sd.validate(bayes_sd.Run.open(), runner=runner),
+        lambda: bayes_sd.calibrate(shipped, force=True, runner=runner),
+        lambda: CliRunner().invoke(app, ["corner", str(shipped)], catch_exceptions=False),
+    ):
+        with pytest.raises(bayes_sd.InputError, match="ships with the package"):
+            write()
+    assert before == {path: path.stat().st_mtime_ns for path in shipped.rglob("*")}
+
+
 def test_the_reference_against_the_exact_solver():
     """Within the limits that any emulator must meet: 0.3 in the log density, and 1 keV rms."""
     run = bayes_sd.Run.open()
     chains = run.chains()
     points = chains.points[:2, 100]
     with bayes_sd.open_runner() as runner:
-        exact = run.fit.posterior(
-            ExactEnergies(run.model.interaction, run.model.table.states, runner)
-        )
-        assert exact.log_density(points) == pytest.approx(
+        solver = ExactEnergies(run.model.interaction, run.model.table.states, runner)
+        assert run.fit.density(solver).log_density(points) == pytest.approx(
             chains.statistics["lp"].values[:2, 100], abs=0.3
         )
-        means = exact.errors.mean_residuals(exact.split(points)[1], exact.residuals(points))
+        parameters, scales = run.fit.split(points)
+        residuals = run.model.table.energies - solver.outputs(parameters)
+    means = run.fit.mode.errors.mean_residuals(scales, residuals)
     assert np.sqrt(np.mean((means - chains.mean_residuals[:2, 100]) ** 2)) < 1e-3
 
 
@@ -71,7 +90,7 @@ def test_format_1_is_extended_and_gains_its_calibration(first_format):
     old_score, old_draws = before.summary["coverage"]["score"], before.chains("emcee").points
     with bayes_sd.open_runner(workers=1) as runner:
         same = bayes_sd.run(first_format / "model", first_format, runner=runner).summary
-        assert np.array_equal(before.chains("emcee").points, old_draws)
+        assert np.array_equal(bayes_sd.Run.open(first_format).chains("emcee").points, old_draws)
         longer = bayes_sd.run(
             before.model,
             first_format,
