@@ -1,19 +1,18 @@
 """The emulator against the exact solver, and its compiled path against plain NumPy."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 
-from bayes_sd.emulator import building
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.building import Accuracy, build, grow_until_accurate
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.stack import Stack
 from bayes_sd.emulator.surrogate import Surrogate
-from bayes_sd.errors import ConvergenceError
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.transitions.targets import Targets
 from bayes_sd.tasks import Runner
 
 NA22, NE21 = Nucleus(11, 11), Nucleus(10, 11)
@@ -34,7 +33,7 @@ def runner():
 
 @pytest.fixture(scope="module")
 def emulator(start, runner):
-    return build(Region(start, 0.08 * np.eye(66)), STATES, runner)
+    return build(Region(start, 0.08 * np.eye(66)), Targets(start.space, STATES), runner)
 
 
 @pytest.fixture(scope="module")
@@ -52,19 +51,25 @@ def rms(errors):
 
 
 def test_accuracy_at_unseen_draws(start, emulator, draws, exact):
-    assert rms(emulator.energies(draws) - exact) < 1e-3
-    by_rank = [rms(Surrogate.folded(emulator, PULL, k).energies(draws) - exact) for k in (1, 5, 99)]
+    assert rms(emulator.outputs(draws) - exact) < 1e-3
+    by_rank = [
+        rms(Surrogate.of_low_states(emulator, PULL, k).outputs(draws) - exact) for k in (1, 5, 99)
+    ]
     assert by_rank[0] > by_rank[1] > by_rank[2]
     assert by_rank[2] < 3e-3
     # The rank that the samplers start with.
-    assert rms(Surrogate.folded(emulator, PULL, 48).energies(draws) - exact) < 3e-3
+    assert rms(Surrogate.of_low_states(emulator, PULL, 48).outputs(draws) - exact) < 3e-3
     energies, jacobian = emulator.linearise(start.values)
     assert rms(energies + (draws - start.values) @ jacobian.T - exact) > 10e-3
 
 
 def test_continuation_alone_is_variational(emulator, draws, exact):
-    bare = {key: replace(block, tails=0 * block.tails) for key, block in emulator.blocks.items()}
-    errors = replace(emulator, blocks=bare).energies(draws) - exact
+    def bare(own):
+        blocks = {k: replace(b, second_order=0 * b.second_order) for k, b in own.blocks.items()}
+        return replace(own, blocks=blocks)
+
+    reduced = {group: bare(own) for group, own in emulator.reduced.items()}
+    errors = replace(emulator, reduced=reduced).outputs(draws) - exact
     assert errors.min() > -1e-4
     assert errors.max() > 1e-3
 
@@ -72,9 +77,9 @@ def test_continuation_alone_is_variational(emulator, draws, exact):
 def test_compiled_paths_against_numpy(emulator, draws):
     expected = np.array([emulator.linearise(each)[0] for each in draws])
     whole = Surrogate.whole(emulator)
-    assert whole.energies(draws) == pytest.approx(expected, abs=2e-5)
-    assert emulator.energies(draws) == pytest.approx(expected, abs=2e-5)
-    assert np.array_equal(emulator.energies(draws, Runner(threads=2)), emulator.energies(draws))
+    assert whole.outputs(draws) == pytest.approx(expected, abs=2e-5)
+    assert emulator.outputs(draws) == pytest.approx(expected, abs=2e-5)
+    assert np.array_equal(emulator.outputs(draws, Runner(threads=2)), emulator.outputs(draws))
     assert whole.pull_back(draws[0])[1](PULL) == pytest.approx(
         emulator.pull_back(draws[0])[1](PULL), abs=2e-3
     )
@@ -82,19 +87,19 @@ def test_compiled_paths_against_numpy(emulator, draws):
 
 @pytest.mark.parametrize("rank", [1, 3, 99])
 def test_the_surrogates_gradient_against_differences(emulator, draws, rank):
-    surrogate, steps = Surrogate.folded(emulator, PULL, rank), 5e-3 * np.eye(66)
-    differences = surrogate.energies(draws[0] + steps) - surrogate.energies(draws[0] - steps)
+    surrogate, steps = Surrogate.of_low_states(emulator, PULL, rank), 5e-3 * np.eye(66)
+    differences = surrogate.outputs(draws[0] + steps) - surrogate.outputs(draws[0] - steps)
     energies, gradient = surrogate.pull_back(draws[0])
-    assert energies == pytest.approx(surrogate.energies(draws)[0], abs=2e-5)
+    assert energies == pytest.approx(surrogate.outputs(draws)[0], abs=2e-5)
     assert gradient(PULL) == pytest.approx(differences @ PULL / 1e-2, abs=2e-3)
 
 
 def test_compression_keeps_the_mean_and_the_direction_of_the_pull(emulator):
     near = replace(emulator.region, axes=emulator.region.axes / 10)
     emulator, draws = replace(emulator, region=near), near.draw(2000, np.random.default_rng(0))
-    uncompressed = Surrogate.folded(emulator, PULL, 1000).energies(draws)
+    uncompressed = Surrogate.of_low_states(emulator, PULL, 1000).outputs(draws)
     errors, control = (
-        Surrogate.folded(emulator, pull, 1).energies(draws) - uncompressed
+        Surrogate.of_low_states(emulator, pull, 1).outputs(draws) - uncompressed
         for pull in (PULL, PULL[::-1])
     )
     assert np.abs(errors.mean(axis=0)).max() < 0.1 * errors.std(axis=0).max()
@@ -133,40 +138,53 @@ def test_far_draws_are_refused(start, emulator, draws):
     far = start.values + 5 * (draws - start.values)
     assert emulator.covers(draws)
     assert not emulator.covers(start.values + 1.7 * (draws - start.values))
-    for ask in (emulator.energies, lambda points: emulator.linearise(points[0])):
+    for ask in (emulator.outputs, lambda points: emulator.linearise(points[0])):
         with pytest.raises(OutsideTrainedRegion):
             ask(far)
 
 
 def test_a_stray_draw_is_solved_exactly(start, emulator, draws, runner):
     stray = start.values + 8 * (draws[0] - start.values)
-    found = emulator.energies_with_strays(np.vstack([stray, np.tile(draws, (20, 1))]), runner)
+    found = emulator.checked_outputs(np.vstack([stray, np.tile(draws, (20, 1))]), runner)
     assert found[0] == pytest.approx(
         ExactEnergies(start, STATES).energies(stray[None])[0], abs=1e-4
     )
-    assert found[-len(draws) :] == pytest.approx(emulator.energies(draws), abs=2e-5)
+    assert found[-len(draws) :] == pytest.approx(emulator.outputs(draws), abs=2e-5)
     with pytest.raises(OutsideTrainedRegion):
-        emulator.energies_with_strays(np.vstack([stray, draws]), runner)
+        emulator.checked_outputs(np.vstack([stray, draws]), runner)
 
 
-def test_the_basis_grows_until_it_is_accurate(emulator, draws, exact, runner, monkeypatch):
-    before = rms(emulator.energies(draws) - exact)
-    limit, flat = Accuracy(before / 4, 1, 1), lambda energies: 0 * energies[:, 0]
-    grown, growth, accuracy = grow_until_accurate(emulator, draws, flat, runner, limit)
-    assert growth
-    assert accuracy.rms_error == pytest.approx(rms(grown.energies(draws) - exact), abs=1e-6)
-    assert accuracy.rms_error <= before / 4
-    monkeypatch.setattr(building, "MAX_GROWTH", 1)
-    with pytest.raises(ConvergenceError, match="largest basis"):
-        grow_until_accurate(emulator, draws, flat, runner, Accuracy(1e-9, 1, 1))
+def test_the_basis_grows_until_it_is_accurate(emulator, draws, exact, runner):
+    hosts, limit = np.array(emulator.targets.hosts), rms(emulator.outputs(draws) - exact) / 4
+
+    def too_coarse(candidate):
+        errors = candidate.outputs(draws) - exact
+        return {host for host in hosts if rms(errors[:, hosts == host]) > limit}
+
+    grown, failed = grow_until_accurate(emulator, too_coarse, 4, runner)
+    assert not failed
+    assert set(grown.growth) == too_coarse(emulator) != set(hosts)
+    assert rms(grown.outputs(draws) - exact) <= limit
+    largest, failed = grow_until_accurate(emulator, lambda _: {NE21}, 1, runner)
+    assert (largest.growth, failed) == ({NE21: 1}, {NE21})
 
 
-def test_only_what_changed_is_trained(emulator, runner):
+def test_accuracy_counts_only_energies_but_the_whole_likelihood():
+    emulated = np.array([[3.0, 0.0, 10.0], [-4.0, 0.0, 21.0]])
+    found = Accuracy.measure(emulated, 0 * emulated, 2, lambda outputs: outputs.sum(axis=1))
+    assert astuple(found) == pytest.approx((2.5, 4, 8**0.5))
+    assert found.meets(Accuracy(3, 5, 3))
+    assert not any(found.meets(Accuracy(*limit)) for limit in [(2, 5, 3), (3, 3, 3), (3, 5, 2)])
+
+
+def test_only_what_changed_is_trained(start, emulator, runner):
     totals = []
     watched = replace(runner, progress=lambda label, done, total: totals.append(total))
-    build(emulator.region, STATES, watched)
+    build(emulator.region, Targets(start.space, STATES), watched)
     assert not totals
-    build(emulator.region, [*STATES, State(NE21, 1, 1, 1)], watched)
+    build(emulator.region, Targets(start.space, [*STATES, State(NE21, 1, 1, 1)]), watched)
     assert set(totals) == {1}
-    build(replace(emulator.region, axes=0.05 * np.eye(66)), STATES[-1:], watched)
+    build(
+        replace(emulator.region, axes=0.05 * np.eye(66)), Targets(start.space, STATES[-1:]), watched
+    )
     assert len(totals) == 4

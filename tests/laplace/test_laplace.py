@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bayes_sd.likelihood.posterior import Posterior
 from scipy import optimize, stats
 
 from bayes_sd.errors import InputError
-from bayes_sd.laplace.coordinates import Coordinates, WhitenedPosterior
+from bayes_sd.laplace.coordinates import Coordinates, WhitenedDensity
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.laplace.mode import find_mode
+from bayes_sd.laplace.scales import with_scales
+from bayes_sd.likelihood.density import Density
 from bayes_sd.likelihood.error_model import ErrorModel
-from bayes_sd.likelihood.prior import Prior
+from bayes_sd.likelihood.prior import ParameterPrior
+from bayes_sd.likelihood.terms import Likelihood
 
 SIZE = 6
 
@@ -25,7 +27,7 @@ class Quadratic:
         bends = rng.normal(0.1, 0.1, (len(table), SIZE, SIZE))
         self.bends = bends + bends.transpose(0, 2, 1)
 
-    def energies(self, parameters):
+    def outputs(self, parameters):
         return np.array([self.linearise(each)[0] for each in parameters])
 
     def linearise(self, parameters):
@@ -38,6 +40,14 @@ class Quadratic:
         return energies, jacobian.T.dot
 
 
+def prior_of(centre, width=None, held=0):
+    return ParameterPrior(centre, np.eye(SIZE)[:, held:], np.eye(SIZE) / (width or np.inf) ** 2)
+
+
+def with_fixed_scales(linear):
+    return replace(linear, likelihood=Likelihood(replace(linear.errors, infers=False)))
+
+
 @pytest.fixture
 def model(p_shell_table):
     return Quadratic(p_shell_table)
@@ -46,7 +56,7 @@ def model(p_shell_table):
 @pytest.fixture
 def linear(p_shell_table, model):
     errors, start = ErrorModel(p_shell_table, "absolute", {"sigma_level": 0.3}), np.full(SIZE, 0.2)
-    return Linearised(errors, Prior(start, np.eye(SIZE)), start, *model.linearise(start))
+    return Linearised(Likelihood(errors), prior_of(start), start, *model.linearise(start))
 
 
 @pytest.mark.parametrize(
@@ -54,19 +64,20 @@ def linear(p_shell_table, model):
 )
 def test_scales_are_the_unbiased_regression_error(linear, rule, tolerance):
     squares = np.linalg.lstsq(linear.jacobian, linear.residuals)[1][0]
-    errors = linear.with_scales(rule).errors
+    errors = with_scales(linear, rule).errors
     assert errors.values[0] == pytest.approx(
         np.sqrt(squares / (len(linear.residuals) - SIZE)), rel=tolerance
     )
     assert errors.experimental_factor == pytest.approx(
         errors.values[0] / 0.3 if rule == "rescaled" else 1
     )
-    assert linear.with_scales("fixed").errors.values[0] == 0.3
+    assert with_scales(with_fixed_scales(linear), "fixed").errors.values[0] == 0.3
 
 
 def test_components_and_draws(linear):
-    laplace = linear.with_scales("inferred").laplace(infer_scales=True)
-    expected = laplace.scales[0] ** 2 * np.linalg.inv(linear.jacobian.T @ linear.jacobian)
+    linear = with_scales(linear, "inferred")
+    laplace = linear.laplace()
+    expected = linear.values[0] ** 2 * np.linalg.inv(linear.jacobian.T @ linear.jacobian)
     assert laplace.covariance == pytest.approx(expected, rel=1e-4, abs=1e-12)
     assert laplace.unknown_covariance[0, 0] == pytest.approx(
         1 / (2 * (len(linear.residuals) - SIZE)), rel=0.05
@@ -80,7 +91,7 @@ def test_components_and_draws(linear):
 
 
 def test_map_and_full_hessian(linear, model):
-    mode, _ = find_mode(linear, model.linearise, "fixed", tolerance=1e-12)
+    mode, _ = find_mode(with_fixed_scales(linear), model.linearise, "fixed", tolerance=1e-12)
     fitted = optimize.least_squares(
         lambda p: model.linearise(p)[0] - linear.errors.table.energies,
         linear.parameters,
@@ -88,7 +99,7 @@ def test_map_and_full_hessian(linear, model):
         ftol=1e-14,
     )
     assert mode.parameters == pytest.approx(fitted.x, abs=1e-5)
-    posterior = Posterior(model, mode.errors, mode.prior, False)
+    posterior = Density(model, mode.likelihood, mode.prior)
     columns = [
         posterior.log_density_and_gradient(mode.parameters - step)[1]
         - posterior.log_density_and_gradient(mode.parameters + step)[1]
@@ -97,16 +108,16 @@ def test_map_and_full_hessian(linear, model):
     assert mode.full_hessian(mode.errors.values, model.bends) == pytest.approx(
         np.array(columns) / 2e-5, rel=1e-4
     )
-    assert mode.laplace(infer_scales=False).with_hessian(np.diag([1.0] * 5 + [-1])) is None
+    assert mode.laplace().with_hessian(np.diag([1.0] * 5 + [-1])) is None
 
 
 def test_a_free_direction_is_named(linear):
     jacobian = linear.jacobian.copy()
     jacobian[:, 4] = jacobian[:, 1]
-    blind = replace(linear, jacobian=jacobian)
+    blind = replace(linear, slopes=jacobian)
     with pytest.raises(InputError, match=r"1 direction.*0\.71 [be] .0\.71 [be]\..*gaussian"):
         blind.require_determined(tuple("abcdef"))
-    replace(blind, prior=replace(blind.prior, width=0.5)).require_determined(tuple("abcdef"))
+    replace(blind, prior=prior_of(blind.parameters, 0.5)).require_determined(tuple("abcdef"))
 
 
 @pytest.mark.parametrize("width", [None, 0.05])
@@ -118,16 +129,21 @@ def test_the_marginal_of_the_scales_against_differences(linear, width):
         "correlation_length": 3,
     }
     errors = ErrorModel(linear.errors.table, "nucleus", scales)
-    prior = Prior(linear.prior.centre, np.eye(SIZE)[:, 1:], width)
-    marginal, here = replace(linear, errors=errors, prior=prior).log_marginal, np.log(errors.values)
+    prior = prior_of(linear.prior.centre, width, held=1)
+    marginal, here = (
+        replace(linear, likelihood=Likelihood(errors), prior=prior).log_marginal,
+        np.log(errors.values),
+    )
     differences = [(marginal(here + s)[0] - marginal(here - s)[0]) / 2e-5 for s in 1e-5 * np.eye(4)]
     assert marginal(here)[1] == pytest.approx(differences, rel=1e-5)
 
 
 def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
     errors = ErrorModel(linear.errors.table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.1})
-    mode, _ = find_mode(replace(linear, errors=errors), model.linearise, "inferred", tolerance=1e-8)
-    laplace = mode.laplace(infer_scales=True)
+    mode, _ = find_mode(
+        replace(linear, likelihood=Likelihood(errors)), model.linearise, "inferred", tolerance=1e-8
+    )
+    laplace = mode.laplace()
     coordinates = Coordinates.from_mode(mode, laplace, model.bends)
     white, steps = np.random.default_rng(1).standard_normal(SIZE + 2), 1e-5 * np.eye(SIZE + 2)
     bent = (
@@ -139,6 +155,6 @@ def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
     assert abs(expected) > 0.01
     assert coordinates.to_points(white[None])[1][0] == pytest.approx(expected, abs=1e-6)
 
-    target = WhitenedPosterior(Posterior(model, mode.errors, mode.prior, True), coordinates)
+    target = WhitenedDensity(Density(model, mode.likelihood, mode.prior), coordinates)
     differences = (target.log_density(white + steps) - target.log_density(white - steps)) / 2e-5
     assert target.log_density_and_gradient(white)[1] == pytest.approx(differences, abs=1e-4)

@@ -8,7 +8,7 @@ from scipy import stats
 
 from bayes_sd.samplers import emcee_sampler
 from bayes_sd.samplers.diagnostics import effective_size, pareto_k
-from bayes_sd.samplers.sampling import SAMPLERS, Rule, sample
+from bayes_sd.samplers.sampling import SAMPLERS, Rule, run_chains
 
 SHORT = Rule(max_draws=1)
 
@@ -55,23 +55,23 @@ def worst_departure(target, draws):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_moments_in_66_dimensions(sampler):
     target = correlated()
-    chains = sample(sampler, target, target.evaluate, seed=1)
-    found = chains.diagnostics
+    arrays, found = run_chains(sampler, target, target.evaluate, seed=1)
     assert found.converged
     assert found.chains >= 4
     assert found.min_ess >= 400
     assert found.max_rhat <= 1.01
-    assert worst_departure(target, chains.arrays["white"]) < 4
+    assert worst_departure(target, arrays["white"]) < 4
     # The control: widths that are 3% off would have been noticed.
-    assert worst_departure(Gaussian(target.mean, 1.03 * target.whiten), chains.arrays["white"]) > 4
+    assert worst_departure(Gaussian(target.mean, 1.03 * target.whiten), arrays["white"]) > 4
 
 
 def test_nuts_takes_longer_trajectories_only_where_its_steps_are_short():
     def steps(narrowest):
         target = Gaussian(np.zeros(30), np.diag(np.geomspace(1 / narrowest, 1, 30)))
-        chains = sample("pymc", target, target.evaluate, seed=1, rule=Rule(max_draws=3000))
-        assert chains.diagnostics.converged
-        found = chains.arrays
+        found, diagnostics = run_chains(
+            "pymc", target, target.evaluate, seed=1, rule=Rule(max_draws=3000)
+        )
+        assert diagnostics.converged
         assert worst_departure(target, found["white"]) < 4
         return found["n_steps"]
 
@@ -89,7 +89,7 @@ def test_a_move_without_its_hastings_factor_is_noticed(monkeypatch):
     target = correlated()
     assert (
         worst_departure(
-            target, sample("emcee", target, target.evaluate, seed=1, rule=SHORT).arrays["white"]
+            target, run_chains("emcee", target, target.evaluate, seed=1, rule=SHORT)[0]["white"]
         )
         > 10
     )
@@ -99,12 +99,12 @@ def test_a_move_without_its_hastings_factor_is_noticed(monkeypatch):
 def test_a_surrogates_draws_are_corrected(sampler):
     true = correlated(3)
     surrogate = Gaussian(true.mean + 0.3, true.whiten)
-    corrected = sample(sampler, surrogate, true.evaluate, seed=2)
-    assert corrected.diagnostics.converged
-    assert worst_departure(true, corrected.arrays["white"]) < 3.5
+    corrected, diagnostics = run_chains(sampler, surrogate, true.evaluate, seed=2)
+    assert diagnostics.converged
+    assert worst_departure(true, corrected["white"]) < 3.5
     assert (
         worst_departure(
-            true, sample(sampler, surrogate, surrogate.evaluate, seed=2).arrays["white"]
+            true, run_chains(sampler, surrogate, surrogate.evaluate, seed=2)[0]["white"]
         )
         > 5
     )
@@ -112,24 +112,24 @@ def test_a_surrogates_draws_are_corrected(sampler):
 
 def test_a_hopeless_surrogate_does_not_converge():
     true = correlated(3)
-    chains = sample(
+    _, diagnostics = run_chains(
         "emcee",
         Gaussian(true.mean, 5 * true.whiten),
         true.evaluate,
         seed=2,
         rule=Rule(1, 100, 3000),
     )
-    assert chains.diagnostics.correction_pareto_k > 0.7
-    assert not chains.diagnostics.converged
+    assert diagnostics.correction_pareto_k > 0.7
+    assert not diagnostics.converged
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_seeds_reproduce_and_stored_rounds_resume(sampler):
-    target, rounds, longer = correlated(3), {}, Rule(min_ess=1e6, max_draws=2000)
+    target, rounds, longer = correlated(3), {}, Rule(min_ess=2e5, max_draws=2000)
 
     def draws(seed, rule, **options):
-        chains = sample(sampler, target, target.evaluate, seed=seed, rule=rule, **options)
-        return chains.arrays["white"]
+        arrays, _ = run_chains(sampler, target, target.evaluate, seed=seed, rule=rule, **options)
+        return arrays["white"]
 
     first = draws(1, SHORT, rounds=rounds)
     assert not np.array_equal(first, draws(2, SHORT))

@@ -11,7 +11,7 @@ import pytest
 from bayes_sd.formats.interactions import read_interaction
 from bayes_sd.formats.models import load_model
 from bayes_sd.laplace.linear import Linearised
-from bayes_sd.likelihood.prior import Prior
+from bayes_sd.laplace.scales import with_scales
 from bayes_sd.results.workers import open_runner
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
@@ -90,9 +90,12 @@ def test_the_papers_hessian_at_usdb(paper):
     """The authors' code has 158.545 keV; the eigenvalues are the independent prototype's."""
     model, energies, jacobian = paper
     values = model.interaction.values
-    linear = Linearised(model.errors, Prior(values, np.eye(66)), values, energies, jacobian)
-    laplace = linear.with_scales("chi2", refit=False).laplace(infer_scales=False)
-    assert laplace.scales[0] == pytest.approx(0.158545, abs=5e-5)
+    linear = Linearised(
+        model.likelihood, model.prior.of(model.interaction), values, energies, jacobian
+    )
+    linear = with_scales(linear, "chi2", refit=False)
+    laplace = linear.laplace()
+    assert linear.values[0] == pytest.approx(0.158545, abs=5e-5)
     assert model.table.rms(energies) == pytest.approx(0.1501, abs=5e-5)
     expected = [12_720_000, 463_100, 84_320, 73_800, 12_550, 10.15, 7.82, 3.07]
     assert laplace.eigenvalues[[0, 1, 2, 3, 4, 63, 64, 65]] == pytest.approx(expected, rel=0.01)

@@ -8,9 +8,11 @@ import pytest
 from bayes_sd.calibration.coverage import ALL_LEVELS, cover_levels
 from bayes_sd.formats.models import load_model
 from bayes_sd.laplace.linear import Linearised
+from bayes_sd.laplace.scales import with_scales
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.levels import LevelTable
-from bayes_sd.likelihood.prior import Prior
+from bayes_sd.likelihood.prior import ParameterPrior
+from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.validation.left_out import LeftOut, folds
 
 SCALES = {"sigma_level": 0.1, "sigma_nucleus": 0.2, "level_growth": 0.02, "correlation_length": 3.0}
@@ -22,8 +24,8 @@ def linear():
     errors, rng = ErrorModel(load_model("usdb").table, "nucleus", SCALES), np.random.default_rng(0)
     energies = errors.table.energies + np.linalg.cholesky(dense(errors)) @ rng.standard_normal(608)
     return Linearised(
-        errors,
-        Prior(np.zeros(20), np.eye(20)),
+        Likelihood(errors),
+        ParameterPrior(np.zeros(20), np.eye(20), np.zeros((20, 20))),
         np.zeros(20),
         energies,
         rng.standard_normal((608, 20)),
@@ -57,18 +59,18 @@ def test_against_a_refit_without_the_nucleus(linear):
 
 
 def test_fold_scales_against_a_refit(linear):
-    linear = linear.with_scales("inferred")
+    linear = with_scales(linear, "inferred")
     table, largest = linear.errors.table, np.argmax(np.bincount(linear.errors.table.nucleus_index))
     kept = table.nucleus_index != largest
     others = LevelTable(tuple(np.array(table.levels)[kept]))
     refit = replace(
         linear,
-        errors=replace(linear.errors, table=others),
-        energies=linear.energies[kept],
-        jacobian=linear.jacobian[kept],
+        likelihood=Likelihood(replace(linear.errors, table=others)),
+        outputs=linear.energies[kept],
+        slopes=linear.jacobian[kept],
     )
-    expected = refit.with_scales("inferred").errors.values
-    found = folds(linear, linear.laplace(infer_scales=True).unknown_covariance)[largest].scales
+    expected = with_scales(refit, "inferred").errors.values
+    found = folds(linear, linear.laplace().unknown_covariance)[largest].scales
     assert np.linalg.norm(np.log(found / expected)) < 0.3 * np.linalg.norm(
         np.log(linear.errors.values / expected)
     )

@@ -14,15 +14,12 @@ from bayes_sd.validation.verdict import judge
 
 SIZE = 66
 CONVERGED = Diagnostics(True, 1000, 1.005, 4, 2000, 0.0, 0)
-NONE = np.empty((0, 0))
 LAPLACE = Laplace(
     np.ones(SIZE),
     np.geomspace(1e7, 3, SIZE),
     stats.ortho_group.rvs(SIZE, random_state=0),
-    np.ones(1),
-    NONE,
-    NONE,
-    NONE,
+    np.empty(0),
+    np.empty((0, 0)),
 )
 
 
