@@ -15,6 +15,7 @@ _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 20
 _SAMPLE_WIDTH = 500
 _COMMENT = re.compile(r'\s*("?#|```)')
+_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -92,17 +93,21 @@ def read_matrix(path: Path, names: Sequence[str]) -> list[list[float]]:
     lines = {
         number: line
         for number, line in enumerate(read_lines(path), 1)
-        if line.strip(_DELIMITERS + '" ') and not _COMMENT.match(line)
+        if line.strip(_DELIMITERS + '" ') and (_ERROR_CELL.match(line) or not _COMMENT.match(line))
     }
+    known, spelling = set(names), {name.lower(): name for name in names}
+
+    def split(number: int, mark: str) -> list[str]:
+        return [spelling.get(cell.lower(), cell) for cell in _split(lines.get(number, ""), mark)]
+
     # Names may hold semicolons, so the separator is the one that leaves most of them whole.
-    known = set(names)
     start, delimiter = max(
         ((number, mark) for number in list(lines)[:_MAX_HEADER_LINE] for mark in _DELIMITERS),
-        key=lambda pair: len(known.intersection(_split(lines[pair[0]], pair[1]))),
+        key=lambda pair: len(known.intersection(split(*pair))),
         default=(1, ","),
     )
-    header = _split(lines.get(start, ""), delimiter)
-    rows = {number: _split(line, delimiter) for number, line in lines.items() if number > start}
+    header = split(start, delimiter)
+    rows = {number: split(number, delimiter) for number in lines if number > start}
     with located(path, start):
         _require_each_once(names, header, "The header")
         if len(rows) != len(names):

@@ -143,7 +143,7 @@ def test_strengths_follow_the_selection_of_levels(load):
 @pytest.mark.parametrize(
     "save",
     [
-        lambda frame: frame.to_csv(),
+        lambda frame: frame.to_csv().upper(),
         lambda frame: frame.iloc[::-1, ::-1].to_csv(index=False),
         lambda frame: frame.iloc[::-1].to_csv(sep="\t"),
         lambda frame: frame.to_csv(sep=";", decimal=",", lineterminator="\r\n"),
@@ -167,6 +167,8 @@ def test_a_covariance_as_spreadsheets_save_it(load, covariance, tmp_path, save):
         (lambda frame: frame.to_csv(index_label=False), "line 2: .*18 cells"),
         (lambda frame: frame.where(np.tri(17, dtype=bool)).to_csv(), r"line 2: e\(p3/2\) is empty"),
         (lambda frame: (frame * np.tri(17)).to_csv(), "symmetric"),
+        (lambda frame: frame.iloc[:, ::-1].to_csv(index=False), "symmetric"),
+        (lambda frame: frame.mask(np.eye(17) > 0).to_csv(index=False, na_rep="#REF!"), "#REF!"),
         (lambda frame: (0 * frame + 1).to_csv(), "no spread in 16"),
     ],
 )
