@@ -114,15 +114,6 @@ class Kriging:
 
         return solved.log_marginal, differences(first_order, point)
 
-    def single_misses(self, scales: Values) -> tuple[Floats, Floats]:
-        """By how much each row is missed when it alone is left out, and the variance of that."""
-        solved = self._solve(scales)
-        fitted = np.sum(
-            solved.weighted_trend @ solved.trend_covariance * solved.weighted_trend, axis=1
-        )
-        variances = 1 / np.maximum(np.diag(solved.precision) - fitted, _FLAT)
-        return solved.weights * variances, variances
-
     @property
     def residuals(self) -> Floats:
         return self.mode.residuals - self.known

@@ -10,6 +10,7 @@ from bayes_sd.calibration.coverage import ALL_LEVELS, cover_levels
 from bayes_sd.calibration.drift import ENERGY_FORM, Levels, bulk_slopes, mean_slopes
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.numerics import differences
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -34,10 +35,10 @@ def part_of(run, keep, *, unanchored=(), width=0.3):
     ]
     return replace(
         mode,
-        errors=replace(mode.errors, table=LevelTable(tuple(levels))),
-        prior=replace(mode.prior, width=width),
-        energies=mode.energies[rows],
-        jacobian=mode.jacobian[rows].astype(float),
+        likelihood=Likelihood(replace(mode.errors, table=LevelTable(tuple(levels)))),
+        prior=replace(mode.prior, precision=np.eye(len(mode.parameters)) / width**2),
+        outputs=mode.energies[rows],
+        slopes=mode.jacobian[rows].astype(float),
     )
 
 
@@ -107,7 +108,7 @@ def test_inferred_scales_cover_synthetic_levels_and_narrow_ones_do_not(shipped):
     residuals = rng.multivariate_normal(
         np.zeros(len(table)), covariance + kriging.experimental_covariance
     )
-    synthetic = replace(mode, energies=table.energies - residuals)
+    synthetic = replace(mode, outputs=table.energies - residuals)
     calibration = EnergyCalibration.from_mode(interaction, synthetic)
     for subset in cover_levels(table, calibration.miss).subsets.values():
         assert abs(subset.p68 - 0.683) < 3 * subset.p68_error
@@ -126,7 +127,7 @@ def test_a_fold_knows_nothing_of_its_nucleus(shipped):
     mode, interaction = part_of(shipped, lambda n: n.mass <= 23), shipped.model.interaction
     rows = np.flatnonzero(mode.errors.table.nucleus_index == 9)
     spoilt = replace(
-        mode, energies=mode.energies - 0.5 * np.isin(np.arange(len(mode.energies)), rows)
+        mode, outputs=mode.energies - 0.5 * np.isin(np.arange(len(mode.energies)), rows)
     )
     clean, other = (EnergyCalibration.from_mode(interaction, each) for each in (mode, spoilt))
     assert other.scales.values["nucleus"] > 1.5 * clean.scales.values["nucleus"]
@@ -175,7 +176,7 @@ def test_the_shipped_fit_is_a_good_interaction(shipped):
     excited = np.delete(
         residuals - residuals[table.references][table.nucleus_index], table.references
     )
-    assert table.rms(shipped.fit.laplace.energies) < 0.150
+    assert table.rms(shipped.fit.mode.energies) < 0.150
     assert np.sqrt(np.mean(excited**2)) < 0.143
 
 

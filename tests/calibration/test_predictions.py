@@ -23,20 +23,13 @@ def predict(names, **options):
 
 
 def test_every_shipped_kind_covers_its_left_out_values():
-    run = bayes_sd.Run.open()
-    for trials in (
-        mirror_trials(run.model.interaction.space) | strengths_in_use(run)[0].subsets
-    ).values():
+    mirrors, strengths = mirror_trials(SD), strengths_in_use(bayes_sd.Run.open())[0]
+    for trials in (mirrors | strengths.subsets).values():
         subset = trials.summarise()
         assert abs(subset.p68 - 0.683) < 3 * subset.p68_error
         assert abs(subset.p95 - 0.95) < 3 * subset.p95_error
-    assert (
-        abs(
-            mirror_trials(run.model.interaction.space)["mirror energy differences"].summarise().bias
-        )
-        < 0.03
-    )
-    assert len(strengths_in_use(run)[0].measured) == 614
+    assert abs(mirrors["mirror energy differences"].summarise().bias) < 0.03
+    assert len(strengths.measured) == 614
 
 
 @pytest.mark.parametrize("method", ["emulator", "linear"])
@@ -69,14 +62,14 @@ def test_one_amplitude_has_one_error_under_all_its_names():
 
 
 def test_mirror_transitions_share_part_of_their_error():
+    """Sheppard's formula: the signs of an elliptical pair have the correlation (2/π) arcsin ρ."""
+    rho = strengths_in_use(bayes_sd.Run.open())[0].operators["E2"].mirror_correlation
     exact = Constants.from_assignments(["e_p=1.3", "e_n=0.5"])
-    shifts = [
-        np.sqrt(e.draws) - np.sqrt(e.parameter_draws)
-        for e in predict([E2, "BE2(18Ne, 2_1 -> 0_1)", "BE2(18O, 4_1 -> 2_1)"], constants=exact)
-    ]
-    signs = np.corrcoef(np.sign(shifts))
-    assert signs[0, 1] > 0.25
-    assert abs(signs[0, 2]) < 0.1
+    names = [E2, "BE2(18Ne, 2_1 -> 0_1)", "BE2(18O, 4_1 -> 2_1)"]
+    found = predict(names, constants=exact, posterior="laplace", draws=20_000)
+    signs = np.corrcoef([np.sign(e.draws - e.parameter_draws) for e in found])
+    assert signs[0, 1] == pytest.approx(2 / np.pi * np.arcsin(rho), abs=0.025)
+    assert abs(signs[0, 2]) < 0.025 < signs[0, 1] / 4
 
 
 def test_set_constants_and_no_theory_error_give_the_bare_model():

@@ -8,9 +8,9 @@ import xarray
 
 from bayes_sd import predict
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Truncation
+from bayes_sd.emulator.training import Truncation, Truncations
 from bayes_sd.errors import InputError
-from bayes_sd.observables import Constants, checking, continuation, evaluate, propagate
+from bayes_sd.observables import Constants, checking, evaluate, propagate
 from bayes_sd.observables.statistics import varies
 from bayes_sd.plots.observables import histograms, level_scheme
 from bayes_sd.tasks import Runner
@@ -55,7 +55,8 @@ def test_draws_far_outside_the_region_are_still_right(region, columns):
 
 def test_a_poor_basis_is_caught(region, monkeypatch):
     exact = run(MIXED[0], region, 30, method="exact")
-    monkeypatch.setattr(continuation, "FOR_DENSITIES", Truncation(tail=0.5))
+    poor = Truncation(dropped=50.0, lost=1.0)
+    monkeypatch.setattr(checking, "FOR_PREDICTIONS", Truncations(poor, poor))
     rescued = run(MIXED[0], region, 30)
     assert rescued[0].method == "exact"
     assert worst_error(rescued, exact) < 0.01
@@ -78,11 +79,11 @@ def test_other_constants_and_draws_reuse_the_training(region):
     labels = []
     runner = Runner(progress=lambda label, done, total: labels.append(label))
     before = run("BE2(20O, 2_1 -> 0_1)", region, 100, runner=runner)
-    assert "Training wave functions" in labels
+    assert "Training the emulator" in labels
     labels.clear()
     doubled = Constants.from_assignments(["e_n=0.9"])
     after = run("BE2(20O, 2_1 -> 0_1)", region, 150, runner=runner, constants=doubled)
-    assert "Training wave functions" not in labels
+    assert "Training the emulator" not in labels
     assert after[0].draws[:100] == pytest.approx(4 * before[0].draws)
 
 
