@@ -26,11 +26,12 @@ class Tabular:
 
 
 class Table(list[Row], Tabular):
-    """A list that is also a table, with the `columns` of each item as a row."""
+    """A list that is also a table, with the `columns` of each item as a row. It pickles if
+    `columns` is a module's own function."""
 
     def __init__(self, items: Iterable[Row], columns: Callable[[Row], Mapping[str, Any]]) -> None:
         super().__init__(items)
-        self._rows = [columns(item) for item in self]
+        self._columns = columns
 
     def to_pandas(self) -> "pandas.DataFrame":
-        return frame(self._rows)
+        return frame(map(self._columns, self))

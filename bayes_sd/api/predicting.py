@@ -82,7 +82,7 @@ def evaluate(
         values = physics.evaluate(
             observables, interaction, constants=constants, runner=runner, ground_states=grounds
         )
-    return Table(values, lambda v: {"observable": v.name, "value": v.value, "unit": v.unit})
+    return Table(values, _value_columns)
 
 
 def spectrum(
@@ -90,12 +90,7 @@ def spectrum(
 ) -> Table[tuple[State, float]]:
     """The lowest states and their energies from the core in MeV, by default with USDB."""
     nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
-
-    def columns(level: tuple[State, float]) -> dict[str, float]:
-        state, energy = level
-        return {"J": state.two_j / 2, "T": state.two_t / 2, "n": state.rank, "energy": energy}
-
-    return Table(lowest_levels(interaction or usdb(), nucleus, states), columns)
+    return Table(lowest_levels(interaction or usdb(), nucleus, states), _level_columns)
 
 
 def corner(
@@ -156,3 +151,12 @@ def export(
             stacklevel=2,
         )
     return exporting.export(result, Path(out), kind, draws, nucleus, posterior, force=force)
+
+
+def _value_columns(value: Value) -> dict[str, str | float]:
+    return {"observable": value.name, "value": value.value, "unit": value.unit}
+
+
+def _level_columns(level: tuple[State, float]) -> dict[str, float]:
+    state, energy = level
+    return {"J": state.two_j / 2, "T": state.two_t / 2, "n": state.rank, "energy": energy}

@@ -132,7 +132,7 @@ class Posterior:
 
     def is_outside(self, parameters: Floats) -> Booleans:
         """Which parameters lie outside the emulator's trained region, where it is unchecked."""
-        return self.emulator.distance(self.interaction_values(parameters)) > MAX_DISTANCE
+        return self.emulator.distance(self._bounded(parameters)) > MAX_DISTANCE
 
     def interaction_values(self, parameters: Floats) -> Floats:
         """All the interaction's parameters λ, for `Interaction.with_values`."""
@@ -165,26 +165,27 @@ class Posterior:
             np.where(is_finite[:, None], rows, self.mode).clip(-_FARTHEST, _FARTHEST)
         )
         self._warn_if_outside(self.fit.split(full)[0])
-        values = at(full)
+        values = at(full) if len(full) else at(self.full_points(self.mode[None]))[:0]
         values[~is_finite] = bad
-        return values.reshape(*points.shape[:-1], *values.shape[1:])[()]
+        return values.reshape(points.shape[:-1] + values.shape[1:])[()]
 
     def _over_parameters(self, at: Callable[[Floats], Floats], parameters: Floats) -> Floats:
-        full = self._checked(parameters)
-        values = at(full.reshape(-1, full.shape[-1]))
-        return values.reshape(*full.shape[:-1], *values.shape[1:])
+        full = self._bounded(parameters)
+        rows = full.reshape(-1, full.shape[-1])
+        self._warn_if_outside(rows)
+        values = at(rows) if len(rows) else at(self.emulator.centre[None])[:0]
+        return values.reshape(full.shape[:-1] + values.shape[1:])
 
     def _pull_back(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        energies, gradient = self._energies.pull_back(self._checked(parameters))
+        full = self._bounded(parameters)
+        self._warn_if_outside(full)
+        energies, gradient = self._energies.pull_back(full)
         return energies, lambda weights: gradient(weights) @ self._matrix
 
-    def _checked(self, parameters: Floats) -> Floats:
-        bounded = np.nan_to_num(np.asarray(parameters, float), nan=_FARTHEST).clip(
-            -_FARTHEST, _FARTHEST
-        )
-        full = self.interaction_values(bounded)
-        self._warn_if_outside(full)
-        return full
+    def _bounded(self, parameters: Floats) -> Floats:
+        """λ, with a huge or undefined parameter moved to a finite place far outside the region."""
+        finite = np.nan_to_num(np.asarray(parameters, float), nan=_FARTHEST)
+        return self.interaction_values(finite.clip(-_FARTHEST, _FARTHEST))
 
     def _warn_if_outside(self, parameters: Floats) -> None:
         if not self._warned and np.any(self.emulator.distance(parameters) > MAX_DISTANCE):

@@ -21,6 +21,7 @@ _SURROGATES = ((48, 0.3), (200, 0.6))
 resampling wastes too many draws, and the chains move on the whole basis."""
 _MAX_GIVEN_DRAWS = 20_000
 _LEAST_GIVEN_DRAWS = 16
+_SHORTEST_CHAIN = 4
 
 
 def sample(
@@ -80,9 +81,17 @@ def adopt(posterior: Posterior, draws: Floats, runner: Runner) -> tuple[Posterio
     if draws.ndim == 2 or len(draws) == 1:
         flat = draws.reshape(-1, draws.shape[-1])
         draws = flat[: len(flat) // 4 * 4].reshape(4, -1, flat.shape[-1])  # R-hat needs several.
-    if draws.shape[1] < _LEAST_GIVEN_DRAWS // 4:
-        raise InputError(f"Give at least {_LEAST_GIVEN_DRAWS} draws, and 4 in each chain.")
-    draws = draws[:, :: -(-draws[..., 0].size // _MAX_GIVEN_DRAWS)]
+    if draws[..., 0].size < _LEAST_GIVEN_DRAWS:
+        raise InputError(f"Give at least {_LEAST_GIVEN_DRAWS} draws.")
+    chains, length = draws.shape[:2]
+    draws = draws[:, :: -(-chains * length // _MAX_GIVEN_DRAWS)]
+    if draws.shape[1] < _SHORTEST_CHAIN:
+        raise InputError(
+            f"{chains:,} chains of {length} draws are too short to diagnose. The axes are (chains, "
+            "draws, entries), so emcee's get_chain() needs .swapaxes(0, 1)."
+        )
+    if not np.ptp(draws, axis=(0, 1)).any():
+        raise InputError("All the draws are the same point, so the sampler has not moved.")
     given = draws.shape[-1]
     peak = np.broadcast_to(posterior.mode[given:], (*draws.shape[:2], len(posterior.names) - given))
     points = posterior.full_points(np.concatenate([draws, peak], axis=-1))

@@ -29,7 +29,8 @@ def of_components(
     result: Result, components: Sequence[int] | None, source: Source
 ) -> Callable[[], Figure]:
     """It carries its data, since a worker may not see the folder. Components count from 1."""
-    laplace, chosen = result.fit.laplace, list(components or default_components(result))
+    laplace = result.fit.laplace
+    chosen = default_components(result) if components is None else list(components)
     count = len(laplace.eigenvalues)
     if not all(1 <= k <= count for k in chosen) or len(set(chosen)) < len(chosen):
         raise InputError(f"Components are distinct numbers from 1 to {count}, not {chosen}.")
