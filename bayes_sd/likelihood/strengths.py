@@ -120,7 +120,8 @@ class StrengthErrors:
         """B, of shape (rows, outputs), such that BᵀB is the Fisher information on the outputs."""
         row, constant = self._parts
         weights = information(DEGREES_OF_FREEDOM) ** 0.5 / self._predict(outputs, values)[1]
-        return sparse.csr_array((values[constant] * weights[row], (row, np.arange(len(row)))))
+        entries = values[constant] * weights[row], (row, np.arange(len(row)))
+        return sparse.csr_array(entries, shape=(len(self.rows), len(row)))
 
     def with_signs_of(self, outputs: Floats, like: Floats, values: Floats) -> Floats:
         """With each row's arbitrary overall sign set to that of other outputs."""
@@ -151,7 +152,8 @@ class StrengthErrors:
 
     @cached_property
     def _data(self) -> Floats:
-        return np.array([(r.value, r.error, r.is_signed, r.unit_factor) for r in self.rows]).T
+        rows = [(r.value, r.error, r.is_signed, r.unit_factor) for r in self.rows]
+        return np.reshape(rows, (-1, 4)).T
 
     @cached_property
     def _parts(self) -> Integers:
@@ -160,18 +162,15 @@ class StrengthErrors:
         constants = (
             (k, c) for k, row in enumerate(self.rows) for c in CONSTANT_PRIORS[row.operator]
         )
-        return np.array([(k, names.index(constant)) for k, constant in constants]).T
+        return np.array([(k, names.index(c)) for k, c in constants], int).reshape(-1, 2).T
 
     @cached_property
     def _scales(self) -> Integers:
         """The positions of each row's floor and share among the unknowns."""
         names = [unknown.name for unknown in self.unknowns]
-        return np.array(
-            [
-                [
-                    names.index(f"{row.operator}_{n}")
-                    for n in ("floor", "moment_" * row.is_moment + "share")
-                ]
-                for row in self.rows
-            ]
-        ).T
+        positions = [
+            names.index(f"{row.operator}_{name}")
+            for row in self.rows
+            for name in ("floor", "moment_share" if row.is_moment else "share")
+        ]
+        return np.array(positions, int).reshape(-1, 2).T

@@ -1,10 +1,12 @@
 """Left-out predictions of a fit that has Student-t errors or strengths, and so no closed form.
 
 The outputs stay linearised at the MAP. Without the rows that are left out, the unknowns move by one
-Newton step, λ is refitted, and its Gaussian is drawn from. Strengths always leave with all their
-isobars, since mirrors would give each other away.
+Newton step, λ is refitted, and its Gaussian is drawn from. Where those rows are a large share of
+the data, the unknowns are fitted afresh. Strengths always leave with all their isobars, since
+mirrors would give each other away.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +18,15 @@ from bayes_sd.calibration.amplitudes import amplitude_rows
 from bayes_sd.calibration.coverage import NOMINAL, Trials
 from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.laplace.linear import Linearised
+from bayes_sd.laplace.scales import with_scales
+from bayes_sd.likelihood.levels import LevelTable
 
 _LEVEL_DRAWS = 1000
 _SIMULATIONS = 200
+_LARGE_SHARE = 0.2
+"""Of the levels, or of one operator's strengths."""
+_WIDEST = 100.0
+"""MeV. The σ that stands for a direction that none of the remaining data constrain."""
 
 
 class Scores(NamedTuple):
@@ -83,15 +91,28 @@ def _refit(
 ) -> tuple[Floats, Floats]:
     """Draws of all outputs and unknowns, without these levels and the strengths of this mass."""
     strengths, layout = mode.likelihood.strengths, mode.layout
-    rows = np.array(
-        [row.initial.nucleus.mass != mass for row in (strengths.rows if strengths else ())]
-    )
-    others = mode.subset(~out, rows)
-    centre = (
-        laplace.unknown_mean
-        + laplace.unknown_covariance @ others.log_marginal(laplace.unknown_mean)[1]
-    )
+    rows = strengths.rows if strengths else ()
+    leaves = np.array([row.initial.nucleus.mass == mass for row in rows], bool)
+    operators = np.array([row.operator for row in rows])
+    others = _without(mode, out, leaves)
+    shares = [out.mean(), *(leaves[operators == name].mean() for name in set(operators))]
+    if max(shares) > _LARGE_SHARE:
+        laplace = with_scales(others, "inferred").laplace()
+        centre = laplace.unknown_mean
+    else:
+        slope = others.log_marginal(laplace.unknown_mean)[1]
+        centre = laplace.unknown_mean + laplace.unknown_covariance @ slope
     step = others.step(layout.to_values(centre))
     changes = step.change + rng.standard_normal((count, len(step.hessian))) @ others.axes(step).T
     unknowns = centre + rng.standard_normal((count, len(centre))) @ laplace.unknown_axes.T
     return mode.outputs + changes @ mode.slopes.T, layout.to_values(unknowns)
+
+
+def _without(mode: Linearised, levels: Booleans, strengths: Booleans) -> Linearised:
+    if levels.all():
+        # A table cannot be empty, so its levels stay, with errors that take all their weight.
+        vague = (replace(level, error=100 * _WIDEST) for level in mode.errors.table.levels)
+        errors = replace(mode.errors, table=LevelTable(tuple(vague)))
+        mode, levels = replace(mode, likelihood=replace(mode.likelihood, levels=errors)), ~levels
+    precision = mode.prior.precision + np.eye(len(mode.parameters)) / _WIDEST**2
+    return replace(mode.subset(~levels, ~strengths), prior=replace(mode.prior, precision=precision))
