@@ -134,7 +134,7 @@ class ErrorModel:
 
     @property
     def values(self) -> Floats:
-        return np.array(list(self.scales.values()))
+        return np.array(list(self.scales.values()), float)
 
     def with_values(self, values: Floats) -> Self:
         return replace(self, scales=dict(zip(self.scales, values.tolist(), strict=True)))

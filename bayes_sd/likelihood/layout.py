@@ -51,7 +51,7 @@ class Layout:
 
     @cached_property
     def values(self) -> Floats:
-        return np.array([unknown.value for unknown in self.unknowns])
+        return np.array([unknown.value for unknown in self.unknowns], float)
 
     @property
     def coordinate_names(self) -> list[str]:

@@ -117,7 +117,7 @@ class Prior:
         """As arrays, before `free_combinations`, which needs the levels' Hessian."""
         basis = np.reshape(list(self.basis(start).values()), (-1, len(start.values))).T
         free = basis.shape[1]
-        if not 1 <= (self.free_combinations or free) <= free:
+        if not 1 <= (free if self.free_combinations is None else self.free_combinations) <= free:
             raise InputError(
                 f"[prior] leaves {free} parameters to fit. At least one, and any "
                 "free_combinations, must be among them."

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_sd.likelihood.error_model import ErrorModel
+from bayes_sd.likelihood.density import Density
+from bayes_sd.likelihood.error_model import ErrorModel, Errors
+from bayes_sd.likelihood.layout import Layout, Unknown
 from bayes_sd.likelihood.levels import Level, LevelTable
-from bayes_sd.likelihood.posterior import Posterior
-from bayes_sd.likelihood.prior import Prior
+from bayes_sd.likelihood.prior import ParameterPrior
+from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 
 ROWS = [
@@ -110,17 +112,18 @@ class Curved:
             np.random.default_rng(2).standard_normal((len(table), 3)),
         )
 
-    def energies(self, parameters):
+    def outputs(self, parameters):
         return self.base + np.sin(parameters) @ self.slopes.T
 
     def pull_back(self, parameters):
-        return self.energies(parameters), (self.slopes * np.cos(parameters)).T.dot
+        return self.outputs(parameters), (self.slopes * np.cos(parameters)).T.dot
 
 
 @pytest.mark.parametrize(("kind", "scales"), MODELS)
 def test_gradient_against_differences(kind, scales):
     errors = ErrorModel(table_of(ROWS), kind, scales)
-    posterior = Posterior(Curved(errors.table), errors, Prior(np.zeros(3), np.eye(3), 0.3), True)
+    prior = ParameterPrior(np.zeros(3), np.eye(3), np.eye(3) / 0.3**2)
+    posterior = Density(Curved(errors.table), Likelihood(errors), prior)
     point = np.r_[0.1, -0.2, 0.05, np.log(errors.values)]
     value, gradient = posterior.log_density_and_gradient(point)
     steps = 1e-5 * np.eye(len(point))
@@ -133,7 +136,7 @@ def test_gradient_against_differences(kind, scales):
 
 def test_the_scale_prior_is_half_normal_with_its_jacobian():
     errors = ErrorModel(table_of(ROWS), "absolute", {"sigma_level": 0.2})
-    assert errors.log_scale_prior(errors.values)[0] == pytest.approx(
+    assert Layout(0, errors.unknowns).log_prior(np.log(errors.values))[0] == pytest.approx(
         stats.halfnorm.logpdf(0.2, scale=0.5) + np.log(0.2)
     )
 
@@ -151,3 +154,75 @@ def test_offsets_follow_the_gaussian_conditional(kind, scales):
         expected, abs=1e-6
     )
     assert expected.any() == (kind != "absolute")
+
+
+def measured_gaussian(kind, scales, is_bound):
+    """The errors, the map from residuals to what is measured, and its dense covariance."""
+    first = ROWS[0] if is_bound else ("20Ne", "excitation", 0.0, 0.0)
+    measured = np.eye(len(ROWS))
+    if not is_bound:
+        measured = measured[1:]
+        measured[[0, 3], 0] = -1
+    errors = ErrorModel(table_of([first, *ROWS[1:]]), kind, scales)
+    return errors, measured, measured @ written_out(kind, scales) @ measured.T
+
+
+@pytest.mark.parametrize("is_bound", [True, False])
+@pytest.mark.parametrize(("kind", "scales"), MODELS)
+def test_pointwise_terms_are_ratios_of_scipys_densities(kind, scales, is_bound):
+    errors, measured, dense = measured_gaussian(kind, scales, is_bound)
+    residuals = np.random.default_rng(0).normal(0, 0.2, len(ROWS))
+
+    def density(kept):
+        gaussian = stats.multivariate_normal(cov=dense[np.ix_(kept, kept)])
+        return gaussian.logpdf(measured[kept] @ residuals)
+
+    rows = np.arange(len(measured))
+    expected = [density(rows) - density(np.delete(rows, k)) for k in rows]
+    found = errors.pointwise(errors.table.energies - residuals, errors.values)
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("is_bound", [True, False])
+def test_simulated_levels_have_the_written_out_covariance(is_bound):
+    errors, _, dense = measured_gaussian(*MODELS[-1], is_bound)
+    energies, rng = errors.table.energies, np.random.default_rng(0)
+    drawn = np.array([errors.simulate(energies, errors.values, rng) for _ in range(2000)])
+    misses = drawn - energies[errors.is_observed]
+
+    def p_value(covariance):
+        squares = np.sum(misses @ np.linalg.inv(covariance) * misses, axis=1)
+        return stats.kstest(squares, "chi2", [len(dense)]).pvalue
+
+    assert p_value(dense) > 0.01
+    assert p_value(np.diag(np.diag(dense))) < 1e-6
+
+
+def test_the_priors_of_all_kinds_of_unknown_against_scipy():
+    layout = Layout(
+        0,
+        (
+            Unknown("floor", 0.3, "half-Cauchy", 0.3),
+            Unknown("held", 0.7, "normal", 1.0, inferred=False),
+            Unknown("charge", 0.5, "normal", 0.4, centre=0.5),
+            Unknown("sigma", 0.1, "half-normal", 0.5),
+        ),
+    )
+    point = np.array([np.log(2.0), -0.3, np.log(0.2)])
+    assert layout.to_values(point) == pytest.approx([2.0, 0.7, -0.3, 0.2])
+    assert layout.to_coordinates(layout.to_values(point)) == pytest.approx(point)
+    value, gradient = layout.log_prior(point)
+    densities = (
+        2.0 * stats.halfcauchy.pdf(2.0, scale=0.3),
+        stats.norm.pdf(-0.3, 0.5, 0.4),
+        0.2 * stats.halfnorm.pdf(0.2, scale=0.5),
+    )
+    assert value == pytest.approx(np.log(densities).sum())
+    steps = 1e-5 * np.eye(3)
+    up, down = (layout.log_prior(point + each)[0] for each in (steps, -steps))
+    assert gradient == pytest.approx((up - down) / 2e-5)
+
+
+def test_a_scale_that_starts_at_a_whole_number_can_move():
+    layout = Layout(0, Errors("absolute", sigma_level=1).of(table_of(ROWS)).unknowns)
+    assert layout.to_values(np.log([0.25])) == pytest.approx([0.25])
