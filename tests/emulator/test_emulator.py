@@ -177,6 +177,17 @@ def test_accuracy_counts_only_energies_but_the_whole_likelihood():
     assert not any(found.meets(Accuracy(*limit)) for limit in [(2, 5, 3), (3, 3, 3), (3, 5, 2)])
 
 
+def test_a_region_widens_only_for_draws_that_need_it(start):
+    rng, region = np.random.default_rng(0), Region(start, 0.1 * np.eye(66)[:, :2])
+    draws = region.draw(50, rng)
+    assert region.covering(draws) is region
+    for shifts in (3 * (draws - start.values), draws - start.values + 0.05 * np.eye(66)[7]):
+        axes = region.covering(start.values + shifts).axes
+        expected = region.axes @ region.axes.T + np.mean([np.outer(s, s) for s in shifts], axis=0)
+        assert axes @ axes.T == pytest.approx(expected, abs=1e-12)
+        assert axes.shape[1] == np.linalg.matrix_rank(expected, 1e-12)
+
+
 def test_only_what_changed_is_trained(start, emulator, runner):
     totals = []
     watched = replace(runner, progress=lambda label, done, total: totals.append(total))

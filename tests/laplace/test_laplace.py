@@ -9,12 +9,13 @@ from scipy import optimize, stats
 from bayes_sd.errors import InputError
 from bayes_sd.laplace.coordinates import Coordinates, WhitenedDensity
 from bayes_sd.laplace.linear import Linearised
-from bayes_sd.laplace.mode import find_mode
+from bayes_sd.laplace.mode import find_mode, moved
 from bayes_sd.laplace.scales import with_scales
 from bayes_sd.likelihood.density import Density
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.prior import ParameterPrior
 from bayes_sd.likelihood.terms import Likelihood
+from bayes_sd.numerics import differences
 
 SIZE = 6
 
@@ -111,6 +112,37 @@ def test_map_and_full_hessian(linear, model):
     assert mode.laplace().with_hessian(np.diag([1.0] * 5 + [-1])) is None
 
 
+def test_map_and_full_hessian_with_student_errors(linear, model):
+    """SciPy's Cauchy loss is Student's t, at the scale σ√ν."""
+    model.base[5] += 3.0
+    errors = replace(linear.errors, infers=False, degrees_of_freedom=4)
+    start = moved(
+        replace(linear, likelihood=Likelihood(errors)), linear.parameters, model.linearise
+    )
+    mode, _ = find_mode(
+        start, model.linearise, "fixed", tolerance=1e-8, curvatures=lambda _: model.bends
+    )
+
+    def residuals(parameters):
+        return model.linearise(parameters)[0] - errors.table.energies
+
+    robust, plain = (
+        optimize.least_squares(residuals, linear.parameters, loss=loss, f_scale=0.6, ftol=1e-14).x
+        for loss in ("cauchy", "linear")
+    )
+    assert mode.parameters == pytest.approx(robust, abs=1e-4)
+    assert mode.parameters != pytest.approx(plain, abs=1e-2)
+
+    def slope(point):
+        return differences(lambda p: -stats.t.logpdf(residuals(p), 4, scale=0.3).sum(), point, 1e-4)
+
+    hessian = mode.full_hessian(mode.values, model.bends)
+    assert hessian == pytest.approx(differences(slope, mode.parameters, 1e-4), rel=1e-4, abs=1e-3)
+    assert mode.laplace().with_hessian(hessian).covariance @ hessian == pytest.approx(
+        np.eye(SIZE), abs=1e-9
+    )
+
+
 def test_a_free_direction_is_named(linear):
     jacobian = linear.jacobian.copy()
     jacobian[:, 4] = jacobian[:, 1]
@@ -134,8 +166,8 @@ def test_the_marginal_of_the_scales_against_differences(linear, width):
         replace(linear, likelihood=Likelihood(errors), prior=prior).log_marginal,
         np.log(errors.values),
     )
-    differences = [(marginal(here + s)[0] - marginal(here - s)[0]) / 2e-5 for s in 1e-5 * np.eye(4)]
-    assert marginal(here)[1] == pytest.approx(differences, rel=1e-5)
+    expected = [(marginal(here + s)[0] - marginal(here - s)[0]) / 2e-5 for s in 1e-5 * np.eye(4)]
+    assert marginal(here)[1] == pytest.approx(expected, rel=1e-5)
 
 
 def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
@@ -156,5 +188,5 @@ def test_coordinates_have_the_stated_jacobian_and_gradient(linear, model):
     assert coordinates.to_points(white[None])[1][0] == pytest.approx(expected, abs=1e-6)
 
     target = WhitenedDensity(Density(model, mode.likelihood, mode.prior), coordinates)
-    differences = (target.log_density(white + steps) - target.log_density(white - steps)) / 2e-5
-    assert target.log_density_and_gradient(white)[1] == pytest.approx(differences, abs=1e-4)
+    expected = (target.log_density(white + steps) - target.log_density(white - steps)) / 2e-5
+    assert target.log_density_and_gradient(white)[1] == pytest.approx(expected, abs=1e-4)
