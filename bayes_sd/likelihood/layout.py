@@ -18,12 +18,13 @@ _LOG_RANGE = (-12, 8)
 
 @dataclass(frozen=True)
 class Unknown:
-    """A quantity of the likelihood, and its prior. Those with a half-normal or a half-Cauchy prior
-    are positive scales. One that is not `inferred` stays at its `value`."""
+    """A quantity of the likelihood, and its prior. All but those with a normal prior are positive
+    scales. The inverse gamma has shape 2, and the density of its logarithm peaks at `width`. One
+    that is not `inferred` stays at its `value`."""
 
     name: str
     value: float
-    prior: Literal["half-normal", "half-Cauchy", "normal"]
+    prior: Literal["half-normal", "half-Cauchy", "inverse-gamma", "normal"]
     width: float
     centre: float = 0.0
     unit: str = ""
@@ -75,15 +76,17 @@ class Layout:
 
     def log_prior(self, coordinates: Floats) -> tuple[Floats, Floats]:
         """The log density of the inferred unknowns' coordinates, and its gradient."""
-        centres, widths, is_cauchy = self._priors
+        centres, widths, is_cauchy, is_inverse_gamma = self._priors
         z = (coordinates - centres) / widths
-        u = np.minimum(coordinates - np.log(widths), 50)
+        u = np.clip(coordinates - np.log(widths), -50, 50)
         normal = -(z**2) / 2 - np.log(widths * np.sqrt(2 * np.pi)), -z / widths
         half_normal = u - np.exp(2 * u) / 2 + np.log(2 / np.pi) / 2, 1 - np.exp(2 * u)
         half_cauchy = -np.logaddexp(u, -u) + np.log(2 / np.pi), -np.tanh(u)
-        density, gradient = np.where(
-            self._is_scale, np.where(is_cauchy, half_cauchy, half_normal), normal
+        inverse_gamma = np.log(4) - 2 * u - 2 * np.exp(-u), 2 * np.exp(-u) - 2
+        of_scale = np.where(
+            is_cauchy, half_cauchy, np.where(is_inverse_gamma, inverse_gamma, half_normal)
         )
+        density, gradient = np.where(self._is_scale, of_scale, normal)
         return density.sum(axis=-1), gradient
 
     @cached_property
@@ -91,6 +94,7 @@ class Layout:
         return np.array([unknown.is_scale for unknown in self.inferred], bool)
 
     @cached_property
-    def _priors(self) -> tuple[Floats, Floats, Booleans]:
+    def _priors(self) -> tuple[Floats, Floats, Booleans, Booleans]:
         centres, widths = np.array([(u.centre, u.width) for u in self.inferred]).reshape(-1, 2).T
-        return centres, widths, np.array([u.prior == "half-Cauchy" for u in self.inferred], bool)
+        kinds = np.array([u.prior for u in self.inferred], str)
+        return centres, widths, kinds == "half-Cauchy", kinds == "inverse-gamma"

@@ -40,7 +40,9 @@ SCALE_PRIORS = {
     "M1": {"floor": 0.1, "share": 0.1, "moment_share": 0.1},
     "GT": {"floor": 0.1, "share": 0.1},
 }
-"""The medians of half-Cauchy distributions. In a fit their names start with the operator's."""
+"""Typical sizes. In a fit their names start with the operator's, and they have inverse-gamma priors
+that peak at half of these. A floor can stand in for a share, so under a prior that allows zero,
+chains wander off toward ln share = −∞."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +57,9 @@ class StrengthErrors:
         """All the unknowns of these rows' operators are inferred, but for the `fixed` ones."""
         operators = [name for name in CONSTANT_PRIORS if any(row.operator == name for row in rows)]
         unknowns = [
-            Unknown(f"{operator}_{name}", median, "half-Cauchy", median)
+            Unknown(f"{operator}_{name}", size, "inverse-gamma", size / 2)
             for operator in operators
-            for name, median in SCALE_PRIORS[operator].items()
+            for name, size in SCALE_PRIORS[operator].items()
         ] + [
             Unknown(name, centre, "normal", width, centre)
             for operator in operators
