@@ -10,8 +10,16 @@ from bayes_sd.errors import InputError
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.error_model import ScaleRule
 from bayes_sd.likelihood.error_terms import CORRELATION_LENGTH
+from bayes_sd.likelihood.layout import Layout
+from bayes_sd.likelihood.strengths import CONSTANT_PRIORS
+from bayes_sd.numerics import WithGradient
 
 _LOG_RANGE = (-9, 6)
+_RESTARTS = 6
+_WORTH_CLIMBING = 8.0
+"""A rival peak that is this much lower in log density with λ held may be higher with λ free."""
+_DISTINCT = 0.2
+"""In widths of a constant's prior, between two peaks."""
 
 
 def with_scales(linear: Linearised, rule: ScaleRule, *, refit: bool = True) -> Linearised:
@@ -21,26 +29,13 @@ def with_scales(linear: Linearised, rule: ScaleRule, *, refit: bool = True) -> L
     layout = linear.layout
     if not layout.inferred:
         return linear
-    # A constant is known far better than its prior says, and a logarithm to about a tenth.
-    units = np.array([1 if unknown.is_scale else unknown.width for unknown in layout.inferred])
-
-    def depth(scaled: Floats) -> tuple[float, Floats]:
-        value, gradient = linear.log_marginal(scaled * units)
-        return -value, -gradient * units
-
-    found = optimize.minimize(
-        depth,
-        layout.to_coordinates(layout.values) / units,
-        method="L-BFGS-B",
-        jac=True,
-        bounds=[_LOG_RANGE if unknown.is_scale else (None, None) for unknown in layout.inferred],
-        options={
-            "ftol": 1e-13,
-            "gtol": 1e-5 if linear.likelihood.is_gaussian else 0.05,
-            "maxcor": 30,
-        },
-    )
-    return linear.with_values(layout.to_values(found.x * units))
+    tolerance = 1e-5 if linear.likelihood.is_gaussian else 0.05
+    height, values = _peak(linear.log_marginal, layout, layout.values, tolerance)
+    for operator in CONSTANT_PRIORS:
+        if (start := _rival_peak(linear, values, operator)) is not None:
+            rival = _peak(linear.log_marginal, layout, start, tolerance)
+            height, values = rival if rival[0] > height else (height, values)
+    return linear.with_values(values)
 
 
 def reduced_chi_squared(linear: Linearised, *, refit: bool) -> float:
@@ -56,6 +51,63 @@ def reduced_chi_squared(linear: Linearised, *, refit: bool) -> float:
             'Use errors.scales = "fixed", or add levels.'
         )
     return float(residuals @ errors.covariance(errors.values).solve(residuals) / freedom)
+
+
+def _peak(
+    log_density: WithGradient, layout: Layout, values: Floats, tolerance: float
+) -> tuple[float, Floats]:
+    """Climb a density of the unknowns' coordinates from these values, to its height and values."""
+    # A constant is known far better than its prior says, and a logarithm to about a tenth.
+    units = np.array([1 if unknown.is_scale else unknown.width for unknown in layout.inferred])
+
+    def depth(scaled: Floats) -> tuple[float, Floats]:
+        value, gradient = log_density(scaled * units)
+        return -value, -gradient * units
+
+    found = optimize.minimize(
+        depth,
+        layout.to_coordinates(values) / units,
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[_LOG_RANGE if unknown.is_scale else (None, None) for unknown in layout.inferred],
+        options={"ftol": 1e-13, "gtol": tolerance, "maxcor": 30},
+    )
+    return -found.fun, layout.to_values(found.x * units)
+
+
+def _rival_peak(linear: Linearised, values: Floats, operator: str) -> Floats | None:
+    """Values near the best other peak of this operator's constants, if it might be higher.
+
+    Magnitudes hide signs, so the constants can have several peaks. They are restarted from
+    seeded draws of their prior, on the strengths alone and with λ held, which is cheap.
+    """
+    strengths = linear.likelihood.strengths
+    if strengths is None:
+        return None
+    layout = Layout(0, strengths.unknowns)
+    is_drawn = np.array(
+        [u.inferred and u.name in CONSTANT_PRIORS[operator] for u in layout.unknowns]
+    )
+    if not is_drawn.any():
+        return None
+    outputs, rng = linear.outputs[linear.errors.size :], np.random.default_rng(0)
+
+    def log_density(coordinates: Floats) -> tuple[float, Floats]:
+        value, _, by_unknown = strengths.gradients(outputs, layout.to_values(coordinates))
+        of_prior, by_prior = layout.log_prior(coordinates)
+        return value + float(of_prior), by_unknown[layout.is_inferred] + by_prior
+
+    of_levels, own = np.split(values, [len(linear.errors.scales)])
+    centres, widths = np.array([(u.centre, u.width) for u in layout.unknowns]).T
+    is_scale = np.array([u.name.startswith(f"{operator}_") for u in layout.unknowns])
+    draws = rng.normal(centres, widths, (_RESTARTS, len(own)))
+    starts = np.where(is_drawn, draws, np.where(is_scale, widths, own))
+    peaks = [_peak(log_density, layout, start, 0.05) for start in (own, *starts)]
+    for height, found in sorted(peaks, key=lambda peak: -peak[0]):
+        is_distinct = np.any((np.abs(found - own) > _DISTINCT * widths)[is_drawn])
+        if is_distinct and height > peaks[0][0] - _WORTH_CLIMBING:
+            return np.r_[of_levels, np.where(is_drawn | is_scale, found, own)]
+    return None
 
 
 def _at_unit_chi_squared(linear: Linearised, experimental_too: bool, refit: bool) -> Linearised:

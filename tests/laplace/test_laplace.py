@@ -14,8 +14,11 @@ from bayes_sd.laplace.scales import with_scales
 from bayes_sd.likelihood.density import Density
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.prior import ParameterPrior
+from bayes_sd.likelihood.strengths import StrengthErrors
 from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.numerics import differences
+from bayes_sd.quantities.measured import MeasuredAmplitude
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 
 SIZE = 6
 
@@ -141,6 +144,27 @@ def test_map_and_full_hessian_with_student_errors(linear, model):
     assert mode.laplace().with_hessian(hessian).covariance @ hessian == pytest.approx(
         np.eye(SIZE), abs=1e-9
     )
+
+
+def test_constants_leave_a_false_peak(linear):
+    """N = Z nuclei give e_p + e_n, and the other magnitudes nearly allow e_p and e_n to swap."""
+    parts = np.array([[2.0, 2.0]] * 6 + [[2.0, -1.9], [3.0, -3.1], [1.0, -0.9], [2.5, -2.5]])
+    ends = [State(Nucleus(3, 5), 2, 2, rank) for rank in (2, 1)]
+    rows = [MeasuredAmplitude("", "E2", *ends, m, 0.02, False, 1) for m in parts @ [1.3, 0.6]]
+    strengths = StrengthErrors.from_rows(rows, {}).with_values(np.array([0.1, 0.02, 0.1, 0.6, 1.3]))
+    trapped = replace(
+        linear,
+        likelihood=Likelihood(linear.errors, strengths),
+        outputs=np.r_[linear.outputs, parts.ravel()],
+        slopes=np.vstack([linear.slopes, np.zeros((parts.size, SIZE))]),
+    )
+    assert with_scales(trapped, "inferred").values[-2:] == pytest.approx([1.3, 0.6], abs=0.01)
+    # The control: climbing alone stays where it started.
+    start = trapped.layout.to_coordinates(trapped.values)
+    climbed = optimize.minimize(
+        lambda x: -trapped.log_marginal(x)[0], start, method="Nelder-Mead", options={"maxfev": 200}
+    )
+    assert climbed.x[-1] > climbed.x[-2]
 
 
 def test_a_free_direction_is_named(linear):
