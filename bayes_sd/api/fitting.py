@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from bayes_sd.arrays import Floats
 from bayes_sd.display import Table
@@ -52,6 +52,7 @@ def run(
     the validation. `min_ess` and `max_draws` replace the model's; raising them extends a finished
     run.
     """
+    samplers = [cast(Sampler, samplers)] if isinstance(samplers, str) else samplers
     is_built_in = isinstance(model, str) and model.lower() in built_in_models()
     model = _loaded(model)
     folder = Path(out or Path("chains", model.name))
@@ -111,6 +112,11 @@ def with_draws(
     `Posterior.names`, or the parameters alone. Over 20,000 draws are thinned. Draws outside the
     emulator's region are solved exactly or, if they are many, retrain it.
     """
+    if not isinstance(source, Posterior | Result):
+        raise InputError(
+            f"Draws belong to a Posterior or a Result, not a {type(source).__name__}. "
+            "`posterior(model)` and `Run.open(folder)` give one."
+        )
     with running(runner) as runner:
         first = source if isinstance(source, Posterior) else source.posterior(runner)
         last, chains = sampling.adopt(first, draws, runner)
@@ -180,6 +186,7 @@ def calibrate(
 
 def compare(runs: Sequence[Result | str | Path]) -> Table[dict[str, Any]]:
     """Runs on the same levels, ranked by their fit's leave-one-nucleus-out log predictive score."""
+    runs = [runs] if isinstance(runs, Result | str | Path) else runs
     return Table(judging.rank([opened(each) for each in runs]), dict)
 
 
@@ -189,12 +196,16 @@ def init(folder: str | Path, model: ModelSource = "usdb", *, force: bool = False
 
 
 def opened(source: ResultSource) -> Result:
-    if isinstance(source, Posterior):
-        raise InputError("A posterior has no draws. Give it some with `sample` or `with_draws`.")
+    if isinstance(source, Posterior | Model):
+        raise InputError(
+            f"A {type(source).__name__} has no draws. Make some with `sample` or `with_draws`."
+        )
     return source if isinstance(source, Result) else Run.open(source)
 
 
 def _loaded(model: ModelSource) -> Model:
+    if isinstance(model, Posterior | Result):
+        raise InputError(f"A model is needed, not a {type(model).__name__}. Give its `.fit.model`.")
     return model if isinstance(model, Model) else load_model(model)
 
 

@@ -32,9 +32,10 @@ def of_components(
     laplace = result.fit.laplace
     chosen = default_components(result) if components is None else list(components)
     count = len(laplace.eigenvalues)
-    if not all(1 <= k <= count for k in chosen) or len(set(chosen)) < len(chosen):
+    if len(set(chosen) & set(range(1, count + 1))) < len(chosen):
         raise InputError(f"Components are distinct numbers from 1 to {count}, not {chosen}.")
     require_few(len(chosen))
+    chosen = list(map(int, chosen))
     columns, (draws, title) = np.array(chosen) - 1, _all_draws(result, source)
     names = result.model.interaction.names
     return partial(

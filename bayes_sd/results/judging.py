@@ -50,9 +50,8 @@ def rank(results: Sequence[Result]) -> list[dict[str, Any]]:
     for result, levels in zip(results, measured, strict=True):
         if levels != measured[0]:
             raise InputError(
-                f"The scores of {result.title} and {results[0].title} cannot be compared: "
-                "they were "
-                "fitted to different levels."
+                f"The scores of {result.title} and {results[0].title} cannot be compared: they "
+                "were fitted to different levels."
             )
     for result in results:
         if result.model.prior.leans_on_start:

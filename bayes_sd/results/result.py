@@ -21,7 +21,7 @@ from bayes_sd.inference.posterior import Posterior
 from bayes_sd.laplace.approximation import describe
 from bayes_sd.likelihood.model import Model
 from bayes_sd.results.shipped import coulomb_in_rows
-from bayes_sd.samplers.sampling import MAX_DRAWS
+from bayes_sd.samplers.sampling import MAX_DRAWS, SAMPLERS
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.refits import strength_trials
 
@@ -112,11 +112,12 @@ class Result:
             )
         sampler = sampler or self.preferred_source()
         if sampler not in self.samplers:
-            raise InputError(
-                f"There are no {sampler} draws in {self.title}. Run "
-                "`bayes-sd sample MODEL --sampler "
-                f"{sampler} --out DIR`."
+            remedy = (
+                f"Run `bayes-sd sample MODEL --sampler {sampler} --out DIR`."
+                if sampler in SAMPLERS
+                else f"Choose {' or '.join(self.samplers)}."
             )
+            raise InputError(f"There are no {sampler} draws in {self.title}. {remedy}")
         return self._read_chains(sampler)
 
     def preferred_source(self) -> Source:

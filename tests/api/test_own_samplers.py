@@ -175,6 +175,14 @@ def test_draws_of_the_wrong_shape_say_what_is_needed(posterior, runner, shape, m
         bayes_sd.with_draws(posterior, np.zeros(shape), runner=runner)
 
 
-def test_a_posterior_without_draws_says_how_to_get_some(posterior):
-    with pytest.raises(bayes_sd.InputError, match="with_draws"):
-        bayes_sd.predict("Sn(6He)", posterior)
+def test_one_object_given_for_another_says_how_to_get_the_right_one(model, posterior, adopted):
+    for call, message in (
+        (lambda: bayes_sd.predict("Sn(6He)", posterior), "Posterior has no draws.*with_draws"),
+        (lambda: bayes_sd.corner(model), "Model has no draws"),
+        (lambda: bayes_sd.sample(adopted), r"\.fit\.model"),
+        (lambda: bayes_sd.with_draws(model, posterior.mode), r"posterior\(model\)"),
+        (lambda: bayes_sd.corner(adopted, posterior="mine"), "Choose own"),
+        (lambda: bayes_sd.corner(adopted, [1.5]), "from 1 to 17"),
+    ):
+        with pytest.raises(bayes_sd.InputError, match=message):
+            call()

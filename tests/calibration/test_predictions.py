@@ -52,7 +52,8 @@ def test_predict_gives_the_intervals_that_were_tested(method):
 def test_one_amplitude_has_one_error_under_all_its_names():
     names = [E2, "BE2_Wu(18O, 2_1 -> 0_1)", "BE2(18O, 0_1 -> 2_1)", f"BGT{DECAY}", f"logft{DECAY}"]
     down, weisskopf, up, gamow_teller, logft = predict(names)
-    assert up.draws == pytest.approx(5 * down.draws, rel=1e-3)
+    # A draw whose error cancels the amplitude keeps only its rounding. Typical values are 15.
+    assert up.draws == pytest.approx(5 * down.draws, rel=1e-3, abs=1e-8)
     assert weisskopf.draws == pytest.approx(down.draws / (0.0594 * 18 ** (4 / 3)), rel=1e-3)
     assert logft.draws == pytest.approx(np.log10(6144 / (1.2754**2 * gamow_teller.draws)))
     assert up.measured.value == pytest.approx(5 * down.measured.value)
