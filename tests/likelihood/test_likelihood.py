@@ -206,19 +206,21 @@ def test_the_priors_of_all_kinds_of_unknown_against_scipy():
             Unknown("held", 0.7, "normal", 1.0, inferred=False),
             Unknown("charge", 0.5, "normal", 0.4, centre=0.5),
             Unknown("sigma", 0.1, "half-normal", 0.5),
+            Unknown("share", 0.1, "inverse-gamma", 0.05),
         ),
     )
-    point = np.array([np.log(2.0), -0.3, np.log(0.2)])
-    assert layout.to_values(point) == pytest.approx([2.0, 0.7, -0.3, 0.2])
+    point = np.array([np.log(2.0), -0.3, np.log(0.2), np.log(0.08)])
+    assert layout.to_values(point) == pytest.approx([2.0, 0.7, -0.3, 0.2, 0.08])
     assert layout.to_coordinates(layout.to_values(point)) == pytest.approx(point)
     value, gradient = layout.log_prior(point)
     densities = (
         2.0 * stats.halfcauchy.pdf(2.0, scale=0.3),
         stats.norm.pdf(-0.3, 0.5, 0.4),
         0.2 * stats.halfnorm.pdf(0.2, scale=0.5),
+        0.08 * stats.invgamma.pdf(0.08, 2, scale=2 * 0.05),
     )
     assert value == pytest.approx(np.log(densities).sum())
-    steps = 1e-5 * np.eye(3)
+    steps = 1e-5 * np.eye(4)
     up, down = (layout.log_prior(point + each)[0] for each in (steps, -steps))
     assert gradient == pytest.approx((up - down) / 2e-5)
 
