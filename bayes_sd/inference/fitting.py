@@ -147,6 +147,8 @@ def _polish(
         return None
     mode.require_determined(model.interaction.names)
     laplace = mode.laplace()
+    # In the memory order of a stored fit, so that resumed chains round as unbroken ones do.
+    laplace = replace(laplace, components=np.ascontiguousarray(laplace.components))
     coordinates = Coordinates.from_mode(mode, laplace, curvatures(mode.parameters, BROADENING))
     if not emulator.covers(mode.layout.split(coordinates.typical_points(200))[0]):
         return None
