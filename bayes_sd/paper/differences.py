@@ -83,10 +83,10 @@ def _either_side(task: _Task, centre: Eigenstates, shift: Floats) -> tuple[Eigen
     above = solved(task.interaction.values + shift, centre)
     # To first order, the space of the states below is that above, reflected in the centre's.
     reflected: dict[int, Floats] = {
-        j: 2 * own @ (own.T @ above.with_guards[j]) - above.with_guards[j]
-        for j, own in centre.with_guards.items()
+        j: 2 * own @ (own.T @ above.with_buffer[j]) - above.with_buffer[j]
+        for j, own in centre.with_buffer.items()
     }
-    return above, solved(task.interaction.values - shift, replace(centre, with_guards=reflected))
+    return above, solved(task.interaction.values - shift, replace(centre, with_buffer=reflected))
 
 
 def _aligned(vectors: Floats, like: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Files as other programs distribute them, read in place where they are present."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import PF, SD
 
-FILES = Path(__file__).parents[2].parent / "shared" / "third_party"
+FILES = Path(os.environ.get("BAYES_SD_THIRD_PARTY", "third_party")).resolve()
 UNSTATED = {
     "cosmo/cki.int": "none",
     "cosmo/ckpot.int": "none",

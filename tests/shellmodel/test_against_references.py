@@ -1,6 +1,7 @@
 """Energies against KSHELL (`levels.csv`) and an independent prototype (`fit_levels_usdb.csv`)."""
 
 import csv
+import os
 from collections import defaultdict
 from fractions import Fraction
 from pathlib import Path
@@ -41,7 +42,7 @@ def test_all_854_usdb_levels(data, start):
 
 @pytest.mark.parametrize("name", ["usda", "ckpot", pytest.param("gxpf1a", marks=pytest.mark.slow)])
 def test_other_interactions_and_spaces(data, name):
-    path = Path(__file__).parents[3] / "shared" / "third_party" / "kshell" / f"{name}.snt"
+    path = Path(os.environ.get("BAYES_SD_THIRD_PARTY", "third_party"), "kshell", f"{name}.snt")
     if not path.exists():
         pytest.skip("KSHELL's interaction files are not here")
     interaction, expected = read_interaction(path), kshell_levels(data, name)

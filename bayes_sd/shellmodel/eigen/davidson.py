@@ -9,9 +9,9 @@ from bayes_sd.errors import ConvergenceError
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
 
 MAX_ITERATIONS = 400
-GUARDS = 1
+BUFFER_STATES = 1
 """States followed above the wanted ones, until they are clearly above them."""
-_GUARD_RESIDUAL = 0.5  # MeV
+_BUFFER_RESIDUAL = 0.5  # MeV
 _SMALLEST_DENOMINATOR = 2.0  # MeV
 _SMALL_NUCLEUS = 64
 """If no J has more states than this, searches start from the whole space."""
@@ -70,16 +70,16 @@ class Search:
         self.energies, self._ritz = np.linalg.eigh(self._matrix)
 
     def propose(self, wanted: int, ceiling: float, tolerance: float) -> None:
-        """Set `pending`: nothing, once the wanted states have converged and the guards are clear
+        """Set `pending`: nothing, once the wanted states have converged and the buffer is clear
         of the `ceiling`."""
-        width = min(wanted + GUARDS, self._size)
+        width = min(wanted + BUFFER_STATES, self._size)
         energies = self.energies[:width].astype(np.float32)
         residuals = self._combine(self._products, self._ritz[:, :width])
         residuals -= self._combine(self._basis, self._ritz[:, :width] * energies)
-        allowed = np.clip((energies - ceiling) / 4, tolerance, max(_GUARD_RESIDUAL, tolerance))
+        allowed = np.clip((energies - ceiling) / 4, tolerance, max(_BUFFER_RESIDUAL, tolerance))
         allowed[:wanted] = tolerance
         active = np.einsum("ij,ij->j", residuals, residuals) > allowed**2
-        short = min(wanted + GUARDS, len(self._diagonal)) - width
+        short = min(wanted + BUFFER_STATES, len(self._diagonal)) - width
         self.converged = not active.any() and not short
         if self.converged:
             self.pending = residuals[:, :0]

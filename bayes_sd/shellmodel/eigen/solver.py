@@ -8,7 +8,13 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.shellmodel.eigen.davidson import GUARDS, Goals, Search, begin_searches, converge
+from bayes_sd.shellmodel.eigen.davidson import (
+    BUFFER_STATES,
+    Goals,
+    Search,
+    begin_searches,
+    converge,
+)
 from bayes_sd.shellmodel.eigen.limits import require_room
 from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis, Vectors
@@ -25,14 +31,14 @@ class Eigenstates:
     """For each 2J, ascending energies in MeV and their vectors, all with T = |N − Z|/2.
 
     They are the lowest eigenstates of H + penalty × (T² − T(T + 1)), which lifts every higher
-    isospin out of the way and leaves these states as they are. `with_guards` adds the roughly
+    isospin out of the way and leaves these states as they are. `with_buffer` adds the roughly
     converged states above them, to start a solve nearby.
     """
 
     basis: CoupledBasis
     energies: dict[int, Floats]
     vectors: dict[int, Floats]
-    with_guards: dict[int, Floats]
+    with_buffer: dict[int, Floats]
     penalty: float
 
 
@@ -61,9 +67,9 @@ def solve(
     else:
         basis, penalty = near.basis, near.penalty
     for _ in range(8):
-        start = {} if near is None else near.with_guards
+        start = {} if near is None else near.with_buffer
         coefficients, offset = penalised(interaction, nucleus, penalty)
-        widths = {two_j: count + GUARDS for two_j, count in counts.items()}
+        widths = {two_j: count + BUFFER_STATES for two_j, count in counts.items()}
         searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, start)
         multiply = partial(basis.apply, basis.operator(coefficients, shift))
         converge(searches, multiply, partial(_goals, searches, counts), tolerance)

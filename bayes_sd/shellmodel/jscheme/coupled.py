@@ -32,10 +32,10 @@ class _Batch(NamedTuple):
 
     columns: slice
     projection: Projection
-    is_folded: bool
+    is_halved: bool
 
     def lanes(self, two_j: int, vectors: Floats) -> slice:
-        first = LANES // 2 * (two_j // 2 % 2) if self.is_folded else 0
+        first = LANES // 2 * (two_j // 2 % 2) if self.is_halved else 0
         return slice(first, first + vectors[:, self.columns].shape[1])
 
 
@@ -114,9 +114,9 @@ class CoupledBasis:
     def _batches(self, vectors: Vectors) -> Iterator[_Batch]:
         widest = max(columns.shape[1] for columns in vectors.values())
         for first in range(0, widest, LANES):
-            folded = self._coupling.folded if widest - first <= LANES // 2 else None
+            halved = self._coupling.halved if widest - first <= LANES // 2 else None
             yield _Batch(
-                slice(first, first + LANES), folded or self._coupling.whole, folded is not None
+                slice(first, first + LANES), halved or self._coupling.whole, halved is not None
             )
 
     def _expand(self, vectors: Vectors, batch: _Batch, out: Floats) -> None:

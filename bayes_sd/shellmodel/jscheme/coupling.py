@@ -3,7 +3,7 @@
 The amplitudes of |(α J_p)(β J_n); J⟩ follow from those of |α M_p⟩|β M_n⟩ by a sum over M_p. If a
 vector is known to hold only every other J, half of the M_p are enough to recover them. So when
 half of the lanes are spare, neighbouring J take different lanes, and a product is computed only
-for M_p ≤ M: it is *folded*.
+for M_p ≤ M: it is *halved*.
 """
 
 from functools import cached_property
@@ -19,7 +19,7 @@ from bayes_sd.shellmodel.product.mscheme import MSchemeBasis, SparseRows
 from bayes_sd.shellmodel.simd import kernel
 
 _MAX_AMPLIFICATION = 4.0
-"""Folding is used only if it magnifies rounding errors by less than this."""
+"""Halving is used only if it magnifies rounding errors by less than this."""
 
 
 class Projection(NamedTuple):
@@ -63,7 +63,7 @@ class Coupling:
         return SparseRows.from_matrix(sparse.csr_array((values, columns, starts), shape).T.tocsr())
 
     @cached_property
-    def folded(self) -> Projection | None:
+    def halved(self) -> Projection | None:
         """For vectors that hold every other J, or None if half of the M_p do not determine them."""
         half = self._table[..., self._proton_m <= self._basis.two_m]
         inverse = np.zeros_like(half)
