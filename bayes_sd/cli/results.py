@@ -44,7 +44,9 @@ def print_prediction(
     basis = f"From {len(prediction[0].draws):,} {source} draws of {model.name}"
     has_theory = any(estimate.theory for estimate in prediction)
     footer = [f"{basis}, {'with' if has_theory else 'without'} theory error."]
-    footer += [model.note, "Start is the interaction that the fit started from."]
+    note = model.note.strip()
+    footer.append(note + "." * note[-1:].isalnum())
+    footer.append("Start is the interaction that the fit started from.")
     if shown > 0:
         footer.append("A pull is no test of a value that was fitted or calibrated on.")
     print(f"\n{textwrap.fill(' '.join(filter(None, footer)), 100)}")

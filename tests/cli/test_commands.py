@@ -1,6 +1,7 @@
 """Commands that need no run. Expected values are KSHELL's."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -44,10 +45,21 @@ def test_predict_straight_after_installation(command, tmp_path):
     assert abs(found["median"] - 1.634) < found["p84"] - found["p16"] < 0.5
 
 
+def test_a_fit_with_strengths_prints_their_constants(
+    command, write_p_shell, p_shell_strengths, tmp_path
+):
+    """The strengths were made with e_p = 1.1 and e_n = 0.8."""
+    section = f"[strengths]\nfile = '{p_shell_strengths}'\nfixed = {{e_n = 0.8}}\n"
+    model = write_p_shell(tmp_path, section)
+    printed = command("laplace", model, "--out", tmp_path / "run", "--workers", 1).stdout
+    assert "15 strengths" in printed
+    assert float(re.search(r"e_p=(\S+), e_n=0.800", printed)[1]) == pytest.approx(1.1, abs=0.05)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["run", "usbd"], "paper, quick, usdb"),
+        (["run", "usbd"], "paper, quick, sd, usdb"),
         (["run", "quick", "--seed", "-1"], "seed"),
         (["run", "quick", "--workers", "0"], "--workers"),
         (["spectrum", "48Ca"], "outside the sd space"),

@@ -15,6 +15,7 @@ from bayes_sd.emulator.building import build
 from bayes_sd.emulator.region import Region
 from bayes_sd.formats.records import FolderStore
 from bayes_sd.inference import sampling
+from bayes_sd.laplace.coordinates import WhitenedDensity
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.study.study import open_study
@@ -57,6 +58,17 @@ def test_the_stored_density_is_the_exact_solvers(done):
     assert exact.log_density(chains.points[:4, 0]) == pytest.approx(
         chains.statistics["lp"].values[:4, 0], abs=0.02
     )
+
+
+def test_a_stored_posterior_rounds_as_a_fresh_one(done, runner):
+    """NUTS magnifies the last bit of a gradient, so a resumed run would give other draws."""
+
+    def gradient(posterior):
+        target = WhitenedDensity(posterior.fit.density(posterior.emulator), posterior.coordinates)
+        return target.log_density_and_gradient(np.linspace(-1, 1, target.dimension))[1]
+
+    fresh = bayes_sd.posterior(done.model, runner=runner)
+    assert np.array_equal(gradient(fresh), gradient(done.posterior(runner)))
 
 
 def test_a_poor_surrogate_gives_way_to_the_whole_basis(done, runner, tmp_path, monkeypatch):
