@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -50,6 +51,11 @@ def predict(
     result = opened(run)
     if method == "linear" and posterior not in (None, "laplace"):
         raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")
+    if not isinstance(draws, Integral | None) or not isinstance(posterior, str | None):
+        raise InputError(
+            "`draws` is a number, and `posterior` a sampler's name. For draws of your own, predict "
+            "from with_draws(posterior, draws)."
+        )
     if draws is not None and draws < 2:
         raise InputError(f"An interval needs at least 2 draws, not {draws}.")
     drawn = result.draws(draws, "laplace" if method == "linear" else posterior, seed=seed)

@@ -48,7 +48,8 @@ class OperatorCalibration:
     def from_draws(cls, operator: str, sampled: Values, mirror_correlation: float) -> Self:
         constants, scales = tuple(CONSTANT_PRIORS[operator]), tuple(SCALE_PRIORS[operator])
         points = np.array([*(sampled[k] for k in constants), *(np.log(sampled[k]) for k in scales)])
-        unknowns = Inferred(constants, scales, points.mean(axis=1), np.cov(points))
+        # Counted from the first draw, a fixed constant has no spread from rounding.
+        unknowns = Inferred(constants, scales, points.mean(axis=1), np.cov(points - points[:, :1]))
         return cls(unknowns, mirror_correlation, sampled=sampled)
 
     def draw(self, count: int, rng: np.random.Generator) -> Values:

@@ -11,9 +11,14 @@ from bayes_sd.calibration.mirrors import MirrorCalibration
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`operators` are by name: E2, M1 and GT. `mirrors` is None outside the sd shell."""
+    """`operators` are by name: E2, M1 and GT. `mirrors` is None outside the sd shell.
+
+    The calibration sets the centre of each energy. Draws that may be of another likelihood or prior
+    `keep_centre`: they move it by as much as they differ from the fit.
+    """
 
     energies: EnergyCalibration
     operators: Mapping[str, OperatorCalibration]
     mirrors: MirrorCalibration | None
     masses: Masses
+    keep_centre: bool = False

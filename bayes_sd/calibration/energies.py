@@ -70,6 +70,8 @@ class EnergyCalibration:
         shifts: Floats,
         sampled: tuple[Floats, Floats] | None,
         rng: np.random.Generator,
+        *,
+        keep_centre: bool = False,
     ) -> Floats:
         """E_nature − E(MAP) in each draw of λ, shape (draws, levels), as `predict` distributes it.
 
@@ -83,6 +85,7 @@ class EnergyCalibration:
             shifts: λ − λ_MAP, shape (draws, parameters).
             sampled: each draw's model energies, and its mean residual of each fitted nucleus.
                 Without them y is linear in λ, as the Laplace approximation takes it.
+            keep_centre: add the draws' mean of y, less y at the MAP.
         """
         mean, covariance = self.predict(levels)
         mode = self.kriging.mode
@@ -90,6 +93,9 @@ class EnergyCalibration:
         by_nucleus = mode.errors.mean_residuals(mode.errors.values, mode.jacobian.T).T
         slopes = levels.slopes - gain @ by_nucleus
         deviations = shifts @ slopes.T if sampled is None else sampled[0] + sampled[1] @ gain.T
+        if keep_centre:
+            at_map = mode.errors.mean_residuals(mode.errors.values, mode.residuals[None])[0]
+            mean = mean + deviations.mean(axis=0) - (sampled is not None) * gain @ at_map
 
         root = np.linalg.cholesky(covariance)
         white_axes = np.linalg.solve(root, slopes @ axes)

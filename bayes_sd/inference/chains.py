@@ -35,7 +35,7 @@ class Chains:
     def assemble(
         cls, fit: Fit, arrays: Record, diagnostics: Diagnostics, sampler: str, seed: int
     ) -> Self:
-        """`arrays` holds `points`, `outputs` and `mean_residuals`, and the sampler's statistics."""
+        """`arrays` holds `points`, `mean_residuals`, and any `outputs` and sampler's statistics."""
         model, laplace, layout = fit.model, fit.laplace, fit.mode.layout
         parameters, values = fit.split(arrays["points"])
         draws = {"chain": np.arange(parameters.shape[0]), "draw": np.arange(parameters.shape[1])}
@@ -74,7 +74,10 @@ class Chains:
             ),
             "constant_data": xr.Dataset(inputs, labels | {"level": list(map(str, table.states))}),
         }
-        groups |= _data_groups(fit, arrays["outputs"], values, draws, np.random.default_rng(seed))
+        if "outputs" in arrays:
+            groups |= _data_groups(
+                fit, arrays["outputs"], values, draws, np.random.default_rng(seed)
+            )
         return cls(xr.DataTree.from_dict(groups), layout)
 
     @property

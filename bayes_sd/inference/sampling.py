@@ -1,5 +1,6 @@
 """Sampling a posterior: chains move on a surrogate, and the full emulator corrects their draws."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -70,7 +71,13 @@ def adopt(posterior: Posterior, draws: Floats, runner: Runner) -> tuple[Posterio
 
     Entries are those of a point, or the parameters alone, and then the unknowns stay at their peak.
     """
-    draws, free = np.asarray(draws, float), len(posterior.parameter_names)
+    try:
+        draws, free = np.asarray(draws, float), len(posterior.parameter_names)
+    except (TypeError, ValueError):
+        raise InputError(
+            "The draws are an array of numbers, such as emcee's get_chain().swapaxes(0, 1) or "
+            f'PyMC\'s trace.posterior["NAME"].values, not this {type(draws).__name__}.'
+        ) from None
     if draws.ndim not in (2, 3) or draws.shape[-1] not in (free, len(posterior.names)):
         raise InputError(
             f"The draws need the shape (chains, draws, entries) or (draws, entries), with {free} "
@@ -100,7 +107,14 @@ def adopt(posterior: Posterior, draws: Floats, runner: Runner) -> tuple[Posterio
             arrays = _evaluate_chains(posterior, points, runner)
             break
         except OutsideTrainedRegion as outside:
+            warnings.warn(
+                "These draws lie far from the model's posterior, so the emulator is trained again. "
+                "Check that they are the parameters in MeV, in the order of `Posterior.names`.",
+                stacklevel=3,
+            )
             posterior = posterior.retrained(outside.parameters, runner)
+    if given < len(posterior.names):
+        del arrays["outputs"]  # Model checks would be wrong without the draws' own error scales.
     monitored = arrays["monitored"][..., np.ptp(arrays["monitored"], axis=(0, 1)) > 0]
     diagnostics = diagnose(monitored, posterior.fit.model.rule, runner)
     return posterior, Chains.assemble(posterior.fit, arrays, diagnostics, "own", 0)

@@ -26,6 +26,7 @@ Kind = Literal["absolute", "excitation", "nucleus"]
 ScaleRule = Literal["fixed", "chi2", "rescaled", "inferred"]
 _FIRST_GUESS = 0.1
 """MeV, for a σ that the fit will set."""
+_LARGEST_SIGMA = 5.0  # MeV
 _ROUNDING = 1e-4
 """The least error of a level. It keeps C invertible where a reference level has no other."""
 
@@ -67,6 +68,8 @@ class Errors:
                 raise InputError(
                     f"errors.{field.name} is one of {', '.join(choices)}, not {value!r}."
                 )
+        if max(self.sigma_level or 0, self.sigma_nucleus or 0) > _LARGEST_SIGMA:
+            raise InputError(f"A theory error is over {_LARGEST_SIGMA:g} MeV. Give MeV, not keV.")
         if problem := self._inconsistency():
             raise InputError(f"In [errors], {problem}.")
 

@@ -16,6 +16,7 @@ from bayes_sd.shellmodel.interaction import Interaction, parameter_names, two_bo
 from bayes_sd.shellmodel.space import ValenceSpace
 
 Combinations = Mapping[str, Mapping[str, float]]
+_FARTHEST_CENTRE = 50.0  # MeV
 _WIDEST = 5.0
 _NARROWEST = 1e-4
 """MeV. A Gaussian that is narrower than this in some direction counts as singular."""
@@ -107,6 +108,8 @@ class Prior:
             )
         else:
             wanted = self.combinations or {name: {name: 1.0} for name in start.names}
+        if isinstance(self.fixed, str):
+            raise InputError(f'prior.fixed is a list of names, such as ["{self.fixed}"].')
         is_free = 1 - _by_parameter(start, "fixed", dict.fromkeys(self.fixed, 1.0), 0)
         basis = {
             k: _by_parameter(start, "combinations", own, 0) * is_free for k, own in wanted.items()
@@ -127,6 +130,10 @@ class Prior:
         if self.centres(start) and not self.is_gaussian:
             raise InputError("A flat prior has no centre. Give a width or a covariance too.")
         centre = _by_parameter(start, "centre", self.centres(start), start.values)
+        if np.abs(centre - start.values).max() > _FARTHEST_CENTRE:
+            raise InputError(
+                f"prior.centre is over {_FARTHEST_CENTRE:g} MeV from the start. Give MeV, not keV."
+            )
         directions = linalg.orth(basis) if self.combinations else basis
         return ParameterPrior(centre, directions, self._precision(start, directions))
 

@@ -65,7 +65,9 @@ def energy_errors(
     else:
         deviations = np.column_stack([solution.energy(lb) for lb in solved.values()]) - at_centre
     sampled = None if mean_residuals is None or solution is None else (deviations, mean_residuals)
-    nature = calibration.energies.draw(levels, region.axes, shifts, sampled, of_drift)
+    nature = calibration.energies.draw(
+        levels, region.axes, shifts, sampled, of_drift, keep_centre=calibration.keep_centre
+    )
     errors = dict(zip(solved, (nature - deviations).T, strict=True))
     coulomb = _coulomb_shifts(request, calibration, sorted(labels), len(draws), of_coulomb, runner)
     return {state: errors[state.hosted] + coulomb.get(state, 0) for state in labels}

@@ -20,6 +20,7 @@ from bayes_sd.calibration.strengths import StrengthCalibration, shortfalls
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses, proton_rich_levels, sd_levels
 from bayes_sd.likelihood.levels import Level, LevelTable, measured_ground_states
+from bayes_sd.likelihood.strengths import CONSTANT_PRIORS, SCALE_PRIORS
 from bayes_sd.observables.amplitudes import amplitudes_of
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.measured import MeasuredAmplitude, MeasuredStrength, to_amplitudes
@@ -38,14 +39,23 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
         "`bayes-sd calibrate` infers a run's own from enough measured strengths."
     )
     operators = {name: replace(each, source=note) for name, each in borrowed.items()} | own
-    return Calibration(result.energy_calibration, operators, mirror_calibration(space), masses())
+    return Calibration(
+        result.energy_calibration,
+        operators,
+        mirror_calibration(space),
+        masses(),
+        keep_centre=draws.source == "own",
+    )
 
 
 def fitted_operators(result: Result) -> list[str]:
-    """Those whose constants and errors the fit itself determines."""
-    rows = _fitted_rows(result)
+    """Those whose constants and errors the fit determines, or of which the model fixes some."""
+    rows, fixed = _fitted_rows(result), set(result.model.fixed_constants)
     return [
-        name for name in dict.fromkeys(r.operator for r in rows) if name not in shortfalls(rows)
+        name
+        for name in dict.fromkeys(row.operator for row in rows)
+        if name not in shortfalls(rows)
+        or fixed & {*CONSTANT_PRIORS[name], *(f"{name}_{scale}" for scale in SCALE_PRIORS[name])}
     ]
 
 

@@ -33,7 +33,10 @@ def of_components(
     chosen = default_components(result) if components is None else list(components)
     count = len(laplace.eigenvalues)
     if len(set(chosen) & set(range(1, count + 1))) < len(chosen):
-        raise InputError(f"Components are distinct numbers from 1 to {count}, not {chosen}.")
+        raise InputError(
+            f"Components are distinct numbers from 1 to {count}, not {chosen}. "
+            "Matrix elements go by `parameters`."
+        )
     require_few(len(chosen))
     chosen = list(map(int, chosen))
     columns, (draws, title) = np.array(chosen) - 1, _all_draws(result, source)

@@ -1,5 +1,7 @@
 """Users' own samplers and likelihoods on the public posterior, and their draws handed back."""
 
+from dataclasses import replace
+
 import emcee
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ from scipy import stats
 import bayes_sd
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 
-pytestmark = pytest.mark.filterwarnings("ignore:A point lies outside", "ignore:The own chains")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:A point lies outside", "ignore:The own chains", "ignore:These draws lie far"
+)
 
 
 def own_emcee(posterior, log_probability, steps):
@@ -186,3 +190,36 @@ def test_one_object_given_for_another_says_how_to_get_the_right_one(model, poste
     ):
         with pytest.raises(bayes_sd.InputError, match=message):
             call()
+
+
+def test_a_calibrated_energy_moves_with_the_user_s_own_draws(posterior, draws, runner):
+    """By as much as the exact solver's energy does."""
+    name, start = "Ex(6Li, 3_1)", posterior.fit.model.interaction
+    own = draws[..., : len(posterior.parameter_names)]
+    moved = own + 0.15 * np.eye(own.shape[-1])[0]
+    results = [bayes_sd.with_draws(posterior, each, runner=runner) for each in (own, moved)]
+    before, after = (bayes_sd.predict([name], r, runner=runner)[0].median for r in results)
+    exact = [
+        bayes_sd.evaluate([name], start.with_values(each.mean(axis=(0, 1))), runner=runner)[0].value
+        for each in (own, moved)
+    ]
+    assert abs(exact[1] - exact[0]) > 0.03
+    assert after - before == pytest.approx(exact[1] - exact[0], abs=0.01)
+    assert "log_likelihood" not in results[0].chains().tree
+
+
+def test_a_sampler_in_place_of_its_draws_is_refused(posterior):
+    with pytest.raises(bayes_sd.InputError, match="array of numbers"):
+        bayes_sd.with_draws(posterior, {"posterior": None})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: {"errors": bayes_sd.Errors(sigma_level=130)},
+        lambda: {"prior": bayes_sd.Prior(width=0.3, centre={"e(p3/2)": 1600})},
+    ],
+)
+def test_kev_in_place_of_mev_is_refused(model, change):
+    with pytest.raises(bayes_sd.InputError, match="not keV"):
+        replace(model, **change())

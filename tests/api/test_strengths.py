@@ -69,3 +69,13 @@ def test_it_is_validated_with_its_own_constants(result, runner):
     assert {name for name, own in operators.items() if not own["borrowed"]} == {"E2"}
     assert summary["calibration"]["subsets"]["B(E2)"]["size"] == len(result.model.strengths)
     assert np.abs(summary["validation"]["exact"]["component_shift"]).max() < 0.1
+
+
+def test_a_fixed_constant_reaches_predictions_however_few_the_rows(with_strengths, runner):
+    model = with_strengths.fit.model
+    few = replace(model, strengths=model.strengths[:3], fixed_constants={"e_n": 0.8})
+    result = bayes_sd.sample(few, min_ess=20, runner=runner)
+    (found,) = bayes_sd.predict([NAME], result, runner=runner)
+    assert found.constants["e_n"].value == pytest.approx(0.8)
+    assert found.constants["e_n"].error == 0
+    assert bayes_sd.validate(result, runner=runner).summary["calibration"]["subsets"]
