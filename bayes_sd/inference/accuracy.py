@@ -35,17 +35,16 @@ def check(
         if (accuracy := measure(emulated)).meets(REQUIRED):
             return set()
         owners = {host: np.array([h == host for h in targets.hosts]) for host in set(targets.hosts)}
-        if accuracy.rms_error <= REQUIRED.rms_error and accuracy.max_error <= REQUIRED.max_error:
-            alone = {h: measure(np.where(own, emulated, exact)) for h, own in owners.items()}
-            errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
-        else:
-            squares = np.mean((emulated - exact)[:, :levels] ** 2, axis=0)
-            errors = {
-                h: squares[own[:levels]].mean() ** 0.5
-                for h, own in owners.items()
-                if own[:levels].any()
-            }
+        alone = {h: measure(np.where(own, emulated, exact)) for h, own in owners.items()}
+        # Each limit is mended by the nuclei that break it, since growing one is a new training.
+        if accuracy.rms_error > REQUIRED.rms_error:
+            shares = {h: max(own[:levels].mean(), 1 / levels) for h, own in owners.items()}
+            errors = {h: a.rms_error / np.sqrt(shares[h]) for h, a in alone.items()}
             enough = REQUIRED.rms_error / 2
+        elif accuracy.max_error > REQUIRED.max_error:
+            errors, enough = {h: a.max_error for h, a in alone.items()}, REQUIRED.max_error / 2
+        else:
+            errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
         return {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
 
     emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTH, runner)
