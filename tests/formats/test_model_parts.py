@@ -239,7 +239,7 @@ def test_any_folders_name_gives_a_model_that_can_be_stored(write_p_shell, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "parts", [{"name": "../elsewhere"}, {"errors": Errors("absolute", sigma_level=150)}]
+    "parts", [{"name": "../elsewhere"}, {"errors": Errors("absolute", level_growth=150)}]
 )
 def test_a_model_that_could_not_be_read_back_is_never_written(plain, tmp_path, parts):
     model, runner = replace(plain, **parts), Runner()
