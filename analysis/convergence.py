@@ -20,7 +20,7 @@ from bayes_sd import Errors, Interaction, LevelTable, Model, Prior
 from bayes_sd.inference.too_wide import loose_directions
 from bayes_sd.likelihood.levels import Level
 from bayes_sd.shellmodel.counting import dimension
-from bayes_sd.shellmodel.interaction import two_body_terms
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD, P
 from bayes_sd.tasks import Runner

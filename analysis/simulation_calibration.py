@@ -20,7 +20,8 @@ from bayes_sd.likelihood.error_terms import SIGMA_LEVEL
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.samplers.sampling import SAMPLERS
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.space import P
 from bayes_sd.tasks import Runner
 

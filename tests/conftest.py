@@ -15,7 +15,8 @@ from bayes_sd.formats.level_tables import write_levels
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, evaluate
 from bayes_sd.shellmodel.eigen.dense import dense_levels
-from bayes_sd.shellmodel.interaction import Interaction, parameter_names, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import parameter_names, two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import P
 

@@ -25,8 +25,9 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.calibration.inference import Unknowns, Values
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.terms import two_body_terms
 
 ENERGY_FORM = Unknowns(
     {},
@@ -133,7 +134,9 @@ def mean_slopes(interaction: Interaction, nuclei: Integers) -> Floats:
     a, b, c, d, j, isospin = np.array(two_body_terms(space)).T
     weights = (2 * j + 1) * ((a == c) & (b == d))
     shares = weights / np.bincount(isospin, weights)[isospin]
-    one_body = np.outer(nucleons, [(orbit.two_j + 1) / space.size for orbit in space.orbits])
+    one_body = np.outer(
+        nucleons, [(orbit.two_j + 1) / space.capacities[0] for orbit in space.orbits]
+    )
     factors = np.array([interaction.mass_factors(mass) for mass in nuclei.sum(axis=1)])
     slopes = np.hstack([one_body, pairs[:, isospin] * shares])
     return slopes * factors.reshape(slopes.shape)
@@ -141,5 +144,5 @@ def mean_slopes(interaction: Interaction, nuclei: Integers) -> Floats:
 
 def _edge(interaction: Interaction, nuclei: Integers) -> Floats:
     particles = nuclei - interaction.space.core.protons
-    fewest = np.minimum(particles, interaction.space.size - particles).min(axis=1)
+    fewest = np.minimum(particles, interaction.space.capacities[0] - particles).min(axis=1)
     return np.exp(-fewest / _EDGE_RANGE)

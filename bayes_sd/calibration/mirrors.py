@@ -29,15 +29,14 @@ from bayes_sd.calibration.regression import Rows
 from bayes_sd.likelihood.levels import Level
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.quantities.coulomb import MIRROR_COEFFICIENTS, SUBTRACTED_COULOMB, mirror_shift
-from bayes_sd.shellmodel.eigen.energies import Counts, hosts
-from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, solve
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.eigen.energies import by_block, solves_for
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, Block, Wanted, solve
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import oscillator_length
-from bayes_sd.shellmodel.product.elements import uncouple
 from bayes_sd.shellmodel.space import SD
-from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements, neutrons_less_protons
-from bayes_sd.shellmodel.transitions.densities import Stretched
+from bayes_sd.shellmodel.terms import NN, PP, proton_neutron_terms
+from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements
 from bayes_sd.tasks import Runner
 
 EXCITED_FORM = Unknowns(
@@ -75,16 +74,16 @@ class Structure:
         runner: Runner,
     ) -> Self:
         """For levels and their ground states, both given in the neutron-rich mirror."""
-        needed = hosts(SD, [state for pair in pairs for state in pair])
-        tasks = [_Task(interaction, host, counts) for host, counts in needed.items()]
+        needed = solves_for(interaction, [state for pair in pairs for state in pair])
+        tasks = [_Task(interaction, wanted) for wanted in needed]
         records = runner.remembered(_coulomb_structure, tasks, "Finding Coulomb shifts")
-        solved = dict(zip(needed, records, strict=True))
+        solved = by_block(needed, records)
         rows = []
         for level, ground in pairs:
-            own, zero = (solved[s.nucleus][str(s.two_j)][s.rank - 1] for s in (level, ground))
+            own, zero = (solved[Block.of(s)][s.rank - 1] for s in (level, ground))
             separation = separation_energy(masses, level.nucleus.mirror, PROTON)
             separation = _FAR_UNBOUND if separation is None else separation
-            rows.append([level.two_t / 2, separation, *(own - zero)])
+            rows.append([level.host.lowest_two_t / 2, separation, *(own - zero)])
         return cls(*np.array(rows).reshape(-1, len(fields(cls))).T[:, :, None])
 
     def shift(self, values: Values) -> tuple[Floats, Floats]:
@@ -171,28 +170,24 @@ def ground_rows(masses: Masses) -> Rows:
 @dataclass(frozen=True, eq=False)
 class _Task:
     interaction: Interaction
-    host: Nucleus
-    counts: Counts
+    wanted: Wanted
 
 
 def _coulomb_structure(task: _Task) -> Record:
     """For each 2J and state, the last four fields of `Structure`, before Δ is taken."""
-    states = solve(task.interaction, task.host, task.counts, tolerance=ENERGY_RESIDUAL)
-    is_pair = [(t.a, t.b, t.j, t.t) == (t.c, t.d, 0, 1) for t in two_body_terms(SD)]
-    pairs = uncouple(SD, np.r_[np.zeros(len(SD.orbits)), is_pair])
-    record = {}
-    for two_j, vectors in states.vectors.items():
-        own = Stretched.from_coupled(SD, task.host, two_j, vectors)
-        weights, basis = own.amplitudes.T**2, own.basis
-        # The host's neutrons are its mirror's protons.
-        s_protons = weights @ basis.neutrons.occupations[basis.determinants[1], _S_ORBIT]
-        coulomb = neutrons_less_protons(own, coulomb_elements(SD))
-        record[str(two_j)] = np.column_stack(
-            [
-                states.energies[two_j],
-                coulomb / oscillator_length(task.host.mass),
-                neutrons_less_protons(own, pairs),
-                s_protons,
-            ]
-        )
-    return record
+    host, states = task.wanted.host, solve(task.interaction, task.wanted, tolerance=ENERGY_RESIDUAL)
+    # The host's neutrons are its mirror's protons.
+    coulomb = (coulomb_elements(SD, NN) - coulomb_elements(SD, PP)) / oscillator_length(host.mass)
+    pairs = [
+        {NN: 1, PP: -1}.get(kinds, 0) * ((a, b, j) == (c, d, 0))
+        for kinds, a, b, c, d, j in proton_neutron_terms(SD)
+    ]
+    s_protons = np.arange(len(coulomb)) == len(SD.orbits) + _S_ORBIT
+    operators = np.array([coulomb, np.r_[np.zeros(2 * len(SD.orbits)), pairs], s_protons])
+    means = {
+        j: np.zeros((len(energies), len(operators))) for j, energies in states.energies.items()
+    }
+    for k, products in states.basis.apply_each(states.vectors, operators):
+        for two_j, vectors in states.vectors.items():
+            means[two_j][:, k] = np.sum(vectors * products[two_j], axis=0)
+    return {str(j): np.column_stack([states.energies[j], means[j]]) for j in means}

@@ -247,7 +247,7 @@ def spectrum(
         ]
         print_json({"nucleus": str(named), "dimension": size, "levels": rows})
         return
-    sign = "+" if chosen.space.parity(named) > 0 else "-"
+    sign = "+" if chosen.space.normal_parity(named) > 0 else "-"
     print_table(
         ("J", "T", "n", "E (MeV)", "Ex (MeV)"),
         (

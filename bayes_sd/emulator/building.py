@@ -10,7 +10,7 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.isobars import IsobarTraining, ReducedIsobars, train_isobars
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Truncation, Truncations, fourth_order
-from bayes_sd.shellmodel.eigen.energies import hosts
+from bayes_sd.shellmodel.eigen.energies import solves_for
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
 from bayes_sd.tasks import Runner, task_key
@@ -93,7 +93,7 @@ def _next_growth(emulator: Emulator, host: Nucleus, max_growth: int) -> int:
     The last growth costs as much as all the others, so it is never taken on a guess.
     """
     groups = emulator.reduced.values()
-    blocks = [block for own in groups for key, block in own.blocks.items() if key[0] == host]
+    blocks = [block for own in groups for key, block in own.blocks.items() if key.host == host]
     excess = fourth_order(blocks, emulator.region) / _TOLERABLE_FOURTH_ORDER
     guess = min(int(np.log2(max(excess, 1))), max_growth - 1)
     return max(emulator.growth.get(host, 0) + 1, guess)
@@ -113,7 +113,7 @@ def _trainings(
     tasks = {
         group: IsobarTraining(
             region,
-            hosts(targets.space, group.states),
+            solves_for(region.centre, group.states),
             group.links,
             truncation[bool(group.links)].grown(max(growth.get(host, 0) for host in group.hosts)),
         )

@@ -4,46 +4,47 @@ import operator
 
 import numpy as np
 
-from bayes_sd.arrays import Floats
+from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.stack import Stack
-from bayes_sd.shellmodel.interaction import isospin_squared
-from bayes_sd.shellmodel.jscheme.coupling import Coupling
+from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.product import kernels
-from bayes_sd.shellmodel.product.mscheme import MSchemeBasis, MSchemeOperator
+from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator
+from bayes_sd.shellmodel.product.pairs import LikeOperator
 from bayes_sd.shellmodel.simd import LANES
-from bayes_sd.shellmodel.space import P
+from bayes_sd.shellmodel.space import NEUTRON, P
+from bayes_sd.shellmodel.terms import proton_neutron_names
 from bayes_sd.tasks import Runner
 
 
 def compile_kernels(runner: Runner) -> None:
     """The tasks use different kernels, on the smallest of problems."""
-    runner.map(
-        operator.call, [_product, _diagonalisation, _coupling, _pairs], "Preparing the solver"
-    )
+    tasks = [_between_kinds, _within_a_kind, _diagonalisation, _coupling]
+    runner.map(operator.call, tasks, "Preparing the solver")
 
 
-def _lithium() -> tuple[MSchemeBasis, Floats, Floats]:
-    basis = MSchemeBasis.from_nucleus(P, Nucleus(3, 3), 0)
+_ONES = np.ones(len(proton_neutron_names(P)))
+
+
+def _lanes(basis: MSchemeBasis) -> tuple[Floats, Floats, Booleans]:
     x, y = np.zeros((2, basis.dimension, LANES), np.float32)
-    return basis, x, y
+    return x, y, basis.blocks.offset >= 0
 
 
-def _product() -> None:
-    basis, x, y = _lithium()
-    MSchemeOperator(basis, isospin_squared(P)).multiply(x, y, 1)
+def _between_kinds() -> None:
+    basis = MSchemeBasis(P, Nucleus(3, 3), 0, 1)
+    ProtonNeutronOperator(basis, _ONES).add(*_lanes(basis))
+
+
+def _within_a_kind() -> None:
+    for protons in (2, 4):
+        basis = MSchemeBasis(P, Nucleus(protons, 4), 0, 1)
+        LikeOperator(basis, NEUTRON, _ONES, 0.0).add(*_lanes(basis))
 
 
 def _coupling() -> None:
-    basis, x, y = _lithium()
-    kernels.multiply(*Coupling(basis, (0,)).expansion, x, y)
-
-
-def _pairs() -> None:
-    side = kernels.Side.of(*np.zeros((3, 1), int))
-    x = np.zeros((1, LANES), np.float32)
-    kernels.add_dense_blocks(side, side, x[0], x, x)
+    CoupledBasis(P, Nucleus(3, 3), 1, [0]).mscheme.rows.index(np.zeros(1, int))
 
 
 def _diagonalisation() -> None:

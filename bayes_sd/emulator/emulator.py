@@ -16,9 +16,10 @@ from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.isobars import ReducedIsobars
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.training import Truncations
+from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
-from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets, block_of
+from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets
 from bayes_sd.tasks import Runner
 
 MAX_DISTANCE = 8.0
@@ -85,8 +86,8 @@ class Emulator:
         for group, own in self.reduced.items():
             perturbed = own.perturbed(shift, broadening)
             for k, state in enumerate(targets.states):
-                if block_of(state) in perturbed:
-                    result[k] = perturbed[block_of(state)].energy_curvature(state.rank - 1)
+                if Block.of(state) in perturbed:
+                    result[k] = perturbed[Block.of(state)].energy_curvature(state.rank - 1)
             for k, amplitude in enumerate(targets.amplitudes):
                 if amplitude.link.channel[0] in perturbed:
                     density = own.densities[group.links.index(amplitude.link)]

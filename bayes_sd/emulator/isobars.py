@@ -20,11 +20,12 @@ from bayes_sd.emulator.block import Perturbed, ReducedBlock
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.stack import Stack
 from bayes_sd.emulator.training import Basis, Training, Truncation, memory_to_train, train
-from bayes_sd.shellmodel.eigen.energies import Counts, effort
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.eigen.energies import effort
+from bayes_sd.shellmodel.eigen.solver import Block, Wanted
+from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.transitions.densities import DensityOperator, Stretched
-from bayes_sd.shellmodel.transitions.targets import Block, Isobars, Link, Solved, block_of
+from bayes_sd.shellmodel.transitions.targets import Isobars, Link, Solved
 
 _BATCH = 64
 
@@ -34,37 +35,39 @@ class IsobarTraining:
     """Everything that the emulator of some isobars depends on. It is what the cache is keyed by."""
 
     region: Region
-    counts: Mapping[Nucleus, Counts]
+    solves: Sequence[Wanted]
     links: Sequence[Link]
     truncation: Truncation
 
     @property
     def cost(self) -> int:
-        return sum(effort(self.region.centre.space, host) for host in self.counts)
+        return sum(effort(self.region.centre.space, wanted.host) for wanted in self.solves)
 
     @property
     def memory(self) -> int:
-        return max(memory_to_train(self.region.centre, *own) for own in self.counts.items())
+        return max(memory_to_train(self.region.centre, wanted) for wanted in self.solves)
 
 
 def train_isobars(task: IsobarTraining) -> Record:
     space = task.region.centre.space
     bases = {
-        (host, two_j): basis
-        for host, counts in task.counts.items()
-        for two_j, basis in train(Training(task.region, host, counts, task.truncation)).items()
+        Block(wanted.host, wanted.parity, two_j): basis
+        for wanted in task.solves
+        for two_j, basis in train(Training(task.region, wanted, task.truncation)).items()
     }
     record: Record = {}
     for key, basis in bases.items():
         record |= basis.block.to_record(_name(key))
     linked = {state for link in task.links for state in (link.initial, link.final)}
     vectors = {
-        k: Stretched.from_coupled(space, *k, bases[k].vectors) for k in set(map(block_of, linked))
+        k: Stretched.from_coupled(space, k, bases[k].vectors) for k in set(map(Block.of, linked))
     }
-    dropped = {state: _dropped(space, state, bases[block_of(state)]) for state in linked}
+    dropped = {state: _dropped(space, state, bases[Block.of(state)]) for state in linked}
     for number, channel in enumerate(sorted({link.channel for link in task.links})):
         initial, final = vectors[channel[0]], vectors[channel[1]]
-        operator = DensityOperator(initial.basis, final.basis, channel[2])
+        operator = DensityOperator(
+            initial.basis, final.basis, channel[2], task.region.centre.conserves_isospin
+        )
         record[f"densities/{number}"] = operator.between(final.amplitudes, initial.amplitudes)
         for k, link in enumerate(task.links):
             if link.channel == channel:
@@ -90,7 +93,7 @@ class ReducedIsobars:
 
     @classmethod
     def from_record(cls, space: ValenceSpace, group: Isobars, record: Record) -> Self:
-        keys, channels = sorted(set(map(block_of, group.states))), group.channels
+        keys, channels = sorted(set(map(Block.of, group.states))), group.channels
         return cls(
             space,
             group,
@@ -104,7 +107,7 @@ class ReducedIsobars:
         """Where each state is among the levels of all blocks."""
         starts = np.cumsum([0] + [block.levels for block in self.blocks.values()]).tolist()
         first = dict(zip(self.blocks, starts, strict=False))
-        return {state: first[block_of(state)] + state.rank - 1 for state in self.group.states}
+        return {state: first[Block.of(state)] + state.rank - 1 for state in self.group.states}
 
     def solve(self, shifts: Floats, *, with_vectors: bool = True) -> Solved:
         """At δ of shape (draws, parameters). Without vectors there are only energies."""
@@ -115,7 +118,7 @@ class ReducedIsobars:
             solved.energies[draws] = energies[:, rows]
             if not with_vectors:
                 continue
-            own = {s: vectors[row, : self.blocks[block_of(s)].size] for s, row in self.rows.items()}
+            own = {s: vectors[row, : self.blocks[Block.of(s)].size] for s, row in self.rows.items()}
             overlap = {state: vector[state.rank - 1] for state, vector in own.items()}
             solved.overlaps[draws] = np.column_stack(list(overlap.values())) ** 2
             for k, (initial, final, _) in enumerate(self.group.links):
@@ -133,11 +136,11 @@ class ReducedIsobars:
         solved = Solved.zeros(self.space, self.group, 1 + len(shift))
         derivatives = {key: block.derivatives(shift) for key, block in self.blocks.items()}
         for k, state in enumerate(self.group.states):
-            energies, jacobian = derivatives[block_of(state)]
+            energies, jacobian = derivatives[Block.of(state)]
             solved.energies[:, k] = np.r_[energies[state.rank - 1], jacobian[state.rank - 1]]
         perturbed = self.perturbed(shift) if self.group.links else {}
         for k, (initial, final, _) in enumerate(self.group.links):
-            first, last = (perturbed[block_of(s)].with_slopes(s.rank - 1) for s in (initial, final))
+            first, last = (perturbed[Block.of(s)].with_slopes(s.rank - 1) for s in (initial, final))
             density = self.densities[k] @ first[0] @ last.T
             density[..., 1:] += last[0] @ self.densities[k] @ first[1:].T
             signs = first[:, initial.rank - 1], last[:, final.rank - 1]
@@ -157,10 +160,10 @@ class ReducedIsobars:
 
 
 def _name(block: Block) -> str:
-    return f"{block[0]}-{block[1]}"
+    return "_".join(map(str, block))
 
 
 def _dropped(space: ValenceSpace, state: State, basis: Basis) -> Floats:
     """The M-scheme amplitudes of the response that this level's basis lacks, by parameter."""
     columns = basis.outer @ basis.dropped[state.rank - 1]
-    return Stretched.from_coupled(space, *block_of(state), columns).amplitudes
+    return Stretched.from_coupled(space, Block.of(state), columns).amplitudes

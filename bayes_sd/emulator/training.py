@@ -24,21 +24,19 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.block import MIN_GAP, ReducedBlock, second_order, unperturbed_energies
 from bayes_sd.emulator.region import Region
-from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
+from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.davidson import orthonormalise
-from bayes_sd.shellmodel.eigen.energies import Counts
-from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
 from bayes_sd.shellmodel.eigen.response import Response, preconditioner, solve_responses
 from bayes_sd.shellmodel.eigen.solver import (
     ENERGY_RESIDUAL,
     Eigenstates,
+    Wanted,
     penalised,
     project_operators,
     solve,
 )
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
-from bayes_sd.shellmodel.nucleus import Nucleus
 
 _MIXING = 0.2
 """MeV: about the coupling that a draw puts between neighbouring states."""
@@ -96,8 +94,7 @@ class Training:
     """Everything that one nucleus's emulator depends on."""
 
     region: Region
-    host: Nucleus
-    counts: Counts
+    wanted: Wanted
     truncation: Truncation
 
 
@@ -126,32 +123,30 @@ class _Outer(NamedTuple):
         return -self.coupling / np.maximum(self.energies[:, None] - unperturbed, MIN_GAP)
 
 
-def require_room_to_train(interaction: Interaction, host: Nucleus, counts: Counts) -> None:
-    further = _response_bytes(interaction, host, counts)
-    require_room(interaction.space, host, max(counts.values()), further)
+def require_room_to_train(interaction: Interaction, wanted: Wanted) -> None:
+    wanted.require_room(interaction, _response_bytes(interaction, wanted))
 
 
-def memory_to_train(interaction: Interaction, host: Nucleus, counts: Counts) -> int:
-    further = _response_bytes(interaction, host, counts)
-    return memory_needed(interaction.space, host, max(counts.values())) + further
+def memory_to_train(interaction: Interaction, wanted: Wanted) -> int:
+    return wanted.memory(interaction.space) + _response_bytes(interaction, wanted)
 
 
-def _response_bytes(interaction: Interaction, host: Nucleus, counts: Counts) -> int:
+def _response_bytes(interaction: Interaction, wanted: Wanted) -> int:
     """The response solve holds about six float32 vectors for each low state and parameter."""
-    space = interaction.space
-    amplitudes = sum(count_with_j(space, host, two_j) * (n + 1) for two_j, n in counts.items())
+    space, (host, parity, counts) = interaction.space, wanted
+    amplitudes = sum(count_states(space, host, j, parity) * (n + 1) for j, n in counts.items())
     return 6 * 4 * len(interaction.values) * amplitudes
 
 
 def train(training: Training) -> dict[int, Basis]:
     """The basis of each 2J."""
-    centre, host, truncation = training.region.centre, training.host, training.truncation
-    require_room_to_train(centre, host, training.counts)
-    states = solve(centre, host, _with_buffer(training), tolerance=truncation.residual)
+    centre, truncation = training.region.centre, training.truncation
+    require_room_to_train(centre, training.wanted)
+    states = solve(centre, _with_buffer(training), tolerance=truncation.residual)
     outer_spaces = _outer_spaces(training, states)
 
     vectors, parts = {}, {}
-    for two_j, levels in training.counts.items():
+    for two_j, levels in training.wanted.counts.items():
         low, (whole, snapshots) = states.energies[two_j], outer_spaces.pop(two_j)
         unperturbed, weights = unperturbed_energies(low, levels), _weights(low, levels, truncation)
         responses = whole.responses(unperturbed)
@@ -178,7 +173,7 @@ def train(training: Training) -> dict[int, Basis]:
         energies, pairs, correction, outer, dropped = parts[two_j]
         rows, columns = np.triu_indices(len(energies))
         packed = np.ascontiguousarray(operators[:, rows, columns].T, np.float32)
-        sizes = (training.counts[two_j], len(states.energies[two_j]))
+        sizes = (training.wanted.counts[two_j], len(states.energies[two_j]))
         block = ReducedBlock(energies, packed, pairs, correction, *sizes)
         bases[two_j] = Basis(block, vectors[two_j], outer, dropped)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
@@ -213,12 +208,16 @@ def _lowered(block: ReducedBlock, shifts: Floats, exact: Floats) -> ReducedBlock
     return replace(block, energies=block.energies - push)
 
 
-def _with_buffer(training: Training) -> Counts:
-    space, host, buffer = training.region.centre.space, training.host, training.truncation.buffer
-    return {
-        two_j: min(levels + buffer, count_with_jt(space, host, two_j, host.lowest_two_t))
-        for two_j, levels in training.counts.items()
+def _with_buffer(training: Training) -> Wanted:
+    centre, (host, parity, counts) = training.region.centre, training.wanted
+    two_t = host.lowest_two_t if centre.conserves_isospin else None
+    more = {
+        j: min(
+            levels + training.truncation.buffer, count_states(centre.space, host, j, parity, two_t)
+        )
+        for j, levels in counts.items()
     }
+    return Wanted(host, parity, more)
 
 
 def _weights(low: Floats, levels: int, truncation: Truncation) -> Floats:
@@ -231,16 +230,16 @@ def _weights(low: Floats, levels: int, truncation: Truncation) -> Floats:
 def _outer_spaces(training: Training, states: Eigenstates) -> dict[int, tuple[_Outer, Floats]]:
     """For each 2J, the whole outer space, and the snapshots' components in it."""
     centre, basis, low = training.region.centre, states.basis, states.vectors
-    coefficients, offset = penalised(centre, training.host, states.penalty)
+    coefficients, offset = penalised(centre, training.wanted.host, states.penalty)
     zero = min(energies[0] for energies in states.energies.values())
     multiply = partial(basis.apply, basis.operator(coefficients, zero + offset))
     diagonal = basis.approximate_diagonal(coefficients)
 
     # Oᵢ|a⟩, with shape (low states, parameters, dimension).
     driven = {
-        j: np.zeros((v.shape[1], len(coefficients), len(v)), np.float32) for j, v in low.items()
+        j: np.zeros((v.shape[1], len(centre.values), len(v)), np.float32) for j, v in low.items()
     }
-    for i, products in basis.apply_terms(low, centre.mass_factors(training.host.mass)):
+    for i, products in basis.apply_each(low, centre.operators(training.wanted.host.mass)):
         for two_j, columns in products.items():
             driven[two_j][:, i] = columns.T
 
@@ -267,7 +266,7 @@ def _response(
     training: Training, two_j: int, energies: Floats, low: Floats, diagonal: Floats, driven: Floats
 ) -> Response:
     """Set up (H − E_a) x = Q δH |a⟩ for those directions δH of the region that move state a."""
-    levels, lost = training.counts[two_j], training.truncation.lost
+    levels, lost = training.wanted.counts[two_j], training.truncation.lost
     # Conjugate gradients need H − E > 0, also if the low states hold only part of a degenerate set.
     unperturbed = np.minimum(unperturbed_energies(energies, levels), energies[-1] - MIN_GAP)
     weights = _weights(energies, levels, training.truncation)
@@ -299,9 +298,7 @@ def _snapshots(training: Training, states: Eigenstates) -> Vectors:
 def _solves(training: Training, states: Eigenstates, draws: Floats) -> Iterator[Eigenstates]:
     for values in draws:
         interaction = training.region.centre.with_values(values)
-        yield solve(
-            interaction, training.host, training.counts, tolerance=ENERGY_RESIDUAL, near=states
-        )
+        yield solve(interaction, training.wanted, tolerance=ENERGY_RESIDUAL, near=states)
 
 
 def _compress(outer: _Outer, columns: Floats, top: float, allowed: float) -> tuple[Floats, _Outer]:

@@ -26,14 +26,9 @@ from bayes_sd.formats.text import (
     quote,
     read_lines,
 )
-from bayes_sd.shellmodel.interaction import (
-    Interaction,
-    MassScaling,
-    TwoBodyTerm,
-    parameter_names,
-    two_body_terms,
-)
+from bayes_sd.shellmodel.interaction import Interaction, MassScaling
 from bayes_sd.shellmodel.space import SPACES, ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm, parameter_names, two_body_terms
 
 _COLUMNS = {name: [name.lower()] for name in "abcdJT"} | {"value": ["value", "v"]}
 _SETTINGS = ("scaling_a0", "scaling_power", "core_z")

@@ -44,14 +44,9 @@ from bayes_sd.formats.text import (
     parse_number,
     read_lines,
 )
-from bayes_sd.shellmodel.interaction import (
-    NO_SCALING,
-    Interaction,
-    MassScaling,
-    TwoBodyTerm,
-    two_body_terms,
-)
+from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import PF, SD, P, ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm, two_body_terms
 
 _SPACE_COMMENT = re.compile(r"! space: core ([0-9]{1,3}), orbits (.+)")
 _FORM_COMMENT = re.compile(r"[!#](xpn|upn)\b", re.IGNORECASE)

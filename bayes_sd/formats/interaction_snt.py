@@ -23,8 +23,9 @@ from bayes_sd.formats.text import (
     parse_number,
     read_lines,
 )
-from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling, TwoBodyTerm
+from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import Orbit, ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm
 
 _SYMMETRY = "Protons and neutrons need the same core and orbits, so that isospin is conserved."
 

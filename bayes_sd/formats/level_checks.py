@@ -13,8 +13,9 @@ from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses
 from bayes_sd.formats.text import error_at, line_name, located, place
 from bayes_sd.likelihood.levels import Level
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.terms import two_body_terms
 
 MAX_EXCITATION_MEV = 60.0
 _LARGE_ERROR_MEV = 5.0
@@ -76,7 +77,7 @@ def rough_energy(interaction: Interaction, nucleus: Nucleus) -> float:
     energy is subtracted from that.
     """
     space, n = interaction.space, len(interaction.space.orbits)
-    values = interaction.coefficients(max(nucleus.mass, 1))
+    values = interaction.at_mass(max(nucleus.mass, 1)).values
     sums = np.zeros((2, n, n))
     for (a, b, c, d, j, t), value in zip(two_body_terms(space), values[n:], strict=True):
         if (a, b) == (c, d):
@@ -105,7 +106,7 @@ def _correlation_energy(interaction: Interaction, nucleus: Nucleus) -> float:
     states, by about σ √(z (Ω − z) n (Ω − n)) / (Ω − 1).
     """
     space = interaction.space
-    values = interaction.coefficients(max(nucleus.mass, 1))[len(space.orbits) :]
+    values = interaction.at_mass(max(nucleus.mass, 1)).values[len(space.orbits) :]
     blocks = defaultdict(list)
     for (a, b, c, d, j, t), value in zip(two_body_terms(space), values, strict=True):
         blocks[a, b, c, d, t].append((value, (2 * j + 1) * (2 * t + 1)))
@@ -116,7 +117,7 @@ def _correlation_energy(interaction: Interaction, nucleus: Nucleus) -> float:
             squares += weights @ (elements - np.average(elements, weights=weights)) ** 2
         else:  # Each stands for its transpose too.
             squares += 2 * weights @ elements**2
-    size, (z, n) = space.size, space.valence(nucleus)
+    size, (z, n) = space.capacities[0], space.valence(nucleus)
     variance = squares / comb(2 * size, 2) * z * (size - z) * n * (size - n) / (size - 1) ** 2
     return _WIDTHS_BELOW_MEAN * sqrt(variance)
 

@@ -11,8 +11,9 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.formats.text import Record, error_at, located, parse_integer, parse_number, place
-from bayes_sd.shellmodel.interaction import NO_SCALING, MassScaling, TwoBodyTerm, two_body_terms
+from bayes_sd.shellmodel.interaction import NO_SCALING, MassScaling
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm, two_body_terms
 
 MAX_ELEMENT_MEV = 1000.0
 MAX_SCALING_POWER = 2.0

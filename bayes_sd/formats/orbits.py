@@ -40,10 +40,10 @@ def build_space(orbits: Sequence[Orbit], core: int | None, path: Path) -> Valenc
     if core is None:
         space = _with_nodes_from_zero(space, path)
         core = _usual_core(space.orbits)
-    if not 0 <= core < len(ELEMENTS) - space.size:
+    if not 0 <= core < len(ELEMENTS) - space.capacities[0]:
         raise InputError(
             f"A core of {core} protons is out of range: with these orbits it must be from 0 to "
-            f"{len(ELEMENTS) - space.size - 1}."
+            f"{len(ELEMENTS) - space.capacities[0] - 1}."
         )
     space = replace(space, core=Nucleus(core, core))
     return next((named for named in SPACES.values() if named == space), space)

@@ -21,8 +21,8 @@ from bayes_sd.formats.matrix_elements import (
     without_repeats,
 )
 from bayes_sd.formats.text import error_at
-from bayes_sd.shellmodel.interaction import TwoBodyTerm, parameter_names
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm, parameter_names
 
 ISOSPIN_TOLERANCE_MEV = 2e-4
 """Room for files that are rounded to four decimals."""

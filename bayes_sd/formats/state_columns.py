@@ -107,10 +107,10 @@ def parse_doubled(cells: dict[str, str], symbol: str) -> int | None:
 
 
 def require_parity(parity: str, nucleus: Nucleus, space: ValenceSpace) -> None:
-    if parity and _PARITIES.get(parity) != space.parity(nucleus):
+    if parity and _PARITIES.get(parity) != space.normal_parity(nucleus):
         raise InputError(
             f"The parity is {quote(parity)}, but in the {space.name} space every state of "
-            f"{nucleus} has parity {space.parity(nucleus):+d}. Correct it, or drop the row."
+            f"{nucleus} has parity {space.normal_parity(nucleus):+d}. Correct it, or drop the row."
         )
 
 

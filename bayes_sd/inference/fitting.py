@@ -31,7 +31,7 @@ from bayes_sd.likelihood.error_model import ScaleRule
 from bayes_sd.likelihood.mirrors import warn_of_analogues
 from bayes_sd.likelihood.model import Model
 from bayes_sd.likelihood.terms import Likelihood
-from bayes_sd.shellmodel.eigen.energies import ExactEnergies, hosts
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies, solves_for
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.causes import explained
 from bayes_sd.validation.screening import LEAST_MISS, find_misses
@@ -50,8 +50,8 @@ _SUSPECT_RESIDUAL = 3.0  # MeV
 def find_posterior(model: Model, runner: Runner) -> Posterior:
     """Raise an `InputError` if the levels and the prior leave a direction free."""
     for group in model.targets.groups:
-        for host, counts in hosts(model.interaction.space, group.states).items():
-            require_room_to_train(model.interaction, host, counts)
+        for wanted in solves_for(model.interaction, group.states):
+            require_room_to_train(model.interaction, wanted)
     compile_kernels(runner)
     exact = ExactEnergies(model.interaction, model.table.states, runner, "Solving at the start")
     start, rule = _start(model, exact)

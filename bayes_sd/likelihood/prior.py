@@ -12,8 +12,9 @@ from scipy import linalg
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.shellmodel.interaction import Interaction, parameter_names, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import parameter_names, two_body_terms
 
 Combinations = Mapping[str, Mapping[str, float]]
 _FARTHEST_CENTRE = 50.0  # MeV
@@ -183,7 +184,7 @@ def _values_like(start: Interaction, other: Interaction) -> Floats:
         )
     if other.fixed and list(other.fixed) != list(start.fixed):
         raise InputError("An interaction of the prior must have the start's fixed part, or none.")
-    mass = start.space.core.mass + start.space.size
+    mass = start.space.core.mass + start.space.capacities[0]
     return other.values * (other.mass_factors(mass) / start.mass_factors(mass))
 
 

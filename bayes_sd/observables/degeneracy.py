@@ -15,7 +15,7 @@ from bayes_sd.observables.request import Request
 from bayes_sd.quantities.kinds import MatrixElement, Observable, composites, leaves, matrix_elements
 from bayes_sd.quantities.labels import Label, StateLabel
 from bayes_sd.quantities.solution import Solution
-from bayes_sd.shellmodel.counting import count_with_jt
+from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.transitions.exact import solve_exactly
@@ -67,7 +67,12 @@ def _degenerate_set(request: Request, label: StateLabel, runner: Runner) -> list
         states = [
             space.state(nucleus, label.two_j, two_t, rank + 1)
             for two_t in isospins
-            for rank in range(min(last_rank, count_with_jt(space, nucleus, label.two_j, two_t)))
+            for rank in range(
+                min(
+                    last_rank,
+                    count_states(space, nucleus, label.two_j, space.normal_parity(nucleus), two_t),
+                )
+            )
         ]
         if len(states) == 1:
             return states

@@ -12,11 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
-from bayes_sd.shellmodel.eigen.energies import Counts, hosts
-from bayes_sd.shellmodel.eigen.limits import memory_needed
-from bayes_sd.shellmodel.eigen.solver import Eigenstates, solve
+from bayes_sd.shellmodel.eigen.energies import by_block, solves_for
+from bayes_sd.shellmodel.eigen.solver import Block, Eigenstates, Wanted, solve
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.tasks import Runner
 
 RESIDUAL_PER_STEP = 0.03
@@ -27,14 +26,13 @@ RESIDUAL_PER_STEP = 0.03
 @dataclass(frozen=True, eq=False)
 class _Task:
     interaction: Interaction
-    host: Nucleus
-    counts: Counts
+    wanted: Wanted
     step: float
     tolerance: float
 
     @property
     def memory(self) -> int:
-        return memory_needed(self.interaction.space, self.host, max(self.counts.values()))
+        return self.wanted.memory(self.interaction.space)
 
 
 def finite_curvatures(
@@ -48,20 +46,17 @@ def finite_curvatures(
 
     A finite step leaves the matrices slightly asymmetric, so their symmetric part is returned.
     """
-    needed = hosts(interaction.space, states)
-    tasks = [
-        _Task(interaction, host, counts, step, residual_per_step * step)
-        for host, counts in needed.items()
-    ]
+    needed = solves_for(interaction, states)
+    tasks = [_Task(interaction, wanted, step, residual_per_step * step) for wanted in needed]
     label = f"Stepping each parameter by ±{step:g} MeV"
-    records = dict(zip(needed, runner.remembered(_differences, tasks, label), strict=True))
-    matrices = np.array([records[s.host][str(s.two_j)][s.rank - 1] for s in states])
+    records = by_block(needed, runner.remembered(_differences, tasks, label))
+    matrices = np.array([records[Block.of(s)][s.rank - 1] for s in states])
     return (matrices + matrices.transpose(0, 2, 1)) / 2
 
 
 def _differences(task: _Task) -> Record:
     interaction, size = task.interaction, len(task.interaction.values)
-    centre = solve(interaction, task.host, task.counts)
+    centre = solve(interaction, task.wanted)
     # The vectors of all steps stand side by side, so that every lane of a product is used.
     sums = {j: np.empty((len(v), size, v.shape[1]), np.float32) for j, v in centre.vectors.items()}
     changes = {j: np.empty_like(columns) for j, columns in sums.items()}
@@ -71,10 +66,10 @@ def _differences(task: _Task) -> Record:
             minus = _aligned(below.vectors[j], plus)
             sums[j][:, k], changes[j][:, k] = plus + minus, plus - minus
 
-    result = {j: np.empty((count, size, size)) for j, count in task.counts.items()}
-    operators = np.diag(interaction.mass_factors(task.host.mass))
+    result = {j: np.zeros((count, size, size)) for j, count in task.wanted.counts.items()}
+    operators = interaction.operators(task.wanted.host.mass)
     columns = {j: change.reshape(len(change), -1) for j, change in changes.items()}
-    for i, products in enumerate(centre.basis.apply_each(columns, operators)):
+    for i, products in centre.basis.apply_each(columns, operators):
         for j, total in sums.items():
             result[j][:, i] = np.einsum("dka,dka->ak", total, products[j].reshape(total.shape))
     return {str(j): matrices / (2 * task.step) for j, matrices in result.items()}
@@ -83,7 +78,7 @@ def _differences(task: _Task) -> Record:
 def _either_side(task: _Task, centre: Eigenstates, shift: Floats) -> tuple[Eigenstates, ...]:
     def solved(values: Floats, near: Eigenstates) -> Eigenstates:
         interaction = task.interaction.with_values(values)
-        return solve(interaction, task.host, task.counts, tolerance=task.tolerance, near=near)
+        return solve(interaction, task.wanted, tolerance=task.tolerance, near=near)
 
     above = solved(task.interaction.values + shift, centre)
     # To first order, the space of the states below is that above, reflected in the centre's.

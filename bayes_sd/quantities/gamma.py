@@ -141,7 +141,11 @@ class Width(Composite):
     def completed(self, setting: Setting) -> Self:
         states = setting.states(self.named)
         initial, space = states[self.initial], setting.centre.space
-        spins = [j for j in allowed_spins(space, initial.nucleus) if abs(j - initial.two_j) <= 4]
+        spins = [
+            j
+            for j in allowed_spins(space, initial.nucleus, initial.parity)
+            if abs(j - initial.two_j) <= 4
+        ]
         gaps = levels_below(initial, spins, _SEARCHED, setting.centre, setting.runner)
         if self.final is not None:
             gaps.setdefault(states[self.final], -_SEARCHED)

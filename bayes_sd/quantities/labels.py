@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_sd.arrays import Record
 from bayes_sd.errors import InputError
-from bayes_sd.shellmodel.counting import count_with_j, require_state
+from bayes_sd.shellmodel.counting import count_states, require_state
 from bayes_sd.shellmodel.eigen.limits import memory_needed
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
@@ -35,14 +35,14 @@ class StateLabel:
 
     def require_exists(self, space: ValenceSpace) -> None:
         nucleus = self.nucleus
-        if self.parity not in (None, space.parity(nucleus)):
+        if self.parity not in (None, space.normal_parity(nucleus)):
             raise InputError(
                 f"{self} does not exist: in the {space.name} space all states of {nucleus} have "
-                f"{'positive' if space.parity(nucleus) > 0 else 'negative'} parity."
+                f"{'positive' if space.normal_parity(nucleus) > 0 else 'negative'} parity."
             )
         if self.two_t is not None or (self.two_j + nucleus.mass) % 2:
             require_state(space, space.state(nucleus, self.two_j, self.two_t or 0, self.rank))
-        count = count_with_j(space, nucleus, self.two_j)
+        count = count_states(space, nucleus, self.two_j, space.normal_parity(nucleus))
         if not 1 <= self.rank <= count:
             raise InputError(
                 f"{self} does not exist: in the {space.name} space {nucleus} has {count or 'no'} "

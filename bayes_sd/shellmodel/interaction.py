@@ -1,10 +1,8 @@
-"""An isospin-symmetric interaction, H = H₀ + Σᵢ λᵢ Oᵢ, and the order of its parameters λ."""
+"""An interaction, H = H₀ + Σᵢ λᵢ Oᵢ, and its parameters λ."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -13,61 +11,10 @@ from bayes_sd.arrays import Floats
 from bayes_sd.display import Tabular, frame
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names, to_proton_neutron
 
 if TYPE_CHECKING:
     import pandas
-
-
-class TwoBodyTerm(NamedTuple):
-    """⟨ab; JT|V|cd; JT⟩ between normalised antisymmetric pairs, with its Hermitian partner.
-
-    a to d index the orbits. Swapping a and b gives the phase (−1)^(j_a + j_b + J + T).
-    """
-
-    a: int
-    b: int
-    c: int
-    d: int
-    j: int
-    t: int
-
-
-@cache
-def two_body_terms(space: ValenceSpace) -> tuple[TwoBodyTerm, ...]:
-    """The independent elements, by T, then J, then pairs, with the larger j first in a pair."""
-    two_j = [orbit.two_j for orbit in space.orbits]
-    by_falling_j = sorted(range(len(two_j)), key=lambda orbit: -two_j[orbit])
-    terms = []
-    for t in (0, 1):
-        for j in range(max(two_j) + 1):
-            pairs = [
-                (a, b)
-                for a, b in combinations_with_replacement(by_falling_j, 2)
-                if two_j[a] - two_j[b] <= 2 * j <= two_j[a] + two_j[b] and (a != b or (j + t) % 2)
-            ]
-            terms += [
-                TwoBodyTerm(*bra, *ket, j, t)
-                for bra, ket in combinations_with_replacement(pairs, 2)
-            ]
-    return tuple(terms)
-
-
-@cache
-def parameter_names(space: ValenceSpace) -> tuple[str, ...]:
-    """The single-particle energies in orbit order, then the `two_body_terms`."""
-    name = [str(orbit) for orbit in space.orbits]
-    return tuple(f"e({orbit})" for orbit in name) + tuple(
-        f"V({name[a]} {name[b]} {name[c]} {name[d]}; J={j} T={t})"
-        for a, b, c, d, j, t in two_body_terms(space)
-    )
-
-
-def isospin_squared(space: ValenceSpace) -> Floats:
-    """The coefficients of T² = 3n/4 + 2 Σ_{i<j} tᵢ·tⱼ in the operators Oᵢ."""
-    pair = [
-        t * (t + 1) - 1.5 if (a, b) == (c, d) else 0 for a, b, c, d, _, t in two_body_terms(space)
-    ]
-    return np.array([0.75] * len(space.orbits) + pair)
 
 
 class MassScaling(NamedTuple):
@@ -80,10 +27,19 @@ class MassScaling(NamedTuple):
 NO_SCALING = MassScaling(1.0, 0.0)
 
 
+class Combinations(NamedTuple):
+    """Operators Oᵢ = Σ_k weights[k, i] (term k), with their names."""
+
+    names: tuple[str, ...]
+    weights: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Interaction(Tabular):
-    """H = H₀ + Σᵢ λᵢ sᵢ(A) Oᵢ, with λ the `values` in MeV, in the order of `parameter_names`.
+    """H = H₀ + Σᵢ λᵢ Oᵢ(A), with λ the `values` in MeV, in the order of `names`.
 
+    The Oᵢ are the terms of the isospin form, or with `proton_neutron` those of the proton-neutron
+    form, or `combinations` of either. Two-body terms are scaled with the mass number A.
     H₀ is the sum of the `fixed` interactions, each with its own mass scaling. No fit changes them.
     """
 
@@ -91,8 +47,15 @@ class Interaction(Tabular):
     values: Floats
     scaling: MassScaling = NO_SCALING
     fixed: Sequence["Interaction"] = ()
+    proton_neutron: bool = False
+    combinations: Combinations | None = None
 
     def __post_init__(self) -> None:
+        if not self.proton_neutron and not self.space.truncated().is_symmetric:
+            raise InputError(
+                f"Protons and neutrons have different orbits or cores in the {self.space.name} "
+                "space, so its interactions need proton_neutron=True."
+            )
         if self.values.shape != (len(self.names),):
             raise InputError(
                 f"The {self.space.name} space has {len(self.names)} parameters, "
@@ -104,15 +67,26 @@ class Interaction(Tabular):
         if not is_list or not all(isinstance(part, Interaction) for part in self.fixed):
             raise InputError("`fixed` takes a list of interactions, such as fixed=[usdb()].")
         for part in self.fixed:
-            if part.space != self.space:
+            if part.space.truncated() != self.space.truncated():
                 raise InputError(
                     f"A fixed part is in the {part.space.name} space, and the interaction in the "
                     f"{self.space.name} space. They need the same core, and orbits in one order."
                 )
 
     @property
+    def term_names(self) -> tuple[str, ...]:
+        """Of all the terms of its form."""
+        return (proton_neutron_names if self.proton_neutron else parameter_names)(self.space)
+
+    @property
     def names(self) -> tuple[str, ...]:
-        return parameter_names(self.space)
+        return self.combinations.names if self.combinations else self.term_names
+
+    @property
+    def conserves_isospin(self) -> bool:
+        """If so, states have a T, and those of one multiplet are solved for only once."""
+        parts = all(part.conserves_isospin for part in self.fixed)
+        return parts and not self.proton_neutron and self.space.is_symmetric
 
     def index(self, name: str, where: str) -> int:
         """A parameter's position. `where` is the option or key that named it, for the message."""
@@ -130,18 +104,52 @@ class Interaction(Tabular):
             "parameter"
         )
 
-    def mass_factors(self, mass: int) -> Floats:
-        """sᵢ(A): 1 for single-particle energies, and the mass scaling for two-body elements."""
-        factors = np.ones(len(self.values))
-        factors[len(self.space.orbits) :] = (
-            self.scaling.reference_mass / mass
-        ) ** self.scaling.power
-        return factors
-
-    def coefficients(self, mass: int) -> Floats:
-        """The coefficient of each Oᵢ in the whole H of a nucleus with this mass number, in MeV."""
-        held = (part.coefficients(mass) for part in self.fixed)
-        return sum(held, self.values * self.mass_factors(mass))
-
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=np.asarray(values, dtype=float))
+
+    def truncated(
+        self, limits: str | Iterable[str] = (), hw: int | None = None, lawson: float | None = None
+    ) -> Self:
+        """In a truncated space: with `limits` such as "p3/2,f5/2,p1/2=2" on the occupations, at most
+        `hw` oscillator quanta above the lowest filling, and this strength of the Lawson term."""
+        return replace(self, space=self.space.truncated(limits, hw, lawson))
+
+    def along(self, directions: Mapping[str, Floats]) -> Self:
+        """The same H, whose parameters are the shifts, from 0, along these directions in λ."""
+        weights = self._in_terms(np.column_stack(list(directions.values())))
+        combinations = Combinations(tuple(directions), weights)
+        held = (replace(self, fixed=()), *self.fixed)
+        return replace(
+            self, values=np.zeros(len(directions)), fixed=held, combinations=combinations
+        )
+
+    def at_mass(self, mass: int) -> "Interaction":
+        """The whole H for one mass number, as plain terms without scaling or a fixed part."""
+        parts = [part.at_mass(mass) for part in self.fixed]
+        own = self._in_terms(self.values) * self.mass_factors(mass)
+        if self.proton_neutron or any(part.proton_neutron for part in parts):
+            return Interaction(self.space, self.elements(mass), proton_neutron=True)
+        return Interaction(self.space, sum((part.values for part in parts), own))
+
+    def mass_factors(self, mass: int) -> Floats:
+        """For each term: 1 for a single-particle energy, or else the mass scaling."""
+        energies = sum(map(len, self.space.by_kind[: 1 + self.proton_neutron]))
+        factors = np.ones(len(self.term_names))
+        factors[energies:] = (self.scaling.reference_mass / mass) ** self.scaling.power
+        return factors
+
+    def elements(self, mass: int) -> Floats:
+        """The whole H of a nucleus with this mass number in the proton-neutron form, in MeV."""
+        own = self._as_proton_neutron(self._in_terms(self.values) * self.mass_factors(mass))
+        return sum((part.elements(mass) for part in self.fixed), own)
+
+    def operators(self, mass: int) -> Floats:
+        """Each Oᵢ(A) in the proton-neutron form, shape (parameters, terms)."""
+        terms = self._in_terms(np.eye(len(self.values))) * self.mass_factors(mass)[:, None]
+        return self._as_proton_neutron(terms).T
+
+    def _in_terms(self, values: Floats) -> Floats:
+        return self.combinations.weights @ values if self.combinations else values
+
+    def _as_proton_neutron(self, terms: Floats) -> Floats:
+        return terms if self.proton_neutron else to_proton_neutron(self.space) @ terms

@@ -1,7 +1,7 @@
 """Nuclei, and the quantum numbers that name their states."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from bayes_sd.errors import InputError
@@ -9,7 +9,7 @@ from bayes_sd.errors import InputError
 _SYMBOLS = """
     n H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se
     Br Kr Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy
-    Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb
+    Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Po At Rn Fr Ra Ac Th Pa U
 """
 ELEMENTS = tuple(_SYMBOLS.split())
 _PROTONS = {symbol.lower(): protons for protons, symbol in enumerate(ELEMENTS) if protons}
@@ -18,6 +18,10 @@ _PROTONS = {symbol.lower(): protons for protons, symbol in enumerate(ELEMENTS) i
 def format_spin(doubled: int) -> str:
     """Write a doubled angular momentum as `2` or `5/2`."""
     return f"{doubled}/2" if doubled % 2 else str(doubled // 2)
+
+
+def format_parity(parity: int) -> str:
+    return "+" if parity > 0 else "-"
 
 
 @dataclass(frozen=True, order=True)
@@ -65,18 +69,24 @@ class Nucleus:
 @dataclass(frozen=True, order=True)
 class State:
     """The `rank`-th state, counted from 1, among those of a nucleus with this J, T and
-    parity, which is +1 or −1."""
+    parity, which is +1 or −1.
+
+    `two_t` is None where the interaction breaks isospin. The label of a `signed` state shows its
+    parity, as it must in a space that has both.
+    """
 
     nucleus: Nucleus
     two_j: int
-    two_t: int
+    two_t: int | None
     rank: int
     parity: int
+    signed: bool = field(default=False, compare=False)
 
     @property
     def host(self) -> Nucleus:
-        """The isobar with N − Z = 2T. It has this state, at the same energy, at its lowest T."""
-        return self.nucleus.isobar(self.two_t)
+        """The nucleus that it is solved in. With isospin, that is the isobar with N − Z = 2T, which
+        has this state, at the same energy, at its lowest T."""
+        return self.nucleus if self.two_t is None else self.nucleus.isobar(self.two_t)
 
     @property
     def hosted(self) -> "State":
@@ -85,7 +95,9 @@ class State:
 
     @property
     def label(self) -> str:
-        return f"{format_spin(self.two_j)}_{self.rank}(T={format_spin(self.two_t)})"
+        isospin = "" if self.two_t is None else f"(T={format_spin(self.two_t)})"
+        sign = format_parity(self.parity) * self.signed
+        return f"{format_spin(self.two_j)}{sign}_{self.rank}{isospin}"
 
     def __str__(self) -> str:
         return f"{self.nucleus} {self.label}"

@@ -18,7 +18,7 @@ from scipy.special import eval_genlaguerre, roots_genlaguerre
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
-from bayes_sd.shellmodel.space import Orbit, ValenceSpace
+from bayes_sd.shellmodel.space import Orbit, ValenceSpace, substates
 
 HBAR_SQUARED_OVER_MASS = 197.3269804**2 / 938.9187
 """MeV fm², with the mean nucleon mass."""
@@ -122,6 +122,18 @@ def spin_orbit(space: ValenceSpace) -> Floats:
     """⟨a‖l·s‖b⟩, in ħ², where l·s = [j(j + 1) − l(l + 1) − 3/4] / 2."""
     j, ell = np.array([(orbit.two_j / 2, orbit.ell) for orbit in space.orbits]).T
     return scalar(space, (j * (j + 1) - ell * (ell + 1) - 0.75) / 2)
+
+
+def between_substates(space: ValenceSpace, rank: int, reduced: Floats) -> Floats:
+    """⟨α|o_Kq|γ⟩ from ⟨a‖o_K‖c⟩, shape (2K + 1, substates, substates), with q rising."""
+    every = substates(space.orbits)
+    elements = np.zeros((2 * rank + 1, len(every), len(every)))
+    for (alpha, (a, two_ma)), (gamma, (c, two_mc)) in product(enumerate(every), repeat=2):
+        if abs(two_q := two_ma - two_mc) <= 2 * rank:
+            two_ja, two_jc = space.orbits[a].two_j, space.orbits[c].two_j
+            geometry = clebsch_gordan(two_jc, two_mc, 2 * rank, two_q, two_ja) / sqrt(two_ja + 1)
+            elements[rank + two_q // 2, alpha, gamma] = geometry * reduced[a, c]
+    return elements
 
 
 def _same_shell(a: Orbit, b: Orbit) -> bool:

@@ -33,12 +33,15 @@ class Transfer:
         start = initial.nucleus
         reached = Nucleus(start.protons + self.proton, start.neutrons + (not self.proton))
         rules = {
-            f"the {space.name} space has no such orbit": self.orbit in space.orbits,
+            f"the {space.name} space has no such orbit": self.orbit
+            in space.by_kind[not self.proton],
             f"it leads to {reached}": final.nucleus == reached,
             "it needs |J_i − J_f| ≤ j ≤ J_i + J_f": triangle(
                 initial.two_j, self.orbit.two_j, final.two_j
             ),
-            "it changes T by 1/2": abs(initial.two_t - final.two_t) == 1,
+            "it changes T by 1/2": initial.two_t is None
+            or abs(initial.two_t - (final.two_t or 0)) == 1,
+            "the parities do not match": initial.parity * self.orbit.parity == final.parity,
         }
         for reason, holds in rules.items():
             if not holds:

@@ -72,10 +72,12 @@ def _other_states(
     own, error = level.state, (miss.error**2 + _UNFITTED_ERROR**2) ** 0.5
     listed = {state.hosted for state in table.states}
     spectra: dict[State, float] = {}
-    for two_j in (j for j in allowed_spins(best.space, own.host) if abs(j - own.two_j) <= 4):
+    for two_j in (
+        j for j in allowed_spins(best.space, own.host, own.parity) if abs(j - own.two_j) <= 4
+    ):
         ranks = [s.rank for s in listed if (s.host, s.two_j) == (own.host, two_j)]
         count = max(ranks, default=0) + _FURTHER_STATES
-        spectra |= dict(lowest_levels(best, own.host, count, spins=[two_j]))
+        spectra |= dict(lowest_levels(best, own.host, count, spins=[two_j], parity=own.parity))
     if own.hosted not in spectra:
         return
     for state, energy in spectra.items():

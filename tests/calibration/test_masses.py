@@ -14,7 +14,8 @@ from bayes_sd.formats.built_in_tables import masses, sd_levels
 from bayes_sd.likelihood.levels import LevelTable, measured_ground_states
 from bayes_sd.quantities.coulomb import MIRROR_COEFFICIENTS, MIRROR_ERROR
 from bayes_sd.results.shipped import coulomb_errors, shift_trials
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD, P
 from bayes_sd.tasks import Runner

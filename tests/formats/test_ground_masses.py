@@ -10,7 +10,8 @@ from bayes_sd.formats.interactions import usdb
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.names import parse_observable
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.space import P
 
 pytestmark = pytest.mark.filterwarnings("error")

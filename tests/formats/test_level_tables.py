@@ -10,7 +10,8 @@ from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.likelihood.levels import Level
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.eigen.dense import dense_levels
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import P
 

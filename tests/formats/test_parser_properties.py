@@ -13,7 +13,8 @@ from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.spaces import read_space, write_sps
 from bayes_sd.formats.strength_tables import read_strengths
 from bayes_sd.likelihood.levels import Level, LevelTable
-from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling, parameter_names
+from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
+from bayes_sd.shellmodel.terms import parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
 

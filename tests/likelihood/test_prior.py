@@ -10,7 +10,8 @@ from bayes_sd.errors import InputError
 from bayes_sd.likelihood.prior import Prior
 from bayes_sd.numerics import differences
 from bayes_sd.shellmodel.eigen.dense import dense_levels
-from bayes_sd.shellmodel.interaction import Interaction, MassScaling, parameter_names
+from bayes_sd.shellmodel.interaction import Interaction, MassScaling
+from bayes_sd.shellmodel.terms import parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import P
 

@@ -17,7 +17,8 @@ from bayes_sd.observables import (
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
-from bayes_sd.shellmodel.interaction import Interaction, parameter_names
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
 from bayes_sd.shellmodel.onebody import oscillator_length
 from bayes_sd.shellmodel.space import PF, SD, P

@@ -16,7 +16,7 @@ from bayes_sd.laplace.scales import with_scales
 from bayes_sd.results.workers import open_runner
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
-from bayes_sd.shellmodel.interaction import two_body_terms
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 
 TOLERANCE = 2e-4

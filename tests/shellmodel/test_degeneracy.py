@@ -15,7 +15,8 @@ from bayes_sd.formats.interactions import usdb, write_interaction
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD
 from bayes_sd.shellmodel.transitions.targets import Targets

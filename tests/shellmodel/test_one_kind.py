@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bayes_sd.shellmodel.interaction import parameter_names
+from bayes_sd.shellmodel.terms import parameter_names
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.jscheme.multiplets import multiplets
 from bayes_sd.shellmodel.nucleus import Nucleus

@@ -12,12 +12,8 @@ from bayes_sd.shellmodel.eigen import davidson
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
-from bayes_sd.shellmodel.interaction import (
-    Interaction,
-    MassScaling,
-    isospin_squared,
-    parameter_names,
-)
+from bayes_sd.shellmodel.interaction import Interaction, MassScaling
+from bayes_sd.shellmodel.terms import isospin_squared, parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.product import mscheme
 from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace

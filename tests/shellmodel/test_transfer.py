@@ -10,7 +10,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.angular import triangle
 from bayes_sd.shellmodel.eigen.dense import dense_levels
-from bayes_sd.shellmodel.interaction import two_body_terms
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD, P
 from bayes_sd.shellmodel.transfer import Transfer

@@ -102,7 +102,7 @@ def test_tasks_run_together_only_if_they_fit(memory, together):
 @linux
 def test_ulimit_refuses_a_large_nucleus(tmp_path):
     from bayes_sd.formats.interactions import write_interaction
-    from bayes_sd.shellmodel.interaction import isospin_squared
+    from bayes_sd.shellmodel.terms import isospin_squared
 
     write_interaction(bayes_sd.Interaction(PF, isospin_squared(PF)), path := tmp_path / "pf.csv")
     line = 'ulimit -v 2097152; exec "$0" -Pm bayes_sd spectrum 49Cr --interaction "$1"'

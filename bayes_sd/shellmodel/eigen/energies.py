@@ -6,30 +6,47 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
+from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.counting import dimension, require_state
-from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
-from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, VECTOR_RESIDUAL, derivatives, solve
+from bayes_sd.shellmodel.eigen.solver import (
+    ENERGY_RESIDUAL,
+    VECTOR_RESIDUAL,
+    Block,
+    Wanted,
+    derivatives,
+    solve,
+)
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.tasks import Runner
 
-Counts = dict[int, int]
-"""How many states of each 2J."""
 _DRAWS_PER_TASK = 24
 
 
-def hosts(space: ValenceSpace, states: Iterable[State]) -> dict[Nucleus, Counts]:
+def solves_for(interaction: Interaction, states: Iterable[State]) -> list[Wanted]:
     """What must be solved to reach these states, with the largest nucleus first."""
-    needed: dict[Nucleus, Counts] = {}
+    needed: dict[tuple[Nucleus, int], dict[int, int]] = {}
     for state in states:
-        require_state(space, state)
-        counts = needed.setdefault(state.host, {})
+        if (state.two_t is not None) != interaction.conserves_isospin:
+            raise InputError(
+                f"{state} needs a T, as the interaction conserves isospin."
+                if state.two_t is None
+                else f"{state} can have no T, as the interaction breaks isospin."
+            )
+        require_state(interaction.space, state)
+        counts = needed.setdefault((state.host, state.parity), {})
         counts[state.two_j] = max(state.rank, counts.get(state.two_j, 0))
-    for host, counts in needed.items():
-        require_room(space, host, max(counts.values()))
-    order = sorted(needed, key=lambda host: (-dimension(space, host), host))
-    return {host: dict(sorted(needed[host].items())) for host in order}
+    solves = [Wanted(*key, dict(sorted(counts.items()))) for key, counts in sorted(needed.items())]
+    for wanted in solves:
+        wanted.require_room(interaction)
+    return sorted(solves, key=lambda wanted: -effort(interaction.space, wanted.host))
+
+
+def by_block(solves: Sequence[Wanted], records: Sequence[Record]) -> dict[Block, Floats]:
+    """From a record for each solve, which has an array for each 2J."""
+    pairs = zip(solves, records, strict=True)
+    return {block: record[str(block.two_j)] for wanted, record in pairs for block in wanted.blocks}
 
 
 def effort(space: ValenceSpace, host: Nucleus) -> int:
@@ -40,18 +57,17 @@ def effort(space: ValenceSpace, host: Nucleus) -> int:
 @dataclass(frozen=True, eq=False)
 class _Task:
     interaction: Interaction
-    host: Nucleus
-    counts: Counts
+    wanted: Wanted
     tolerance: float
     draws: Floats | None = None
 
     @property
     def cost(self) -> int:
-        return effort(self.interaction.space, self.host)
+        return effort(self.interaction.space, self.wanted.host)
 
     @property
     def memory(self) -> int:
-        return memory_needed(self.interaction.space, self.host, max(self.counts.values()))
+        return self.wanted.memory(self.interaction.space)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,20 +81,20 @@ class ExactEnergies:
 
     def energies(self, parameters: Floats) -> Floats:
         """Shape (draws, states), for parameters of shape (draws, parameters)."""
-        needed = hosts(self.interaction.space, self.states)
+        needed = solves_for(self.interaction, self.states)
         parts = [
             parameters[k : k + _DRAWS_PER_TASK] for k in range(0, len(parameters), _DRAWS_PER_TASK)
         ]
         tasks = [
-            _Task(self.interaction, host, counts, ENERGY_RESIDUAL, part)
-            for host, counts in needed.items()
+            _Task(self.interaction, wanted, ENERGY_RESIDUAL, part)
+            for wanted in needed
             for part in parts
         ]
-        records = iter(self.runner.remembered(_energies, tasks, self.label))
-        by_host = {host: [next(records) for _ in parts] for host in needed}
+        records = self.runner.remembered(_energies, tasks, self.label)
+        found = [by_block(needed, records[k :: len(parts)]) for k in range(len(parts))]
         return np.column_stack(
             [
-                np.concatenate([part[str(s.two_j)][:, s.rank - 1] for part in by_host[s.host]])
+                np.concatenate([own[Block.of(s)][:, s.rank - 1] for own in found])
                 for s in self.states
             ]
         )
@@ -88,12 +104,10 @@ class ExactEnergies:
     ) -> tuple[Floats, Floats]:
         """The energies, and their Jacobian of shape (states, parameters)."""
         interaction = self.interaction.with_values(parameters)
-        needed = hosts(interaction.space, self.states)
-        tasks = [_Task(interaction, host, counts, tolerance) for host, counts in needed.items()]
-        records = dict(
-            zip(needed, self.runner.remembered(_derivatives, tasks, self.label), strict=True)
-        )
-        rows = np.array([records[s.host][str(s.two_j)][s.rank - 1] for s in self.states])
+        needed = solves_for(interaction, self.states)
+        tasks = [_Task(interaction, wanted, tolerance) for wanted in needed]
+        found = by_block(needed, self.runner.remembered(_derivatives, tasks, self.label))
+        rows = np.array([found[Block.of(s)][s.rank - 1] for s in self.states])
         return rows[:, 0], rows[:, 1:]
 
     def outputs(self, parameters: Floats) -> Floats:
@@ -110,12 +124,16 @@ def _energies(task: _Task) -> Record:
     results, states = [], None
     for values in task.draws:
         interaction = task.interaction.with_values(values)
-        states = solve(interaction, task.host, task.counts, tolerance=task.tolerance, near=states)
+        states = solve(interaction, task.wanted, tolerance=task.tolerance, near=states)
+        states.require_physical()
         results.append(states.energies)
-    return {str(two_j): np.array([result[two_j] for result in results]) for two_j in task.counts}
+    return {
+        str(two_j): np.array([result[two_j] for result in results]) for two_j in task.wanted.counts
+    }
 
 
 def _derivatives(task: _Task) -> Record:
-    states = solve(task.interaction, task.host, task.counts, tolerance=task.tolerance)
+    states = solve(task.interaction, task.wanted, tolerance=task.tolerance)
+    states.require_physical()
     slopes = derivatives(task.interaction, states)
-    return {str(j): np.column_stack([states.energies[j], slopes[j]]) for j in task.counts}
+    return {str(j): np.column_stack([states.energies[j], slopes[j]]) for j in task.wanted.counts}

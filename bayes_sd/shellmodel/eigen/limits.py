@@ -1,53 +1,139 @@
 """Refusing, before anything is allocated, a solve that cannot fit."""
 
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from dataclasses import replace
+from itertools import count
 from math import comb
+
+import numpy as np
 
 from bayes_sd.errors import InputError
 from bayes_sd.machine import free_address_space, shared_memory_limit
-from bayes_sd.shellmodel.counting import dimension
+from bayes_sd.shellmodel.counting import determinants_by_m, dimension, parities
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.product.elements import single_particle_energies
+from bayes_sd.shellmodel.product.kernels import SLOT_BITS
+from bayes_sd.shellmodel.space import KINDS, Limit, ValenceSpace
 
 MAX_STATES = 500
 MAX_DIMENSION = 200_000_000
-"""Beyond this the kernels' 32-bit indices overflow."""
+MAX_SECTOR = 2 ** (32 - SLOT_BITS) - 1
+"""Beyond these, the kernels' 32-bit indices overflow."""
 ON_OTHER_MACHINES = ContextVar("on_other_machines", default=False)
 """Whether a cluster does the solving. Its workers then check their own memory."""
 
 
-def memory_needed(space: ValenceSpace, nucleus: Nucleus, states: int) -> int:
+def memory_needed(
+    space: ValenceSpace, nucleus: Nucleus, states: int, parity: int | None = None
+) -> int:
     """An estimate of the bytes that finding this many states takes."""
-    per_basis_state = 600 + 100 * min(states, 10) + 30 * states
-    determinants = [comb(space.size, n) for n in space.valence(nucleus)]
-    if 1 in determinants:  # With one kind of nucleon, only determinants near one M are tabulated.
-        determinants = [3 * dimension(space, nucleus)]
-    per_determinant = 50 * space.size**2
-    return dimension(space, nucleus) * per_basis_state + sum(determinants) * per_determinant
+    size, valence = dimension(space, nucleus, parity=parity), space.valence(nucleus)
+    needed = size * (330 + 35 * min(states, 10) + 25 * states)
+    for kind, (n, room) in enumerate(zip(valence, space.capacities, strict=True)):
+        total = sum(own.sum() for own in determinants_by_m(space, nucleus, kind).values())
+        jumps, pairs = n * (room - n + 1) * all(valence), comb(min(n, room - n), 2)
+        needed += int(min(total, size) * (700 + 8 * jumps + 12 * pairs))
+    return needed
 
 
 def require_room(
-    space: ValenceSpace, nucleus: Nucleus, states: int, further_bytes: int = 0
+    interaction: Interaction,
+    nucleus: Nucleus,
+    states: int,
+    parity: int | None = None,
+    further_bytes: int = 0,
 ) -> None:
     if states > MAX_STATES:
         raise InputError(
             f"{states:,} states of {nucleus} are asked for; the limit is {MAX_STATES}."
         )
-    size, needed = dimension(space, nucleus), memory_needed(space, nucleus, states) + further_bytes
-    about = f"{nucleus} has {size:,} M-scheme states in the {space.name} space and needs about "
-    about += f"{needed / 2**30:,.1f} GiB."
-    if size > MAX_DIMENSION:
-        raise InputError(
-            f"{about} The solver's limit is {MAX_DIMENSION:,} states. Choose a nucleus nearer a "
-            "closed shell."
-        )
     limits = {
         "This machine or job has": shared_memory_limit(),
         "`ulimit -v` leaves": free_address_space(),
     }
-    cause = min(limits, key=limits.__getitem__)
-    if needed > limits[cause] and not ON_OTHER_MACHINES.get():
-        raise InputError(
-            f"{about} {cause} {limits[cause] / 2**30:.1f} GiB. Allow more memory, ask for fewer "
-            "states, or choose a nucleus nearer a closed shell."
+    cause, space = min(limits, key=limits.__getitem__), interaction.space
+    room = np.inf if ON_OTHER_MACHINES.get() else limits[cause]
+    parities(space, nucleus)
+    size = dimension(space, nucleus, parity=parity)
+
+    def needed(own: ValenceSpace) -> float:
+        share = dimension(own, nucleus, parity=parity) / max(size, 1)
+        return memory_needed(own, nucleus, states, parity) + share * further_bytes
+
+    def fits(own: ValenceSpace) -> bool:
+        return needed(own) <= room and _has_short_indices(own, nucleus, parity)
+
+    if fits(space):
+        return
+    message = (
+        f"{nucleus} has {size:,} M-scheme states in the {space} and needs about "
+        f"{needed(space) / 2**30:,.1f} GiB. "
+    )
+    if _has_short_indices(space, nucleus, parity):
+        message += f"{cause} {room / 2**30:.1f} GiB. Allow more memory, ask for fewer states, or "
+    else:
+        message += (
+            f"The solver's limit is {MAX_DIMENSION:,} states, and {MAX_SECTOR:,} determinants of "
+            "one kind at one M beside the other kind. You could "
         )
+    sizes = {
+        own: dimension(own, nucleus, parity=parity) for own in _fitting(interaction, nucleus, fits)
+    }
+    best = max(sizes, key=sizes.__getitem__, default=space)
+    if not sizes.get(best):
+        raise InputError(f"{message}choose a nucleus nearer a closed shell.")
+    raise InputError(
+        f"{message}truncate the space: `{best.truncation}` leaves {sizes[best]:,} states, which "
+        "would fit."
+    )
+
+
+def _has_short_indices(space: ValenceSpace, nucleus: Nucleus, parity: int | None) -> bool:
+    sectors = (own for kind in KINDS for own in determinants_by_m(space, nucleus, kind).values())
+    has_jumps = all(space.valence(nucleus))
+    is_long = has_jumps and any(by_m.max() > MAX_SECTOR for by_m in sectors)
+    return dimension(space, nucleus, parity=parity) <= MAX_DIMENSION and not is_long
+
+
+def _fitting(
+    interaction: Interaction, nucleus: Nucleus, fits: Callable[[ValenceSpace], bool]
+) -> Iterator[ValenceSpace]:
+    """Truncations that fit, of the first kind that has any with states in it."""
+    for truncated in _ways_to_truncate(interaction, nucleus):
+        found = []
+        for most in count():
+            if most > sum(interaction.space.valence(nucleus)) or not fits(own := truncated(most)):
+                break
+            found += [own] * bool(dimension(own, nucleus))
+        if found:
+            yield from found
+            return
+
+
+def _ways_to_truncate(
+    interaction: Interaction, nucleus: Nucleus
+) -> Iterator[Callable[[int], ValenceSpace]]:
+    """By oscillator quanta; by the nucleons above the last orbit of the lowest filling; and by those
+    above ever lower orbits."""
+    space, elements = interaction.space, interaction.elements(nucleus.mass)
+    if space.spans_major_shells:
+        yield lambda most: replace(space, truncation=space.truncation._replace(hw=most))
+    for depth in range(len(space.orbits)):
+        upper = []
+        for kind, orbits in enumerate(space.by_kind):
+            order = np.argsort(single_particle_energies(space, kind, elements))
+            filled = np.cumsum([orbits[k].two_j + 1 for k in order])
+            last = max(np.searchsorted(filled, space.valence(nucleus)[kind]) - depth, 0)
+            upper.append([str(orbits[k]) for k in order[last + 1 :]])
+        names = upper[0]
+        if upper[0] != upper[1]:
+            names = [f"{'pn'[kind]}:{name}" for kind in KINDS for name in upper[kind]]
+        own = [str(limit) for limit in space.truncation.limits]
+        if names:
+            yield (
+                lambda most, names=names, own=own: space.truncated(  # type: ignore[misc]
+                    [*own, str(Limit(tuple(names), most))], *space.truncation[1:]
+                )
+            )

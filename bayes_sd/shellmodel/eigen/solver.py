@@ -1,13 +1,15 @@
-"""The lowest states of given J at a nucleus's lowest isospin, and their derivatives."""
+"""The lowest states of a nucleus with given J and parity, and their derivatives."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.errors import ConvergenceError
+from bayes_sd.errors import ConvergenceError, InputError
+from bayes_sd.shellmodel.centre_of_mass import MAX_CONTAMINATION, centre_of_mass
 from bayes_sd.shellmodel.eigen.davidson import (
     BUFFER_STATES,
     Goals,
@@ -15,55 +17,108 @@ from bayes_sd.shellmodel.eigen.davidson import (
     begin_searches,
     converge,
 )
-from bayes_sd.shellmodel.eigen.limits import require_room
-from bayes_sd.shellmodel.interaction import Interaction, isospin_squared
+from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis, Vectors
-from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity, format_spin
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import isospin_squared, to_proton_neutron
 
 ENERGY_RESIDUAL = 1e-2
 """In MeV. An energy's error is second order in the residual: this gives about 2e-5 MeV."""
 VECTOR_RESIDUAL = 1e-3
-"""For derivatives and transitions, whose error is first order."""
+"""For derivatives and transitions, whose error is first order. So is that of a Lawson term."""
+
+
+class Block(NamedTuple):
+    """The states that one Hamiltonian matrix holds. With isospin, the host's lowest T alone."""
+
+    host: Nucleus
+    parity: int
+    two_j: int
+
+    @classmethod
+    def of(cls, state: State) -> "Block":
+        return cls(state.host, state.parity, state.two_j)
+
+    def __str__(self) -> str:
+        return f"{self.host} {format_spin(self.two_j)}{format_parity(self.parity)}"
+
+
+class Wanted(NamedTuple):
+    """What one solve finds: the lowest counts[2J] states of each J, which must exist."""
+
+    host: Nucleus
+    parity: int
+    counts: Mapping[int, int]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block(self.host, self.parity, two_j) for two_j in self.counts]
+
+    def memory(self, space: ValenceSpace) -> int:
+        return memory_needed(space, self.host, max(self.counts.values()), self.parity)
+
+    def require_room(self, interaction: Interaction, further_bytes: int = 0) -> None:
+        require_room(interaction, self.host, max(self.counts.values()), self.parity, further_bytes)
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenstates:
-    """For each 2J, ascending energies in MeV and their vectors, all with T = |N − Z|/2.
+    """For each 2J, energies in MeV, their vectors, and their `contamination` ⟨N_cm⟩.
 
-    They are the lowest eigenstates of H + penalty × (T² − T(T + 1)), which lifts every higher
-    isospin out of the way and leaves these states as they are. `with_buffer` adds the roughly
-    converged states above them, to start a solve nearby.
+    They are the lowest eigenstates of the `penalised` H, in its order. `with_buffer` adds the
+    roughly converged states above them, to start a solve nearby.
     """
 
     basis: CoupledBasis
     energies: dict[int, Floats]
     vectors: dict[int, Floats]
+    contamination: dict[int, Floats]
     with_buffer: dict[int, Floats]
     penalty: float
 
+    def require_physical(self) -> None:
+        for two_j, own in self.contamination.items():
+            for rank in np.flatnonzero(own > MAX_CONTAMINATION)[:1]:
+                block = Block(self.basis.nucleus, self.basis.mscheme.parity, two_j)
+                raise InputError(
+                    f"State {rank + 1} of {block} has {own[rank]:.2f} quanta of centre-of-mass "
+                    f"motion in the {self.basis.space}, so it is spurious. Ask for a lower state, "
+                    "or truncate by --hw alone."
+                )
+
 
 def penalised(interaction: Interaction, nucleus: Nucleus, penalty: float) -> tuple[Floats, float]:
-    """The coefficients of H + penalty × T², and the penalty's value at the lowest T."""
-    coefficients = interaction.coefficients(nucleus.mass)
+    """The coefficients of H + the Lawson term + penalty × T², and the last at the lowest T.
+
+    The penalty lifts every higher isospin out of the way and leaves the lowest as it is.
+    """
+    space, coefficients = interaction.space, interaction.elements(nucleus.mass)
+    if space.lawson:
+        coefficients = coefficients + space.lawson * centre_of_mass(space.truncated())
+    if penalty:
+        coefficients = coefficients + penalty * (to_proton_neutron(space) @ isospin_squared(space))
     t = nucleus.lowest_two_t / 2
-    return coefficients + penalty * isospin_squared(interaction.space), penalty * t * (t + 1)
+    return coefficients, penalty * t * (t + 1)
 
 
 def solve(
     interaction: Interaction,
-    nucleus: Nucleus,
-    counts: Mapping[int, int],
+    wanted: Wanted,
     *,
     tolerance: float = VECTOR_RESIDUAL,
     near: Eigenstates | None = None,
 ) -> Eigenstates:
-    """Find counts[2J] states of each J, which must exist. `near` gives start vectors."""
+    """With isospin, the states have T = |N − Z|/2. `near` gives start vectors."""
+    (nucleus, parity, counts), space = wanted, interaction.space
     if near is None:
-        require_room(interaction.space, nucleus, max(counts.values()))
-        basis = CoupledBasis(interaction.space, nucleus, counts)
+        wanted.require_room(interaction)
+        basis = CoupledBasis(space, nucleus, parity, counts)
         # Odd-odd N = Z nuclei alone have their next isospin at the ground state.
         odd_odd = nucleus.lowest_two_t == 0 and nucleus.protons % 2
-        penalty = (6.0 if odd_odd else 4.0) / (nucleus.lowest_two_t + 2)
+        has_isospins = interaction.conserves_isospin and not basis.mscheme.is_of_one_kind
+        penalty = has_isospins * (6.0 if odd_odd else 4.0) / (nucleus.lowest_two_t + 2)
     else:
         basis, penalty = near.basis, near.penalty
     for _ in range(8):
@@ -72,18 +127,37 @@ def solve(
         widths = {two_j: count + BUFFER_STATES for two_j, count in counts.items()}
         searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, start)
         multiply = partial(basis.apply, basis.operator(coefficients, shift))
-        converge(searches, multiply, partial(_goals, searches, counts), tolerance)
-        pairs = {two_j: searches[two_j].eigenpairs(width) for two_j, width in widths.items()}
-        energies = {j: pairs[j][0][:count] + shift - offset for j, count in counts.items()}
+        converge(
+            searches, multiply, partial(_goals, searches, counts), residual_for(space, tolerance)
+        )
+        pairs = {two_j: searches.pop(two_j).eigenpairs(width) for two_j, width in widths.items()}
         vectors = {j: pairs[j][1][:, :count] for j, count in counts.items()}
-        if basis.mscheme.is_of_one_kind or _has_lowest_isospin(basis, vectors):
-            return Eigenstates(basis, energies, vectors, {j: pairs[j][1] for j in counts}, penalty)
+        if not penalty or _has_lowest_isospin(basis, vectors):
+            break
         penalty *= 2.5
-    raise ConvergenceError(f"The states of {nucleus} could not be separated by isospin.")
+    else:
+        raise ConvergenceError(f"The states of {nucleus} could not be separated by isospin.")
+    quanta = {j: own.diagonal() for j, own in centre_of_mass_quanta(basis, vectors).items()}
+    lawson = space.lawson * nucleus.mass
+    energies = {j: pairs[j][0][:n] + shift - offset - lawson * quanta[j] for j, n in counts.items()}
+    return Eigenstates(basis, energies, vectors, quanta, {j: pairs[j][1] for j in counts}, penalty)
+
+
+def residual_for(space: ValenceSpace, tolerance: float) -> float:
+    return min(tolerance, VECTOR_RESIDUAL) if space.lawson else tolerance
+
+
+def centre_of_mass_quanta(basis: CoupledBasis, vectors: Vectors) -> dict[int, Floats]:
+    """⟨a|N_cm|b⟩ for each 2J. Without a Lawson term it is not looked at, and given as 0."""
+    if not basis.space.lawson or not vectors:
+        return {two_j: np.zeros((own.shape[1],) * 2) for two_j, own in vectors.items()}
+    operator = basis.operator(centre_of_mass(basis.space.truncated()) / basis.nucleus.mass)
+    products = basis.apply(operator, vectors)
+    return {two_j: (own.T @ products[two_j]).astype(float) for two_j, own in vectors.items()}
 
 
 def derivatives(interaction: Interaction, states: Eigenstates) -> dict[int, Floats]:
-    """Feynman-Hellmann: ∂E/∂λᵢ = sᵢ(A) ⟨ψ|Oᵢ|ψ⟩. For each 2J, shape (states, parameters)."""
+    """Feynman-Hellmann: ∂E/∂λᵢ = ⟨ψ|Oᵢ(A)|ψ⟩. For each 2J, shape (states, parameters)."""
     projected = project_operators(interaction, states.basis, states.vectors)
     return {two_j: np.einsum("iaa->ai", matrices) for two_j, matrices in projected.items()}
 
@@ -91,12 +165,12 @@ def derivatives(interaction: Interaction, states: Eigenstates) -> dict[int, Floa
 def project_operators(
     interaction: Interaction, basis: CoupledBasis, vectors: Vectors
 ) -> dict[int, Floats]:
-    """sᵢ(A) ⟨a|Oᵢ|b⟩ between the vectors of each 2J, shape (parameters, vectors, vectors)."""
-    factors = interaction.mass_factors(basis.nucleus.mass)
+    """⟨a|Oᵢ(A)|b⟩ between the vectors of each 2J, shape (parameters, vectors, vectors)."""
+    operators = interaction.operators(basis.nucleus.mass)
     matrices: dict[int, Floats] = {
-        j: np.zeros((len(factors), *(v.shape[1],) * 2)) for j, v in vectors.items()
+        j: np.zeros((len(operators), *(v.shape[1],) * 2)) for j, v in vectors.items()
     }
-    for i, products in basis.apply_terms(vectors, factors):
+    for i, products in basis.apply_each(vectors, operators):
         for two_j, columns in vectors.items():
             matrix = columns.T @ products[two_j]
             matrices[two_j][i] = (matrix + matrix.T) / 2

@@ -1,9 +1,11 @@
-"""Clebsch-Gordan coupling of proton and neutron multiplets, as sparse matrices.
+"""Clebsch-Gordan coupling of the row species' multiplets α to the column species' multiplets β.
 
-The amplitudes of |(α J_p)(β J_n); J⟩ follow from those of |α M_p⟩|β M_n⟩ by a sum over M_p. If a
-vector is known to hold only every other J, half of the M_p are enough to recover them. So when
+The amplitudes of |(α J_α)(β J_β); J⟩ follow from those of |α M_α⟩|β M_β⟩ by a sum over M_α. If a
+vector is known to hold only every other J, half of the M_α are enough to recover them. So when
 half of the lanes are spare, neighbouring J take different lanes, and a product is computed only
-for M_p ≤ M: it is *halved*.
+for M_α ≤ M: it is *halved*.
+
+A *cell* is one α with all the β of one grade and one J_β, which are spectators to the sum.
 """
 
 from functools import cached_property
@@ -12,106 +14,107 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayes_sd.arrays import Floats, Integers
+from bayes_sd.arrays import Booleans, Floats, Integers, ranges, starts_of
 from bayes_sd.shellmodel.angular import coupling_table
 from bayes_sd.shellmodel.jscheme.multiplets import multiplets
-from bayes_sd.shellmodel.product.mscheme import MSchemeBasis, SparseRows
-from bayes_sd.shellmodel.simd import kernel
+from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.kernels import Slabs, SparseRows
 
 _MAX_AMPLIFICATION = 4.0
 """Halving is used only if it magnifies rounding errors by less than this."""
 
 
 class Projection(NamedTuple):
-    """From the first `blocks` blocks of products of multiplets, to states of good J."""
+    """From products of multiplets in these `blocks`, to states of good J."""
 
+    slabs: Slabs
     matrix: SparseRows
-    blocks: int
+    blocks: Booleans
 
 
 class Coupling:
-    """The coupled states of each J in `spins`, one J after another.
+    """The coupled states of each J in `spins`, one J after another. `rows` says where each 2J's are.
 
-    Attributes:
-        rows: where each 2J's states are.
-        alpha, beta: the proton and the neutron multiplet of each state.
+    Within a J, their order does not depend on M or on the other J.
     """
 
     def __init__(self, basis: MSchemeBasis, spins: tuple[int, ...]) -> None:
         self._basis, self._spins = basis, np.array(spins)
-        self._proton_m = basis.protons.two_m[0] + 2 * basis.blocks.proton_sector
-        spins_p, kind_p = np.unique(multiplets(basis.protons).two_j, return_inverse=True)
-        spins_n, kind_n = np.unique(multiplets(basis.neutrons).two_j, return_inverse=True)
-        self._table = coupling_table(spins_p, spins_n, self._spins, self._proton_m, basis.two_m)
-        allowed = np.count_nonzero(self._table, axis=3).transpose(2, 0, 1) > 0
-        spin, self.alpha, self.beta = np.nonzero(allowed[:, kind_p][:, :, kind_n])
-        self._kinds = np.ravel_multi_index(
-            (kind_p[self.alpha], kind_n[self.beta], spin), self._table.shape[:3]
-        )
-        ends = np.searchsorted(spin, np.arange(len(spins) + 1))
+        rows, columns = multiplets(basis.rows), multiplets(basis.columns)
+        row_sector, column_sector, offset, stride = basis.blocks
+        block_m = basis.rows.sector_m[row_sector]
+        self._row_m, self._block_m = np.unique(block_m, return_inverse=True)
+
+        # The runs of β with one grade and one J, and the pairs of grades that have any block.
+        run_starts = np.union1d(np.flatnonzero(np.diff(columns.two_j)) + 1, columns.grade_starts)
+        runs_of = np.searchsorted(run_starts, columns.grade_starts)
+        grades = (basis.rows.sector_grade[row_sector], basis.columns.sector_grade[column_sector])
+        (row_grade, column_grade), pair = np.unique(grades, axis=1, return_inverse=True)
+        block_at = np.full((len(row_grade), len(self._row_m)), -1)
+        block_at[pair.ravel(), self._block_m] = np.arange(len(offset))
+
+        pair, alpha = ranges(rows.grade_starts[row_grade], np.diff(rows.grade_starts)[row_grade])
+        owner, run = ranges(runs_of[column_grade[pair]], np.diff(runs_of)[column_grade[pair]])
+        pair, self._alpha, self._beta = pair[owner], alpha[owner], run_starts[run]
+        self._lengths = np.diff(run_starts)[run]
+        row_j, column_j = rows.two_j[self._alpha, None], columns.two_j[self._beta, None]
+
+        # Each cell's address at each J, and then at each M_α.
+        self._couples = (abs(row_j - column_j) <= self._spins) & (self._spins <= row_j + column_j)
+        starts = starts_of((self._couples * self._lengths[:, None]).T.ravel())
+        ends = starts[:: len(pair)].tolist()
         self.rows = {two_j: slice(ends[k], ends[k + 1]) for k, two_j in enumerate(spins)}
+        coupled = np.where(self._couples, starts[:-1].reshape(len(spins), -1).T, -1)
+        block = block_at[pair]
+        place = (
+            offset[block]
+            + (self._alpha - rows.grade_starts[row_grade[pair]])[:, None] * stride[block]
+        )
+        place += (self._beta - columns.grade_starts[column_grade[pair]])[:, None]
+        exists = (abs(self._row_m) <= row_j) & (abs(basis.two_m - self._row_m) <= column_j)
+        self._addresses = np.hstack([coupled, np.where(exists, place, -1)]).astype(np.int32)
+
+        (spins_a, kind_a), (spins_b, kind_b) = (
+            np.unique(own.ravel(), return_inverse=True) for own in (row_j, column_j)
+        )
+        self._kinds = kind_a * len(spins_b) + kind_b
+        table = coupling_table(spins_a, spins_b, self._spins, self._row_m, basis.two_m)
+        self._table = table.reshape(-1, *table.shape[2:])
+
+    def states(self, two_j: int) -> tuple[Integers, Integers]:
+        """α and β of each state with this J."""
+        cells = self._couples[:, self._spins.tolist().index(two_j)]
+        owner, beta = ranges(self._beta[cells], self._lengths[cells])
+        return self._alpha[cells][owner], beta
 
     @cached_property
     def whole(self) -> Projection:
-        return self._projection(self._table)
+        return Projection(*self._summing(self._table, 0, len(self._spins)), self._block_m >= 0)
 
     @cached_property
-    def expansion(self) -> SparseRows:
+    def expansion(self) -> tuple[Slabs, SparseRows]:
         """From states of good J to products of multiplets: the transpose of `whole`."""
-        starts, columns, values = self.whole.matrix
-        shape = (len(self.alpha), self._basis.dimension)
-        return SparseRows.from_matrix(sparse.csr_array((values, columns, starts), shape).T.tocsr())
+        return self._summing(self._table.swapaxes(1, 2), len(self._spins), 0)
 
     @cached_property
     def halved(self) -> Projection | None:
-        """For vectors that hold every other J, or None if half of the M_p do not determine them."""
-        half = self._table[..., self._proton_m <= self._basis.two_m]
+        """For vectors that hold every other J, or None if half of the M_α do not determine them."""
+        is_kept = self._row_m <= self._basis.two_m
+        half = self._table[..., is_kept]
         inverse = np.zeros_like(half)
         for parity in (0, 1):
             spins = self._spins // 2 % 2 == parity
-            own = half[:, :, spins]
-            inverse[:, :, spins] = np.linalg.pinv(own, 1e-8).swapaxes(2, 3)
-        recovered = np.isclose(np.sum(inverse * half, axis=3), np.sum(self._table**2, axis=3)).all()
-        if not recovered or np.linalg.norm(inverse, axis=3).max() > _MAX_AMPLIFICATION:
+            inverse[:, spins] = np.linalg.pinv(half[:, spins], 1e-8).swapaxes(1, 2)
+        recovered = np.isclose(np.sum(inverse * half, axis=2), np.sum(self._table**2, axis=2)).all()
+        if not recovered or np.linalg.norm(inverse, axis=2).max() > _MAX_AMPLIFICATION:
             return None
-        return self._projection(
-            np.where((np.abs(inverse) > 1e-12) & half.any(axis=2, keepdims=True), inverse, 0)
-        )
+        inverse = np.where((np.abs(inverse) > 1e-12) & half.any(axis=1, keepdims=True), inverse, 0)
+        return Projection(*self._summing(inverse, 0, len(self._spins)), is_kept[self._block_m])
 
-    def _projection(self, table: Floats) -> Projection:
-        blocks, count = self._basis.blocks, table.shape[3]
-        flat = np.ascontiguousarray(table.reshape(-1, count), np.float32)
-        starts = np.r_[0, np.cumsum(np.count_nonzero(flat, axis=1)[self._kinds])].astype(np.uint32)
-        matrix = SparseRows(
-            starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
-        )
-        _fill(
-            flat,
-            self._kinds,
-            self.alpha.copy(),
-            self.beta.copy(),
-            blocks.offset,
-            blocks.columns,
-            *matrix[1:],
-        )
-        return Projection(matrix, count)
-
-
-@kernel
-def _fill(
-    table: Floats,
-    kinds: Integers,
-    alpha: Integers,
-    beta: Integers,
-    offset: Integers,
-    width: Integers,
-    columns: Integers,
-    values: Floats,
-) -> None:
-    entry = 0
-    for row in range(len(kinds)):
-        for block in range(table.shape[1]):
-            if table[kinds[row], block] != 0:
-                columns[entry] = offset[block] + alpha[row] * width[block] + beta[row]
-                values[entry] = table[kinds[row], block]
-                entry += 1
+    def _summing(self, table: Floats, targets: int, sources: int) -> tuple[Slabs, SparseRows]:
+        """Each cell applies table[its kind], between these columns of its addresses."""
+        cells, count = self._addresses.shape[1] * np.arange(len(self._kinds)), table.shape[1]
+        first, ones = self._kinds * count, np.ones_like(cells)
+        slabs = (first, count * ones, cells + targets - first, cells + sources, self._lengths, ones)
+        matrix = SparseRows.from_matrix(sparse.csr_array(table.reshape(-1, table.shape[2])))
+        return Slabs(np.column_stack(slabs), self._addresses.ravel()), matrix

@@ -1,139 +1,165 @@
-"""States of good J for one kind of nucleon, as combinations of its determinants."""
+"""States of good J for one kind of nucleon, as combinations of its determinants.
+
+The orbits are coupled one after another: |((J₁ J₂) J₁₂ J₃) J₁₂₃ …⟩. Each step is an orthogonal
+matrix with few elements in a row, where their product would be dense within a partition. A step
+renumbers nothing: the k-th multiplet of the orbits so far takes, at each M, the place of their k-th
+determinant. Multiplets are sorted by falling J, so those that reach an M are the first few.
+"""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayes_sd.arrays import Booleans, Floats, Integers
-from bayes_sd.shellmodel.angular import raising_factor
-from bayes_sd.shellmodel.product.determinants import Species
-from bayes_sd.shellmodel.product.elements import Elements, orbit_means
-from bayes_sd.shellmodel.product.kernels import Side
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.arrays import Floats, Integers, ranges, starts_of
+from bayes_sd.shellmodel.angular import clebsch_gordan
+from bayes_sd.shellmodel.jscheme.one_orbit import orbit_multiplets
+from bayes_sd.shellmodel.product.determinants import Species, kept_for_species, patterns
+from bayes_sd.shellmodel.product.kernels import SparseRows
+from bayes_sd.shellmodel.simd import kernel
 
-
-class Partition(NamedTuple):
-    """The determinants of one M and one set of orbit occupations, which J² does not leave.
-
-    `states` holds the multiplets numbered `members` at that M, shape (determinants, members).
-    """
-
-    determinants: slice
-    members: Integers
-    states: Floats
+_COST_OF_A_STEP = 16
+"""A further pass over a wave function takes as long as so many more elements in each row."""
 
 
 @dataclass(frozen=True, eq=False)
 class Multiplets:
-    """The multiplets of a species, by falling J, so that a sector holds the first few of them.
+    """By grade and then by falling J, so that a sector holds the first few of its grade.
 
-    Each has definite orbit `occupations` and Condon-Shortley phases. `groups` are listed by sector.
+    Attributes:
+        members: which of `orbit_multiplets` each orbit is in, shape (multiplets, orbits).
+        to_determinants, from_determinants: the matrices to apply in turn, within each sector.
     """
 
-    species: Species
     two_j: Integers
-    occupations: Integers
-    groups: list[list[Partition]]
-
-    def to_determinants(self, sectors: Integers, used: Booleans) -> sparse.csr_array:
-        """Column sector_starts[sector] + k is multiplet k at that M, if it is `used` and the sector
-        is one of these."""
-        counts, columns, values = np.zeros(len(self.species) + 1, int), [], []
-        for sector in np.sort(sectors):
-            for rows, members, states in self.groups[sector]:
-                kept = members[used[members]]
-                counts[1:][rows] = len(kept)
-                columns.append(np.tile(self.species.sector_starts[sector] + kept, len(states)))
-                values.append(states[:, used[members]].ravel())
-        data = (np.concatenate(values), np.concatenate(columns), np.cumsum(counts))
-        return sparse.csr_array(data, (len(self.species),) * 2)
-
-    def dense_blocks(self, sector: int, listed: Integers) -> tuple[Side, Side, Floats]:
-        """The same in one sector, for `add_dense_blocks`: from the `listed` multiplets (the second
-        side) to the sector's determinants (the first)."""
-        place = np.full(len(self.two_j), -1)
-        place[listed] = np.arange(len(listed))
-        row_offsets, places, tables, filled = [], [], [], 0
-        for _, members, states in self.groups[sector]:
-            is_listed = place[members] >= 0
-            places.append(place[members[is_listed]])
-            tables.append(states[:, is_listed].ravel())
-            row_offsets.append(filled + len(places[-1]) * np.arange(len(states)))
-            filled += len(tables[-1])
-        row_starts, starts = (np.cumsum([0, *map(len, each)]) for each in (row_offsets, places))
-        offsets = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
-        return (
-            Side.of(row_starts, np.arange(row_starts[-1]), np.concatenate(row_offsets)),
-            Side.of(starts, np.concatenate(places), offsets),
-            np.concatenate(tables),
-        )
-
-    def monopole_energies(self, elements: Elements) -> Floats:
-        """The mean of `like_particle_energies` over all states of each multiplet's occupations."""
-        space, n, two_body = self.species.space, self.occupations, elements.two_body
-        sizes = np.array([orbit.two_j + 1 for orbit in space.orbits])
-        pairs = orbit_means(
-            space, np.einsum("abab->ab", two_body) - np.einsum("baab->ab", two_body)
-        )
-        pairs[np.diag_indices_from(pairs)] *= sizes / (sizes - 1)
-        single = elements.one_body[np.cumsum(sizes) - 1] - pairs.diagonal() / 2
-        return np.einsum("ka,ka->k", n @ pairs / 2 + single, n)
-
-    def like_particle_energies(self, elements: Elements, used: Booleans) -> Floats:
-        """⟨k|H|k⟩ of each `used` multiplet, for the H of `Species.hamiltonian`; 0 for others."""
-        middle = len(self.groups) // 2  # The sector of lowest |M| holds every multiplet.
-        # Elements that change the occupations have no share in it.
-        orbit = np.array(self.species.space.substates)[:, 0]
-        pair = 2 ** orbit[:, None] + 2**orbit
-        kept = elements._replace(two_body=elements.two_body * np.equal.outer(pair, pair))
-        hamiltonian = self.species.hamiltonian(kept, np.array([middle]))
-        energies = np.zeros(len(self.two_j))
-        for rows, members, states in self.groups[middle]:
-            own = states[:, used[members]]
-            energies[members[used[members]]] = np.sum(own * (hamiltonian[rows, rows] @ own), axis=0)
-        return energies
+    partition: Integers
+    members: Integers
+    grade_starts: Integers
+    to_determinants: list[SparseRows]
+    from_determinants: list[SparseRows]
 
 
-def raising_operator(space: ValenceSpace) -> Floats:
-    """j₊ between single-particle states."""
-    factors = [raising_factor(space.orbits[orbit].two_j, m) for orbit, m in space.substates]
-    return np.diag(factors[:-1], -1)
+class _Coupled(NamedTuple):
+    """The multiplets of the orbits so far, by partition and then by falling J."""
+
+    partition: Integers
+    two_j: Integers
+    members: Integers
 
 
-@cache
-def multiplets(species: Species) -> Multiplets:
-    lowering = species.one_body(raising_operator(species.space).T).tocoo()
-    partition = np.unique(species.occupations, axis=0, return_inverse=True)[1].ravel()
-    edges = np.flatnonzero(
-        np.diff(species.sector * len(species) + partition, prepend=-1, append=-1)
+def _multiplets(kind: Species) -> Multiplets:
+    every, rows = np.arange(len(kind.partitions)), np.arange(len(kind))
+    coupled = _Coupled(every, 0 * every, np.zeros((len(every), len(kind.orbits)), np.int16))
+    group = kind.sector * len(every) + kind.partition
+    place, two_m, done = 0 * rows, 0 * rows, 0
+    steps = [sparse.eye_array(len(kind), dtype=np.float32, format="csr")]
+    for orbit in kind.coupling_order:
+        # A run of determinants differs only in the orbits so far.
+        done |= (2 << kind.orbits[orbit].two_j) - 1 << int(kind.first_bits[orbit])
+        starts = np.flatnonzero(np.diff(group, prepend=-1) | np.diff(kind.bits & ~done, prepend=0))
+        sizes = np.diff(starts, append=len(kind))
+        first = np.repeat(starts, sizes)
+        coupled, two_m, step = _couple(kind, orbit, coupled, place, two_m, first)
+        place = rows - first
+        if np.sum(sizes**2) < steps[-1].nnz + step.nnz + _COST_OF_A_STEP * len(kind):
+            step = steps.pop() @ step
+        steps.append(step)
+
+    grade = kind.partition_grade[coupled.partition]
+    order = np.lexsort((-coupled.two_j, grade))
+    grade_starts = np.searchsorted(grade, np.arange(len(kind.grades) + 1))
+    rank = np.argsort(order) - grade_starts[grade]
+    own = np.searchsorted(coupled.partition, every)[kind.partition] + place
+    steps[-1].indices[:] = (kind.sector_starts[kind.sector] + rank[own])[steps[-1].indices]
+    return Multiplets(
+        coupled.two_j[order],
+        coupled.partition[order],
+        coupled.members[order],
+        grade_starts,
+        [SparseRows.from_matrix(step) for step in reversed(steps)] if kind.particles else [],
+        [SparseRows.from_matrix(step.T.tocsr()) for step in steps] if kind.particles else [],
     )
-    entries = np.searchsorted(lowering.row, edges)
-    two_j: list[int] = []
-    occupations = []
-    groups: list[list[Partition]] = [[] for _ in species.sector_starts[1:]]
-    # J₋ keeps the occupations, so each group is lowered from the one above it.
-    above: dict[int, tuple[int, Floats, list[int]]] = {}
-    for group in reversed(range(len(edges) - 1)):
-        first, size = edges[group], edges[group + 1] - edges[group]
-        two_m, own = int(species.two_m[first]), slice(*entries[group : group + 2])
-        start, states, members = above.get(partition[first], (0, np.zeros((0, 0)), []))
-        members = [k for k in members if two_j[k] >= -two_m]
-        step = np.zeros((size, len(states)))
-        step[lowering.row[own] - first, lowering.col[own] - start] = lowering.data[own]
-        norms = np.array([raising_factor(two_j[k], two_m) for k in members])
-        states = step @ states[:, : len(members)] / norms
-        if new := size - len(members):
-            # What lowering does not reach has J = M.
-            states = np.hstack([states, np.linalg.qr(states, "complete")[0][:, -new:]])
-            members += range(len(two_j), len(two_j) + new)
-            two_j += [two_m] * new
-            occupations += [species.occupations[first]] * new
-        above[partition[first]] = (first, states, members)
-        lowered = Partition(
-            slice(first, first + size), np.array(members), states.astype(np.float32)
-        )
-        groups[species.sector[first]].insert(0, lowered)
-    return Multiplets(species, np.array(two_j), np.array(occupations), groups)
+
+
+multiplets = kept_for_species(_multiplets, 2)
+
+
+def _couple(
+    kind: Species, orbit: int, before: _Coupled, place: Integers, two_m: Integers, first: Integers
+) -> tuple[_Coupled, Integers, sparse.csr_array]:
+    """With one more orbit: the multiplets, each determinant's M so far, and the step's matrix.
+
+    A determinant had this `place` in its old run, and its new run begins at `first`.
+    """
+    two_j = kind.orbits[orbit].two_j
+    counts, which = np.unique(kind.partitions[:, orbit], return_inverse=True)
+    tables = [orbit_multiplets(two_j, int(count)) for count in counts]
+    widths = np.array([len(table.two_j) for table in tables])
+
+    # Each old multiplet meets each of the orbit's, and such a pair gives one multiplet for each J.
+    kinds = which[before.partition]
+    parent, member = ranges(0 * kinds, widths[kinds])
+    added = np.concatenate([t.two_j for t in tables])[starts_of(widths)[kinds[parent]] + member]
+    children = np.minimum(before.two_j[parent], added) + 1
+    pair, k = ranges(0 * parent, children)
+    spins, partition = (before.two_j[parent] + added)[pair] - 2 * k, before.partition[parent[pair]]
+    order = np.lexsort((-spins, partition))
+    rank = np.argsort(order) - np.searchsorted(partition, partition)
+    members = before.members[parent[pair[order]]]
+    members[:, orbit] = member[pair[order]]
+
+    own, kinds = patterns(two_j), which[kind.partition]
+    bits = kind.bits >> kind.first_bits[orbit] & (2 << two_j) - 1
+    rows = own.place[bits] - np.array([table.first for table in tables])[kinds]
+    offsets = starts_of(np.array([table.amplitudes.size for table in tables]))
+    parents = np.searchsorted(before.partition, kind.partition) + place
+    pair_starts = np.searchsorted(parent, np.arange(len(before.two_j) + 1))
+    child_starts = starts_of(children)
+    data = _step(
+        np.column_stack(
+            [parents, two_m, own.two_m[bits], offsets[kinds] + rows * widths[kinds], first]
+        ),
+        np.concatenate([table.amplitudes.ravel() for table in tables]),
+        before.two_j,
+        pair_starts,
+        added,
+        child_starts,
+        rank,
+        int(np.diff(child_starts[pair_starts])[parents].sum()),
+    )
+    step = sparse.csr_array(data, shape=(len(kind),) * 2)
+    return _Coupled(partition[order], spins[order], members), two_m + own.two_m[bits], step
+
+
+@kernel
+def _step(
+    rows: Integers,
+    amplitudes: Floats,
+    parent_j: Integers,
+    pair_starts: Integers,
+    added_j: Integers,
+    child_starts: Integers,
+    rank: Integers,
+    room: int,
+) -> tuple[Floats, Integers, Integers]:
+    """CSR arrays of ⟨determinant|α m⟩ ⟨J M, J_α m|J′⟩, for the old multiplet J and the orbit's α.
+
+    A row is: its old multiplet, 2M, 2m, where its amplitudes begin, and where its new run begins.
+    """
+    values, columns = np.empty(room, np.float32), np.empty(room, np.int32)
+    starts, size = np.zeros(len(rows) + 1, np.int32), 0
+    for row in range(len(rows)):
+        parent, two_m, added_m, offset, first = rows[row]
+        for pair in range(pair_starts[parent], pair_starts[parent + 1]):
+            amplitude = amplitudes[offset + pair - pair_starts[parent]]
+            two_j = parent_j[parent] + added_j[pair]
+            for child in range(child_starts[pair], child_starts[pair + 1]):
+                if amplitude == 0 or two_j < abs(two_m + added_m):
+                    break
+                geometry = clebsch_gordan(parent_j[parent], two_m, added_j[pair], added_m, two_j)
+                values[size], columns[size] = amplitude * geometry, first + rank[child]
+                size += geometry != 0
+                two_j -= 2
+        starts[row + 1] = size
+    return values[:size].copy(), columns[:size].copy(), starts

@@ -1,62 +1,166 @@
-"""The Slater determinants of one kind of nucleon, and operators that act among them.
+"""The Slater determinants of one kind of nucleon.
 
 A determinant is an integer whose bit k says that substate k is filled. It stands for
 a†_k1 a†_k2 … |core⟩ with k1 < k2 < …, so a†_k and a_k carry (−1)^(filled bits below k).
+
+A *partition* is a set of orbit occupations. The determinants of one M and one `Grade` are a
+*sector*: a space's rules keep or drop it as a whole.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import combinations
-from math import comb
-from typing import NamedTuple
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
-from scipy import sparse
 
-from bayes_sd.arrays import Booleans, Floats, Integers
-from bayes_sd.shellmodel.product.elements import Elements
+from bayes_sd.arrays import Integers, ranges
+from bayes_sd.shellmodel.counting import Grade, Weights
 from bayes_sd.shellmodel.simd import inlined, kernel
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import Orbits, substates
 
-_BINOMIAL = np.array([[comb(k, n) for n in range(64)] for k in range(63)])
+FEW_DETERMINANTS = 5000
+"""Up to here a species holds every M, so that all bases share it, and its tables are all kept."""
+Result = TypeVar("Result")
 
 
-class Jumps(NamedTuple):
-    """a†_α a_γ |source⟩ = sign |target⟩, where α is `created` and γ `removed`."""
+class Patterns(NamedTuple):
+    """The determinants of a single orbit, by their number of nucleons and then by M.
 
-    source: Integers
-    target: Integers
-    created: Integers
-    removed: Integers
-    sign: Integers
+    `key` sorts them so. `place` and `two_m` are looked up by a determinant's bits.
+    """
+
+    bits: Integers
+    key: Integers
+    place: Integers
+    two_m: Integers
+
+    @staticmethod
+    def key_of(particles: Any, two_m: Any) -> Any:
+        return 4096 * particles + two_m
+
+
+@cache
+def patterns(two_j: int) -> Patterns:
+    every = np.arange(2 << two_j)
+    two_m = (every[:, None] >> np.arange(two_j + 1) & 1) @ np.arange(-two_j, two_j + 1, 2)
+    key = Patterns.key_of(np.bitwise_count(every).astype(int), two_m)
+    bits = np.argsort(key, kind="stable")
+    return Patterns(bits, key[bits], np.argsort(bits), two_m)
 
 
 @dataclass(frozen=True, eq=False)
 class Species:
-    """All determinants of `particles` like nucleons, sorted by M and then by orbit occupations.
+    """The determinants of `particles` like nucleons in these `sectors`, each a 2M and a grade.
 
-    Those of one M are a *sector*. `filled` has shape (determinants, size).
+    They are sorted by sector, then by partition, and then by the orbits' own determinants, of which
+    the first in `coupling_order` changes fastest.
     """
 
-    space: ValenceSpace
+    orbits: Orbits
     particles: int
-    bits: Integers
-    filled: Integers
-    two_m: Integers
-    occupations: Integers
+    weights: Weights
+    sectors: tuple[tuple[int, Grade], ...]
 
     def __len__(self) -> int:
         return len(self.bits)
 
     @cached_property
+    def first_bits(self) -> Integers:
+        """Where each orbit's substates begin, and then the number of substates."""
+        return np.cumsum([0] + [orbit.two_j + 1 for orbit in self.orbits])
+
+    @property
+    def size(self) -> int:
+        return int(self.first_bits[-1])
+
+    @property
+    def coupling_order(self) -> list[int]:
+        return sorted(range(len(self.orbits)), key=lambda orbit: -self.orbits[orbit].two_j)
+
+    @cached_property
+    def grades(self) -> list[Grade]:
+        return sorted({grade for _, grade in self.sectors})
+
+    @cached_property
+    def sector_m(self) -> Integers:
+        return np.array([two_m for two_m, _ in self.sectors])
+
+    @cached_property
+    def sector_grade(self) -> Integers:
+        """As an index into `grades`."""
+        return np.array([self.grades.index(grade) for _, grade in self.sectors])
+
+    @cached_property
+    def family(self) -> Integers:
+        """For each sector, which run of one M and one parity it is in. H_pp keeps to a family."""
+        parity = np.array([grade.parity for _, grade in self.sectors])
+        return np.unique(4 * self.sector_m + parity, return_inverse=True)[1]
+
+    @cached_property
+    def family_starts(self) -> Integers:
+        """The first determinant of each."""
+        return self.sector_starts[np.searchsorted(self.family, np.arange(self.family[-1] + 2))]
+
+    @cached_property
+    def _graded_partitions(self) -> tuple[Integers, Integers]:
+        found = np.zeros((1, 0), int)
+        for index, orbit in enumerate(self.orbits):
+            left = self.particles - found.sum(axis=1)
+            least = np.maximum(left - (self.size - self.first_bits[index + 1]), 0)
+            owner, count = ranges(least, np.minimum(left, orbit.two_j + 1) - least + 1)
+            found = np.column_stack([found[owner], count])
+        odd = found @ np.array([orbit.ell for orbit in self.orbits], int) % 2
+        counts = found @ np.array(self.weights, int).reshape(len(self.weights), found.shape[1]).T
+        number = {(parity, *own): k for k, (parity, own) in enumerate(self.grades)}
+        keys = np.column_stack([1 - 2 * odd, counts]).tolist()
+        grade = np.array([number.get(tuple(key), -1) for key in keys])
+        order = np.argsort(grade, kind="stable")[np.count_nonzero(grade < 0) :]
+        return found[order], grade[order]
+
+    @property
+    def partitions(self) -> Integers:
+        """Shape (partitions, orbits), sorted by grade."""
+        return self._graded_partitions[0]
+
+    @property
+    def partition_grade(self) -> Integers:
+        return self._graded_partitions[1]
+
+    @cached_property
+    def _determinants(self) -> tuple[Integers, Integers, Integers]:
+        by_grade = np.searchsorted(self.partition_grade, np.arange(len(self.grades) + 1))
+        sector, partition = ranges(
+            by_grade[self.sector_grade], np.diff(by_grade)[self.sector_grade]
+        )
+        highest = self.partitions * (np.diff(self.first_bits) - self.partitions)
+        reach, left, bits = highest.sum(axis=1), self.sector_m[sector], np.zeros_like(sector)
+        for orbit in reversed(self.coupling_order):
+            # Only those that leave an M which the other orbits can still reach.
+            own, reach = patterns(self.orbits[orbit].two_j), reach - highest[:, orbit]
+            aim = own.key_of(self.partitions[partition, orbit], left)
+            first = np.searchsorted(own.key, aim - reach[partition])
+            owner, k = ranges(first, np.searchsorted(own.key, aim + reach[partition] + 1) - first)
+            sector, partition = sector[owner], partition[owner]
+            left = left[owner] - own.two_m[own.bits[k]]
+            bits = bits[owner] | own.bits[k] << self.first_bits[orbit]
+        return bits[left == 0], sector[left == 0], partition[left == 0]
+
+    @property
+    def bits(self) -> Integers:
+        return self._determinants[0]
+
+    @property
     def sector(self) -> Integers:
-        """Each determinant's sector, counted from the lowest M."""
-        return (self.two_m - self.two_m[0]) // 2
+        return self._determinants[1]
+
+    @property
+    def partition(self) -> Integers:
+        return self._determinants[2]
 
     @cached_property
     def sector_starts(self) -> Integers:
-        return np.searchsorted(self.sector, np.arange(self.sector[-1] + 2))
+        return np.searchsorted(self.sector, np.arange(len(self.sectors) + 1))
 
     @cached_property
     def position(self) -> Integers:
@@ -64,61 +168,41 @@ class Species:
         return np.arange(len(self)) - self.sector_starts[self.sector]
 
     @cached_property
-    def _by_bits(self) -> Integers:
-        return np.argsort(self.bits)
+    def hash_table(self) -> Integers:
+        """For `find`."""
+        return _hash_table(self.bits, np.full(4 << len(self).bit_length(), -1, np.int32))
 
     def index(self, bits: Integers) -> Integers:
-        return self._by_bits[np.searchsorted(self.bits[self._by_bits], bits)]
+        """Of these determinants, with −1 for one that is not here."""
+        return _find_all(self.hash_table, self.bits, bits)
 
-    def jumps(self, used: Booleans) -> Jumps:
-        """Those of the operators with used[α, γ], in the order of their sources."""
-        created, removed = np.nonzero(used)
-        filled = self.filled.astype(bool)
-        source, which = np.nonzero(
-            filled[:, removed] & (~filled[:, created] | (created == removed))
-        )
-        created, removed = created[which], removed[which]
-        hole = self.bits[source] ^ (1 << removed)
-        sign = fermion_sign(hole, removed) * fermion_sign(hole, created)
-        return Jumps(source, self.index(hole | (1 << created)), created, removed, sign)
-
-    def one_body(self, matrix: Floats) -> sparse.csr_array:
-        """Σ matrix[α, γ] a†_α a_γ."""
-        source, target, created, removed, sign = self.jumps(matrix != 0)
-        values = sign * matrix[created, removed]
-        return sparse.csr_array((values, (target, source)), (len(self),) * 2)
-
-    def hamiltonian(self, elements: Elements, sectors: Integers) -> sparse.csr_array:
-        """The single-particle energies plus H_pp, which is also H_nn, in these sectors alone."""
-        first, second = np.triu_indices(self.space.size, 1)
-        pairs = (elements.two_body[first, second] - elements.two_body[second, first])[
-            :, first, second
-        ]
-        rows, columns = np.nonzero(np.abs(pairs) > 1e-12)
-        data = _like_particle_rows(
-            self.bits,
-            self._by_bits,
-            np.isin(self.sector, sectors),
-            self.filled @ elements.one_body,
-            (1 << first) | (1 << second),
-            (1 << second) - (2 << first),
-            np.searchsorted(rows, np.arange(len(first) + 1)),
-            np.ascontiguousarray(columns),
-            pairs[rows, columns],
-        )
-        return sparse.csr_array(data, shape=(len(self),) * 2)
+    @cached_property
+    def sector_after(self) -> Integers:
+        """The sector that a†_α a_γ leads to, or −1 if it is not here, with axes (sector, α, γ)."""
+        orbit, two_m = np.array(substates(self.orbits), int).reshape(-1, 2).T
+        number = {grade: k for k, grade in enumerate(self.grades)}
+        grade_after = np.full((len(self.grades), *(len(self.orbits),) * 2), -1)
+        for g, a, c in np.ndindex(grade_after.shape):
+            parity, counts = self.grades[g]
+            parity *= self.orbits[a].parity * self.orbits[c].parity
+            counts = tuple(n + w[a] - w[c] for n, w in zip(counts, self.weights, strict=True))
+            grade_after[g, a, c] = number.get(Grade(parity, counts), -1)
+        # The last row and column stand for all that is not here.
+        step = (self.sector_m - self.sector_m[0]) // 2
+        lookup = np.full((step[-1] + 2, len(self.grades) + 1), -1, np.int32)
+        lookup[step, self.sector_grade] = np.arange(len(step))
+        moved = np.clip(step[:, None, None] + (two_m[:, None] - two_m) // 2, -1, step[-1] + 1)
+        return lookup[moved, grade_after[self.sector_grade][:, orbit][:, :, orbit]]
 
 
-@cache
-def species(space: ValenceSpace, particles: int) -> Species:
-    masks = [1 << k for k in range(space.size)]
-    bits = np.array([sum(chosen) for chosen in combinations(masks, particles)], dtype=np.int64)
-    filled = (bits[:, None] >> np.arange(space.size)) & 1
-    orbit, two_m = np.array(space.substates).T
-    occupations = filled @ (orbit[:, None] == np.arange(len(space.orbits))).astype(int)
-    total = filled @ two_m
-    order = np.lexsort((bits, *occupations.T, total))
-    return Species(space, particles, bits[order], filled[order], total[order], occupations[order])
+def kept_for_species(function: Callable[..., Result], large: int) -> Callable[..., Result]:
+    """Cache a function whose first argument is a species: for many small ones, and `large` others."""
+    many, few = lru_cache(2048)(function), lru_cache(large)(function)
+    return lambda kind, *rest: (many if len(kind) <= FEW_DETERMINANTS else few)(kind, *rest)
+
+
+small_species, large_species = lru_cache(512)(Species), lru_cache(4)(Species)
+"""Bases share a species, and so its tables."""
 
 
 def fermion_sign(bits: Integers, substate: Integers | int) -> Integers:
@@ -127,60 +211,30 @@ def fermion_sign(bits: Integers, substate: Integers | int) -> Integers:
 
 
 @inlined
-def _rank(bits: int) -> int:
-    """How many determinants of as many particles are smaller integers: Σₙ C(kₙ, n)."""
-    rank = particles = 0
-    while bits:
-        particles += 1
-        rank += _BINOMIAL[trailing_zeros(bits), particles]  # type: ignore[call-arg, index]
-        bits &= bits - 1
-    return rank
+def _slot(table: Integers, every: Integers, bits: int) -> int:
+    """Open addressing, in a table whose length is a power of 2."""
+    slot = (bits * 0x1E3779B97F4A7C15 >> 33) & (len(table) - 1)
+    while table[slot] >= 0 and every[table[slot]] != bits:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
 
 
 @inlined
-def _parity(bits: int) -> int:
-    for shift in (32, 16, 8, 4, 2, 1):
-        bits ^= bits >> shift
-    return bits & 1
+def find(table: Integers, every: Integers, bits: int) -> int:
+    """The index of a determinant in `every`, or −1."""
+    return int(table[_slot(table, every, bits)])
 
 
 @kernel
-def _like_particle_rows(
-    bits: Integers,
-    by_bits: Integers,
-    wanted: Booleans,
-    diagonal: Floats,
-    pair_bits: Integers,
-    between_bits: Integers,
-    starts: Integers,
-    partners: Integers,
-    values: Floats,
-) -> tuple[Floats, Integers, Integers]:
-    """CSR arrays of a pair-to-pair operator. A pair's sign counts the bits between its two."""
-    columns, data = [0] * 0, [0.0] * 0
-    row_starts = np.zeros(len(bits) + 1, np.int64)
-    slot = np.full(len(bits), -1)
-    for row in range(len(bits)):
-        if not wanted[row]:
-            row_starts[row + 1] = len(data)
-            continue
-        if diagonal[row] != 0:
-            slot[row] = len(data)
-            columns.append(row)
-            data.append(diagonal[row])
-        for pair in range(len(pair_bits)):
-            if bits[row] & pair_bits[pair] != pair_bits[pair]:
-                continue
-            rest = bits[row] ^ pair_bits[pair]
-            for k in range(starts[pair], starts[pair + 1]):
-                if rest & pair_bits[partners[k]]:
-                    continue
-                column = by_bits[_rank(rest | pair_bits[partners[k]])]
-                if slot[column] < row_starts[row]:
-                    slot[column] = len(data)
-                    columns.append(column)
-                    data.append(0.0)
-                flips = _parity(rest & (between_bits[pair] ^ between_bits[partners[k]]))
-                data[slot[column]] += (1 - 2 * flips) * values[k]
-        row_starts[row + 1] = len(data)
-    return np.array(data), np.array(columns), row_starts
+def _hash_table(every: Integers, table: Integers) -> Integers:
+    for index in range(len(every)):
+        table[_slot(table, every, every[index])] = index
+    return table
+
+
+@kernel
+def _find_all(table: Integers, every: Integers, bits: Integers) -> Integers:
+    found = np.empty(len(bits), np.int64)
+    for k in range(len(bits)):
+        found[k] = find(table, every, bits[k])
+    return found

@@ -1,83 +1,201 @@
-"""Uncoupling: from the coefficients of the Oᵢ to matrix elements between single-particle states."""
+"""Uncoupling: from the proton-neutron form of `terms` to elements between single-particle states,
 
+    H = Σ ε_α a†_α a_α + Σ_{α<β, γ<δ} W_αβγδ a†_α a†_β a_δ a_γ + Σ V_αβγδ p†_α n†_β n_δ p_γ,
+
+where the first two sums are over each kind of nucleon. An element vanishes unless it keeps M and
+parity, so a table lists in each row only the columns that do, by their *slots*.
+"""
+
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayes_sd.arrays import Floats
+from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.angular import clebsch_gordan
-from bayes_sd.shellmodel.interaction import two_body_terms
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import PROTON, Orbits, ValenceSpace, substates
+from bayes_sd.shellmodel.terms import PN, Pair, proton_neutron_names, proton_neutron_terms
+
+Force = Callable[[Integers, Integers, Integers, Integers], Floats]
 
 
-class Elements(NamedTuple):
-    """H = Σ ε_α (p†_α p_α + n†_α n_α) + Σ V_αβγδ p†_α n†_β n_δ p_γ + H_pp + H_nn.
+class Entries(NamedTuple):
+    """⟨αβ|term|γδ⟩, where `term` counts all coefficients of the proton-neutron form."""
 
-    By isospin symmetry H_pp = Σ_{α<β, γ<δ} (V_αβγδ − V_βαγδ) p†_α p†_β p_δ p_γ, and H_nn alike.
-    Indices run over `ValenceSpace.substates`.
+    alpha: Integers
+    beta: Integers
+    gamma: Integers
+    delta: Integers
+    term: Integers
+    value: Floats
+
+
+def single_particle_energies(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
+    """ε of each of this kind's orbits."""
+    first = kind * len(space.proton_orbits)
+    return coefficients[first : first + len(space.by_kind[kind])]
+
+
+def like_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
+    """W[pair αβ, slot of the pair γδ], with pairs in the order of `np.triu_indices`."""
+    table = _like_tables(space.truncated(), kind) @ coefficients
+    return np.reshape(table, (len(pair_slots(space.by_kind[kind])), -1))
+
+
+def proton_neutron_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
+    """V[α, γ, slot of the other kind's jump], for a†_α a_γ of this kind."""
+    table = _proton_neutron_tables(space.truncated(), kind) @ coefficients
+    return np.reshape(table, (space.capacities[kind], space.capacities[kind], -1))
+
+
+def monopoles(space: ValenceSpace, kinds: Pair, coefficients: Floats) -> Floats:
+    """The mean energy of a pair of nucleons in each two orbits, of these kinds."""
+    means = _monopole_weights(space.truncated(), kinds) @ coefficients
+    return np.reshape(means, [len(space.by_kind[kind]) for kind in kinds])
+
+
+def couple(space: ValenceSpace, kinds: Pair, force: Force) -> Floats:
+    """The reverse of uncoupling: the coefficients that a force has between these kinds.
+
+    force(α, β, γ, δ) gives ⟨αβ|v|γδ⟩, not antisymmetrised, for substates of `space.orbits`.
     """
-
-    one_body: Floats
-    two_body: Floats
-
-
-def uncouple(space: ValenceSpace, coefficients: Floats) -> Elements:
-    """The elements of Σᵢ coefficients[i] Oᵢ."""
-    one_body = coefficients[[orbit for orbit, _ in space.substates]]
-    two_body = _two_body_operators(space) @ coefficients[len(space.orbits) :]
-    return Elements(one_body, two_body.reshape((space.size,) * 4))
-
-
-def orbit_means(space: ValenceSpace, matrix: Floats) -> Floats:
-    """The mean of matrix[α, β] over the substates of each two orbits."""
-    orbit = np.array(space.substates)[:, 0]
-    average = (orbit[:, None] == np.arange(orbit[-1] + 1)) / np.bincount(orbit)
-    return average.T @ matrix @ average
-
-
-@cache
-def pair_operators(space: ValenceSpace) -> sparse.csc_array:
-    """Each Oᵢ between the pairs α < β of two like nucleons, shape (pairs², parameters)."""
-    first, second = np.triu_indices(space.size, 1)
-    direct, exchange = first * space.size + second, second * space.size + first
-    two_body = _two_body_operators(space).tocsr()
-    left, right = (
-        two_body[(p[:, None] * space.size**2 + direct).ravel()] for p in (direct, exchange)
+    own, every = entries(space.truncated(), kinds), substates(space.orbits)
+    first, second = (
+        np.array(
+            [every.index((space.orbits.index(orbits[k]), m)) for k, m in substates(orbits)], int
+        )
+        for orbits in (space.by_kind[kind] for kind in kinds)
     )
-    orbits = np.array(space.substates)[[first, second], 0].ravel()
-    diagonal = np.tile(np.arange(len(first)) * (len(first) + 1), 2)
-    shape = (len(first) ** 2, len(space.orbits))
-    one_body = sparse.csr_array((np.ones(len(orbits)), (diagonal, orbits)), shape)
-    operators = sparse.hstack([one_body, left - right], "csc")
-    return operators * (abs(operators) > 1e-12)
+    alpha, beta, gamma, delta = (
+        first[own.alpha],
+        second[own.beta],
+        first[own.gamma],
+        second[own.delta],
+    )
+    elements = force(alpha, beta, gamma, delta)
+    if kinds != PN:
+        elements = elements - force(alpha, beta, delta, gamma)
+    # The terms are orthogonal as matrices.
+    overlaps, norms = (
+        np.bincount(own.term, own.value * each, _term_count(space))
+        for each in (elements, own.value)
+    )
+    return overlaps / np.maximum(norms, 1)
 
 
 @cache
-def _two_body_operators(space: ValenceSpace) -> sparse.csc_array:
-    """V_αβγδ of each two-body Oᵢ = Σ_M |ab; JM T⟩⟨cd; JM T| + h.c., shape (size⁴, terms)."""
-    positions, values = [], []
-    for a, b, c, d, j, t in two_body_terms(space):
-        operator = _pair_states(space, a, b, j, t).T @ _pair_states(space, c, d, j, t)
-        if (a, b) != (c, d):
-            operator = operator + operator.T
-        positions.append(np.flatnonzero(np.abs(operator) > 1e-12))
-        values.append(operator.ravel()[positions[-1]])
-    starts = np.cumsum([0, *map(len, values)])
-    data = (np.concatenate(values), np.concatenate(positions), starts)
-    return sparse.csc_array(data, shape=(space.size**4, len(values)))
+def pair_slots(orbits: Orbits) -> Integers:
+    """Each pair's place among those of its M and parity."""
+    two_m, odd = _quantum_numbers(orbits)
+    first, second = np.triu_indices(len(two_m), 1)
+    return _places(2 * (two_m[first] + two_m[second]) + (odd[first] ^ odd[second]))
 
 
 @cache
-def _pair_states(space: ValenceSpace, a: int, b: int, j: int, t: int) -> Floats:
-    """The amplitude of p†_α n†_β in the normalised |ab; JM, T Tz=0⟩, shape (2J + 1, size²)."""
-    two_ja, two_jb = space.orbits[a].two_j, space.orbits[b].two_j
-    coupled = np.zeros((2 * j + 1, space.size, space.size))
-    for alpha, (orbit_a, two_ma) in enumerate(space.substates):
-        for beta, (orbit_b, two_mb) in enumerate(space.substates):
-            if (orbit_a, orbit_b) == (a, b) and abs(two_ma + two_mb) <= 2 * j:
-                amplitude = clebsch_gordan(two_ja, two_ma, two_jb, two_mb, 2 * j)
-                coupled[j + (two_ma + two_mb) // 2, alpha, beta] = amplitude
-    pairs = (coupled + (-1) ** t * coupled.transpose(0, 2, 1)) / np.sqrt(2 * (1 + (a == b)))
-    return pairs.reshape(2 * j + 1, -1)
+def jump_groups(orbits: Orbits) -> Integers:
+    """For a†_α a_γ, with the axes (α, γ): a number for its change of M and of parity."""
+    two_m, odd = _quantum_numbers(orbits)
+    return 2 * (two_m[:, None] - two_m) + (odd[:, None] ^ odd)
+
+
+@cache
+def jump_slots(orbits: Orbits) -> Integers:
+    """Each jump's place in its group."""
+    return _places(jump_groups(orbits).ravel()).reshape(jump_groups(orbits).shape)
+
+
+@cache
+def entries(space: ValenceSpace, kinds: Pair) -> Entries:
+    """Of each two-body term of these kinds. For like nucleons, α < β and γ < δ."""
+    orbits = tuple(space.by_kind[kind] for kind in kinds)
+    found = [(np.zeros(0, int),) * 5 + (np.zeros(0),)]
+    for term, own in enumerate(proton_neutron_terms(space), sum(map(len, space.by_kind))):
+        if own.kinds != kinds:
+            continue
+        for pairs in {(own[1:3], own[3:5]), (own[3:5], own[1:3])}:
+            bra, ket = (_pair_state(*orbits, *pair, own.j, kinds != PN) for pair in pairs)
+            left, right = np.nonzero(bra[0][:, None] == ket[0])
+            ends = (bra[1][left], bra[2][left], ket[1][right], ket[2][right])
+            found.append((*ends, np.full(len(left), term), bra[3][left] * ket[3][right]))
+    return Entries(*map(np.concatenate, zip(*found, strict=True)))
+
+
+@cache
+def _pair_state(
+    first: Orbits, second: Orbits, a: int, b: int, j: int, are_alike: bool
+) -> tuple[Integers, Integers, Integers, Floats]:
+    """2M, α, β and the amplitude of a†_α a†_β in the normalised |ab; JM⟩."""
+    rows = []
+    for alpha, two_ma in _substates_of(first, a):
+        for beta, two_mb in _substates_of(second, b):
+            amplitude = clebsch_gordan(first[a].two_j, two_ma, second[b].two_j, two_mb, 2 * j)
+            if not amplitude:
+                continue
+            if not are_alike or alpha < beta:
+                same = are_alike and a == b
+                rows.append((two_ma + two_mb, alpha, beta, amplitude * 2 ** (same / 2)))
+            elif a != b:
+                rows.append((two_ma + two_mb, beta, alpha, -amplitude))
+    two_m, alphas, betas, amplitudes = map(np.array, zip(*rows, strict=True))
+    return two_m, alphas, betas, amplitudes
+
+
+@cache
+def _like_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
+    size, slots = space.capacities[kind], pair_slots(space.by_kind[kind])
+    pair = np.zeros((size, size), int)
+    pair[np.triu_indices(size, 1)] = np.arange(len(slots))
+    own, width = entries(space, (kind, kind)), slots.max() + 1
+    places = pair[own.alpha, own.beta] * width + slots[pair[own.gamma, own.delta]]
+    return _by_term(space, own, places, len(slots) * width)
+
+
+@cache
+def _proton_neutron_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
+    own, size = entries(space, PN), space.capacities[kind]
+    jumps = [(own.alpha, own.gamma), (own.beta, own.delta)][:: 1 if kind == PROTON else -1]
+    slots = jump_slots(space.by_kind[1 - kind])
+    width = slots.max() + 1
+    places = (jumps[0][0] * size + jumps[0][1]) * width + slots[jumps[1]]
+    return _by_term(space, own, places, size**2 * width)
+
+
+@cache
+def _monopole_weights(space: ValenceSpace, kinds: Pair) -> Floats:
+    """Σ_J (2J + 1) V(ab, ab; J) / Σ_J (2J + 1), with the axes (ab, term)."""
+    terms, energies = proton_neutron_terms(space), sum(map(len, space.by_kind))
+    weights = np.zeros((*(len(space.by_kind[kind]) for kind in kinds), energies + len(terms)))
+    for k, (own, a, b, c, d, j) in enumerate(terms, energies):
+        if own == kinds and (a, b) == (c, d):
+            weights[a, b, k] = 2 * j + 1
+            if kinds != PN:
+                weights[b, a, k] = 2 * j + 1
+    weights = weights.reshape(-1, weights.shape[2])
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _by_term(space: ValenceSpace, own: Entries, places: Integers, size: int) -> sparse.csc_array:
+    return sparse.csc_array((own.value, (places, own.term)), (size, _term_count(space)))
+
+
+def _term_count(space: ValenceSpace) -> int:
+    return len(proton_neutron_names(space))
+
+
+def _substates_of(orbits: Orbits, orbit: int) -> list[tuple[int, int]]:
+    return [(k, two_m) for k, (own, two_m) in enumerate(substates(orbits)) if own == orbit]
+
+
+def _quantum_numbers(orbits: Orbits) -> Integers:
+    """2m of each substate, and whether its parity is odd."""
+    return np.array([(two_m, orbits[k].ell % 2) for k, two_m in substates(orbits)]).T
+
+
+def _places(groups: Integers) -> Integers:
+    """How many earlier elements are of the same group."""
+    order = np.argsort(groups, kind="stable")
+    return (np.arange(len(order)) - np.searchsorted(groups[order], groups[order]))[
+        np.argsort(order)
+    ]

@@ -1,97 +1,177 @@
-"""One-body jumps, laid out for the proton-neutron kernel.
+"""H_pn, from the one-body jumps a†_α a_γ of the row species and of the column species.
 
-The kernel's table holds V for each proton operator (rows) and neutron operator (columns). Both
-list a†_α a_γ and then −a†_α a_γ, so a jump needs no sign. Further rows hold Σ_α n_α V_αβαδ for
-each proton determinant: all its jumps onto itself, merged.
+The kernel's table holds V for each row operator and column slot. Both list a†_α a_γ and then
+−a†_α a_γ, so a jump needs no sign. Further rows hold Σ_α n_α V_αβαδ for each row determinant: all
+its jumps onto itself, merged.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from bayes_sd.arrays import Booleans, Floats, Integers
-from bayes_sd.shellmodel.product.determinants import Species
-from bayes_sd.shellmodel.product.kernels import TILE
+from bayes_sd.arrays import Booleans, Floats, Integers, starts_of
+from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.determinants import Species, find, kept_for_species
+from bayes_sd.shellmodel.product.elements import jump_groups, jump_slots, proton_neutron_table
+from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_neutron
+from bayes_sd.shellmodel.simd import kernel
+
+_OPERATOR_BITS = 13
+"""Enough for the signed a†_α a_γ of 62 substates."""
 
 
-class ProtonTiles(NamedTuple):
-    """A row of `tiles` is: source, width, TILE targets, and where their TILE table rows start.
+class Listed(NamedTuple):
+    """Those between the sectors s and t are `rows` from starts[s × sectors + t]."""
 
-    Those from sector s to sector t begin at starts[t × sectors + s].
-    """
-
-    tiles: Integers
+    rows: Integers
     starts: Integers
 
 
-class NeutronJumps(NamedTuple):
-    """A row of `jumps` is: target, source, table column, and whether it is the target's last.
+class ProtonNeutronOperator:
+    """The H_pn of these coefficients."""
 
-    Those into sector t that raise M by ΔM begin at starts[(reach + ΔM) × sectors + t].
-    """
+    def __init__(self, basis: MSchemeBasis, coefficients: Floats) -> None:
+        rows, columns = basis.rows, basis.columns
+        elements = proton_neutron_table(basis.space, basis.row_kind, coefficients)
+        signed = np.concatenate([elements, -elements], 2, dtype=np.float32)
+        filled = (rows.bits[:, None] >> np.arange(rows.size) & 1).astype(np.float32)
+        flat = signed.reshape(rows.size**2, -1)
+        self._table = np.vstack([flat, -flat, filled @ flat[:: rows.size + 1]])
 
-    jumps: Integers
-    starts: Integers
-    reach: int
+        # Only jumps that have an element are listed, which makes a single term cheap.
+        by_row = elements.any(axis=2)
+        by_column = _used_columns(basis, elements != 0)
+        self._tiles, tile_starts = row_tiles(rows, by_row.tobytes(), flat.shape[1])
+        self._jumps, jump_starts = column_jumps(columns, by_column.tobytes())
+
+        row, column, offset, stride = basis.blocks
+        target, source = basis.neighbours
+        tiles = row[source] * len(rows.sectors) + row[target]
+        jumps = column[target] * len(columns.sectors) + column[source]
+        ends = (offset[source], stride[source], offset[target], stride[target])
+        work = (tile_starts[tiles], tile_starts[tiles + 1], *jump_starts[[jumps, jumps + 1]])
+        has_work = (work[0] < work[1]) & (work[2] < work[3])
+        self._routes = np.column_stack([*ends, *work])[has_work]
+        self._targets = target[has_work]
+
+    def add(self, x: Floats, y: Floats, blocks: Booleans) -> None:
+        """y += H_pn x in these blocks."""
+        routes = self._routes[blocks[self._targets]]
+        apply_proton_neutron(routes, self._tiles, self._jumps, self._table, x, y)
 
 
-def proton_neutron_table(protons: Species, two_body: Floats) -> tuple[Floats, bytes]:
-    """The flat table, and which a†_α a_γ have any element in it (the same for both kinds)."""
-    size = protons.space.size
-    elements = two_body.transpose(0, 2, 1, 3).reshape(size**2, size**2).astype(np.float32)
-    signed = np.hstack([elements, -elements])
-    merged = protons.filled.astype(np.float32) @ signed[:: size + 1]
-    return np.vstack([signed, -signed, merged]).ravel(), elements.any(axis=1).tobytes()
+def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:
+    """Which a†_β a_δ of the column species have an element. H is symmetric, so the order of β and δ
+    does not matter, nor the sign of a group."""
+    row_groups, groups = (jump_groups(kind.orbits) for kind in (basis.rows, basis.columns))
+    reach = max(row_groups.max(), groups.max()) + 1
+    by_group = np.zeros((2 * reach, is_used.shape[2]), bool)
+    alpha, gamma, slot = np.nonzero(is_used)
+    by_group[row_groups[gamma, alpha], slot] = True
+    return by_group[groups, jump_slots(basis.columns.orbits)]
 
 
-@lru_cache(maxsize=512)
-def proton_tiles(species: Species, used: bytes) -> ProtonTiles:
-    size, sectors = species.space.size, len(species.sector_starts) - 1
-    mask = _mask(used, size)
-    source, target, created, removed, sign = species.jumps(mask & ~np.eye(size, dtype=bool))
-    operator = _table_index(created, removed, sign, size)
-    stays = np.flatnonzero(species.filled @ mask.diagonal())
-    source, target = np.r_[source, stays], np.r_[target, stays]
-    row_start = np.r_[operator, 2 * size**2 + stays] * 2 * size**2
+def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
+    """From sector s to t. A tile is: source, width, TILE targets, and where their table rows are."""
+    mask, operators = _mask(kind, used), kind.size**2
+    codes = np.arange(operators).reshape(mask.shape)
+    jumps, starts = _listed(kind, mask, codes, operators, _OPERATOR_BITS, merge=True)
+    target, word = jumps[:-1].T.astype(np.int64)
+    run_starts = np.flatnonzero(word >> _OPERATOR_BITS)
+    run = np.cumsum(word >> _OPERATOR_BITS > 0) - 1
+    source, slot = (
+        (word[run_starts] >> _OPERATOR_BITS)[run] - 1,
+        np.arange(len(run)) - run_starts[run],
+    )
+    operator = word % (1 << _OPERATOR_BITS)
+    sector = np.repeat(np.arange(len(starts) - 1) // len(kind.sectors), np.diff(starts))
+    operator += (operator == 2 * operators) * (kind.sector_starts[sector] + source)
 
-    group = species.sector[target] * len(species) + source
-    order = np.argsort(group, kind="stable")
-    source, target, row_start, group = source[order], target[order], row_start[order], group[order]
-    slot = (np.arange(len(group)) - np.searchsorted(group, group)) % TILE
+    slot %= TILE
     tile, first = np.cumsum(slot == 0) - 1, np.flatnonzero(slot == 0)
-
-    tiles = np.zeros((len(first), 2 + 2 * TILE), np.int64)
-    tiles[:, 0], tiles[:, 1] = species.position[source[first]], np.bincount(tile)
-    tiles[tile, 2 + slot], tiles[tile, 2 + TILE + slot] = species.position[target], row_start
-    route = species.sector[target[first]] * sectors + species.sector[source[first]]
-    return ProtonTiles(tiles, np.searchsorted(route, np.arange(sectors**2 + 1)))
+    tiles = np.zeros((len(first), 2 + 2 * TILE), np.int32)
+    tiles[:, 0], tiles[:, 1] = source[first], np.bincount(tile)
+    tiles[tile, 2 + slot], tiles[tile, 2 + TILE + slot] = target, operator * table_width
+    return Listed(tiles, np.searchsorted(first, starts))
 
 
-@lru_cache(maxsize=512)
-def neutron_jumps(species: Species, used: bytes) -> NeutronJumps:
-    size, sectors = species.space.size, len(species.sector_starts) - 1
-    # Read backwards, the jumps come in the order of their targets.
-    target, source, removed, created, sign = species.jumps(_mask(used, size).T)
-    reach = max(orbit.two_j for orbit in species.space.orbits)
-    group = (reach + species.sector[target] - species.sector[source]) * sectors
-    group += species.sector[target]
-    groups = (2 * reach + 1) * sectors
-    # NumPy sorts short integers in linear time.
-    order = np.argsort(group.astype(np.min_scalar_type(groups)), kind="stable")
-    group, target = group[order], target[order]
-
-    jumps = np.empty((len(order), 4), np.uint32)
-    jumps[:, 0], jumps[:, 1] = species.position[target], species.position[source[order]]
-    jumps[:, 2] = _table_index(created, removed, sign, size)[order]
-    jumps[:, 3] = np.diff(group * len(species) + target, append=-1) != 0
-    starts = np.searchsorted(group, np.arange(groups + 1))
-    return NeutronJumps(jumps, starts, reach)
+def _column_jumps(kind: Species, used: bytes) -> Listed:
+    """Into sector s from t. A jump is its source, and a word that holds its signed slot and, for the
+    first into each target, that target + 1."""
+    slots = jump_slots(kind.orbits)
+    # Read backwards, the jumps out of a determinant are those into it.
+    return _listed(kind, _mask(kind, used).T, slots.T, slots.max() + 1, SLOT_BITS, merge=False)
 
 
-def _mask(used: bytes, size: int) -> Booleans:
-    return np.frombuffer(used, bool).reshape(size, size)
+row_tiles, column_jumps = kept_for_species(_row_tiles, 2), kept_for_species(_column_jumps, 2)
 
 
-def _table_index(created: Integers, removed: Integers, sign: Integers, size: int) -> Integers:
-    return created * size + removed + size**2 * (sign < 0)
+def _mask(kind: Species, used: bytes) -> Booleans:
+    return np.frombuffer(used, bool).reshape(kind.size, kind.size)
+
+
+def _listed(
+    kind: Species, used: Booleans, codes: Integers, negative: int, shift: int, *, merge: bool
+) -> Listed:
+    """The jumps out of each determinant, with codes[α, γ] + `negative` if their sign is.
+
+    With `merge`, those onto itself are one jump, with the code 2 × `negative`.
+    """
+    created = used.T @ (1 << np.arange(kind.size))
+    given = (kind.bits, kind.sector, kind.position, kind.hash_table, kind.sector_after, created)
+    rule = (np.ascontiguousarray(codes), int(negative), shift, merge)
+    counts = np.zeros(len(kind.sectors) ** 2, np.int64)
+    _jumps(*given, *rule, counts, np.empty((0, 2), np.uint32))
+    starts = starts_of(counts)
+    # One more, which looks like the start of a run, ends the last.
+    jumps = np.full((starts[-1] + 1, 2), 1 << shift, np.uint32)
+    _jumps(*given, *rule, starts[:-1].copy(), jumps)
+    return Listed(jumps, starts)
+
+
+@kernel
+def _jumps(
+    bits: Integers,
+    sector: Integers,
+    position: Integers,
+    hash_table: Integers,
+    sector_after: Integers,
+    created: Integers,
+    codes: Integers,
+    negative: int,
+    shift: int,
+    merge: bool,
+    ends: Integers,
+    jumps: Integers,
+) -> None:
+    """Write each jump at the `ends` of its two sectors, and advance that. Without room, only count.
+
+    The bits of created[γ] are the α that are used.
+    """
+    sectors, size = sector_after.shape[:2]
+    latest, filled_below = np.full(sectors, -1), np.zeros(size + 1, np.int64)
+    for own in range(len(bits)):
+        for k in range(size):
+            filled_below[k + 1] = filled_below[k] + (bits[own] >> k & 1)
+        filled, has_stayed = bits[own], False
+        while filled:
+            gamma = trailing_zeros(filled)  # type: ignore[call-arg]
+            filled &= filled - 1
+            rest = bits[own] ^ (1 << gamma)
+            free = created[gamma] & ~rest
+            while free:
+                alpha = trailing_zeros(free)  # type: ignore[call-arg]
+                free &= free - 1
+                after, stays = sector_after[sector[own], alpha, gamma], merge and alpha == gamma
+                if after < 0 or (stays and has_stayed):
+                    continue
+                has_stayed |= stays
+                k = ends[sector[own] * sectors + after]
+                ends[sector[own] * sectors + after] += 1
+                if len(jumps):
+                    flips = filled_below[gamma] + filled_below[alpha] + (alpha > gamma)
+                    code = 2 * negative if stays else codes[alpha, gamma] + negative * (flips & 1)
+                    jumps[k, 0] = position[find(hash_table, bits, rest | 1 << alpha)]
+                    jumps[k, 1] = code | (latest[after] != own) * (position[own] + 1) << shift
+                    latest[after] = own

@@ -1,8 +1,7 @@
 """Compiled products of sparse operators with `LANES` wave functions at once.
 
-A wave function is a run of dense *blocks*, one for each proton M: protons are the rows and
-neutrons the columns, so |p, n⟩ of a block is at `offset + p × columns + n`. Each kernel adds its
-result to y. `dense.py` is their slow twin.
+`mscheme.py` lays the wave functions out. Each kernel adds its result to y, unless it is told to
+overwrite. `dense.py` is their slow twin.
 """
 
 # mypy: disable-error-code="call-arg, var-annotated"
@@ -12,6 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
+from scipy import sparse
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.simd import (
@@ -26,122 +26,137 @@ from bayes_sd.shellmodel.simd import (
 )
 
 TILE = 6
-"""Proton targets held in registers at once: twelve of AVX2's sixteen."""
+"""Targets held in registers at once: twelve of AVX2's sixteen."""
+SLOT_BITS = 10
+"""The low bits of a column jump's second word, which hold its signed slot."""
+_PAIR_TILE = 4
 _HERE = (0,)
 _AHEAD = 8
 Places = tuple[int, ...]
 
 
-@inlined
-def _sparse_rows(
-    starts: Integers,
-    columns: Integers,
-    values: Floats,
-    first: int,
-    count: int,
-    x: Floats,
-    y: Floats,
-    offset: int,
-    stride: int,
-    step: int,
-    places: Places,
-    overwrite: bool,
-) -> None:
-    for row in range(count):
-        prefetch(x, places, offset + row * stride + len(places) * step)
-        prefetch(y, places, offset + row * stride + len(places) * step)
-        begin, end = starts[first + row], starts[first + row + 1]
-        if begin == end and not overwrite:
-            continue
-        total = zeros(places) if overwrite else load(y, places, offset + row * stride)
-        for k in range(begin, end):
-            sources = load(x, places, offset + columns[k] * stride)
-            total = multiply_add(total, sources, broadcast(values, _HERE, k))
-        store(y, places, offset + row * stride, total)
-
-
-@kernel
-def apply_to_one_species(
-    starts: Integers,
-    columns: Integers,
-    values: Floats,
-    blocks: Integers,
-    x: Floats,
-    y: Floats,
-    overwrite: bool,
-) -> None:
-    """y += (A ⊗ 1) x for a CSR matrix A that keeps M, with columns counted within the sector.
-
-    A row of `blocks` is: offset, A's first row, the count and the stride of the species that A
-    acts on, and the count and the stride of the spectators.
-    """
-    for b in range(len(blocks)):
-        offset, first, count, stride = blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3]
-        left, step = blocks[b, 4], blocks[b, 5]
-        while left:
-            rows = (starts, columns, values, first, count, x, y, offset, stride, step)
-            if left >= 5:
-                done = 5
-                _sparse_rows(*rows, (0 * step, step, 2 * step, 3 * step, 4 * step), overwrite)
-            elif left >= 2:
-                done = 2
-                _sparse_rows(*rows, (0 * step, step), overwrite)
-            else:
-                done = 1
-                _sparse_rows(*rows, (0 * step,), overwrite)
-            left -= done
-            offset += done * step
-
-
-@kernel
-def multiply(starts: Integers, columns: Integers, values: Floats, x: Floats, y: Floats) -> None:
-    """y = A x for any CSR matrix A."""
-    _sparse_rows(starts, columns, values, 0, len(y), x, y, 0, 1, 0, (0,), True)
-
-
-class Side(NamedTuple):
-    """The rows, or the columns, of many small dense blocks. Those of block b begin at starts[b].
-
-    Each has a place in a vector. An element is at the sum of its row's and its column's offsets.
-    """
+class SparseRows(NamedTuple):
+    """A CSR matrix in the types that the kernels are compiled for."""
 
     starts: Integers
-    places: Integers
-    offsets: Integers
+    columns: Integers
+    values: Floats
 
     @classmethod
-    def of(cls, *arrays: Integers) -> Self:
-        return cls(*(each.astype(np.uint32) for each in arrays))
+    def from_matrix(cls, matrix: sparse.csr_array) -> Self:
+        indices = (each.astype(np.uint32) for each in (matrix.indptr, matrix.indices))
+        return cls(*indices, matrix.data.astype(np.float32, copy=False))
+
+
+class Slabs(NamedTuple):
+    """Where in a wave function a small matrix acts, alike for many *spectators*.
+
+    A row of `table` is: the matrix's first row and how many rows act; where in `addresses` the
+    matrix's row 0 and its column 0 are; and the spectators' number and stride. An address is that
+    of the first spectator, or −1 for a state that the basis lacks.
+    """
+
+    table: Integers
+    addresses: Integers
+
+    def part(self, rows: Integers | slice) -> "Slabs":
+        return Slabs(np.ascontiguousarray(self.table[rows]), self.addresses)
 
 
 @inlined
-def _dense_tile(
-    targets: Places, rows: Places, columns: Side, block: int, table: Floats, x: Floats, y: Floats
+def _sparse_rows(
+    matrix: SparseRows,
+    slab: Places,
+    addresses: Integers,
+    x: Floats,
+    y: Floats,
+    overwrite: bool,
+    places: Places,
+    ahead: int,
 ) -> None:
-    total = load(y, targets, 0)
-    for k in range(columns.starts[block], columns.starts[block + 1]):
-        source = load(x, _HERE, columns.places[k])
-        total = multiply_add(total, broadcast(table, rows, columns.offsets[k]), source)
-    store(y, targets, 0, total)
+    starts, columns, values = matrix
+    first, count, targets, sources = slab
+    for row in range(first, first + count):
+        target = addresses[np.uint64(targets + row)]
+        begin, end = starts[np.uint64(row)], starts[np.uint64(row + 1)]
+        if target < 0 or (begin == end and not overwrite):
+            continue
+        prefetch(x, places, target + ahead)
+        prefetch(y, places, target + ahead)
+        total = zeros(places) if overwrite else load(y, places, target)
+        for k in range(begin, end):
+            source = addresses[np.uint64(sources + columns[k])]
+            if source >= 0:
+                total = multiply_add(total, load(x, places, source), broadcast(values, _HERE, k))
+        store(y, places, target, total)
 
 
 @kernel
-def add_dense_blocks(rows: Side, columns: Side, table: Floats, x: Floats, y: Floats) -> None:
-    """y += A x, where A is a sum of dense blocks whose elements are in the flat `table`."""
-    starts, places, offsets = rows
-    for block in range(len(starts) - 1):
-        k, end = np.int64(starts[block]), np.int64(starts[block + 1])
-        while k + 4 <= end:
-            tile = to_fixed_tuple(places[k:], 4), to_fixed_tuple(offsets[k:], 4)
-            _dense_tile(*tile, columns, block, table, x, y)
-            k += 4
-        while k < end:
-            _dense_tile((places[k],), (offsets[k],), columns, block, table, x, y)
-            k += 1
+def apply_sparse(slabs: Slabs, matrix: SparseRows, x: Floats, y: Floats, overwrite: bool) -> None:
+    """y += (A ⊗ 1) x in each slab."""
+    table, addresses = slabs
+    for s in range(len(table)):
+        slab, left, step = to_fixed_tuple(table[s], 4), table[s, 4], table[s, 5]
+        a, given = 0 * step, (matrix, slab, addresses, x, y, overwrite)
+        while left:
+            if left >= 5:
+                done = 5
+                places = (a, a + step, a + 2 * step, a + 3 * step, a + 4 * step)
+                _sparse_rows(*given, places, done * step)
+            elif left >= 2:
+                done = 2
+                _sparse_rows(*given, (a, a + step), done * step)
+            else:
+                done = 1
+                _sparse_rows(*given, (a,), 0 * step)
+            left -= done
+            a += done * step
+
+
+@kernel
+def apply_pairs(
+    slabs: Slabs,
+    starts: Integers,
+    determinants: Integers,
+    pairs: Integers,
+    slots: Integers,
+    table: Floats,
+    x: Floats,
+    y: Floats,
+) -> None:
+    """y += (A ⊗ 1) x, where A is a sum of the dense blocks that `pairs.py` lays out.
+
+    A slab counts those blocks in place of rows. `slots` is −1 for a pair without any element.
+    """
+    found, width = np.empty((3, len(slots) + _PAIR_TILE), np.int64), table.shape[1]
+    places, rows, columns = found[0], found[1], found[2]
+    for s in range(len(slabs.table)):
+        first, count, _, sources, spectators, step = to_fixed_tuple(slabs.table[s], 6)
+        # Two spectators at a time share the search, and still fit in the cache.
+        for spectator in range(0, spectators, 2):
+            for block in range(first, first + count):
+                size = 0
+                for k in range(starts[block], starts[block + 1]):
+                    places[size] = slabs.addresses[np.uint64(sources + determinants[k])]
+                    rows[size], columns[size] = pairs[k] * width, slots[pairs[k]]
+                    size += (places[size] | columns[size]) >= 0
+                # A tile that overhangs repeats the last target, and so stores its sum twice.
+                for extra in range(size, size + _PAIR_TILE - 1):
+                    places[extra], rows[extra] = places[size - 1], rows[size - 1]
+                for own in range(spectator, min(spectator + 2, spectators)):
+                    for t in range(0, size, _PAIR_TILE):
+                        targets = to_fixed_tuple(places[t:], _PAIR_TILE)
+                        operators = to_fixed_tuple(rows[t:], _PAIR_TILE)
+                        total = load(y, targets, own * step)
+                        for c in range(np.uint64(size)):
+                            source = load(x, _HERE, places[c] + own * step)
+                            elements = broadcast(table, operators, columns[c])
+                            total = multiply_add(total, elements, source)
+                        store(y, targets, own * step, total)
 
 
 @inlined
-def _proton_tile(
+def _row_tile(
     targets: Places,
     operators: Places,
     jumps: Integers,
@@ -153,31 +168,33 @@ def _proton_tile(
     begin: int,
     end: int,
 ) -> None:
-    # A flag ends each run of jumps: given a count, LLVM would unroll loops too short to gain.
+    # A flag starts each run of jumps: given a count, LLVM would unroll loops too short to gain.
     k = np.uint64(begin)
+    word = np.int64(jumps[k, 1])
     while k < np.uint64(end):
-        neutron, last = jumps[k, 0], 0
-        total = load(y, targets, neutron)
+        column = (word >> SLOT_BITS) - 1
+        word &= (1 << SLOT_BITS) - 1
+        total = load(y, targets, column)
         # Sources are read in no order, so the processor cannot see the next row coming.
-        prefetch(x, _HERE, next_row + neutron)
-        prefetch(y, targets, neutron + _AHEAD)
-        while not last:
-            source = load(x, _HERE, source_row + jumps[k, 1])
-            total = multiply_add(total, broadcast(table, operators, jumps[k, 2]), source)
-            last = jumps[k, 3]
+        prefetch(x, _HERE, next_row + column)
+        prefetch(y, targets, column + _AHEAD)
+        while word < 1 << SLOT_BITS:
+            source = load(x, _HERE, source_row + jumps[k, 0])
+            total = multiply_add(total, broadcast(table, operators, word), source)
             k += np.uint64(1)
-        store(y, targets, neutron, total)
+            word = np.int64(jumps[k, 1])
+        store(y, targets, column, total)
 
 
 @kernel
 def apply_proton_neutron(
     routes: Integers, tiles: Integers, jumps: Integers, table: Floats, x: Floats, y: Floats
 ) -> None:
-    """y[p', n'] += table[proton operator, neutron operator] x[p, n], over all pairs of jumps.
+    """y[r', c'] += table[row operator, column operator] x[r, c], over all pairs of jumps.
 
-    A row of `routes` joins two blocks: the source's offset and columns, the target's offset and
-    columns, and the ranges of proton `tiles` and neutron `jumps`, which `jumps.py` lays out.
-    Each source amplitude is loaded once for all the proton targets of a tile.
+    A row of `routes` joins two blocks: the source's offset and stride, the target's offset and
+    stride, and the ranges of row `tiles` and column `jumps`, which `jumps.py` lays out.
+    Each source amplitude is loaded once for all the targets of a tile.
     """
     for r in range(len(routes)):
         offset, count = routes[r, 2], routes[r, 3]
@@ -190,14 +207,14 @@ def apply_proton_neutron(
             more = (d * count + offset, e * count + offset, f * count + offset)
             targets, operators = rows + more, to_fixed_tuple(tiles[t, 2 + TILE :], TILE)
             if width == 1:
-                _proton_tile(targets[:1], operators[:1], *rest)
+                _row_tile(targets[:1], operators[:1], *rest)
             elif width == 2:
-                _proton_tile(targets[:2], operators[:2], *rest)
+                _row_tile(targets[:2], operators[:2], *rest)
             elif width == 3:
-                _proton_tile(targets[:3], operators[:3], *rest)
+                _row_tile(targets[:3], operators[:3], *rest)
             elif width == 4:
-                _proton_tile(targets[:4], operators[:4], *rest)
+                _row_tile(targets[:4], operators[:4], *rest)
             elif width == 5:
-                _proton_tile(targets[:5], operators[:5], *rest)
+                _row_tile(targets[:5], operators[:5], *rest)
             else:
-                _proton_tile(targets, operators, *rest)
+                _row_tile(targets, operators, *rest)

@@ -1,86 +1,163 @@
-"""The Hamiltonian product for a nucleus with one kind of valence nucleon, by removing pairs.
+"""H_pp or H_nn, by removing pairs.
 
 With A_p = a_β a_α for the pair p = (α < β), and |r⟩ the determinants of two nucleons fewer,
 
-    H = Σ_r Σ_pq A†_p |r⟩ W_pq ⟨r| A_q.
+    Σ_pq W_pq A†_p A_q = Σ_r Σ_pq A†_p |r⟩ W_pq ⟨r| A_q:
 
-Which determinants lead to each *remainder* r does not depend on H, so a new H costs only its small
-table W. The matrix of `Species.hamiltonian`, its slow twin, pays off only if spectators reuse it.
+one small dense block for each *remainder* r. Which determinants lead to r does not depend on H, so
+a new H costs only its table W. Past half filling it is cheaper to add pairs, by
+
+    Σ_pq W_pq A†_p A_q = Σ_pq W_pq A_q A†_p + Σ_α U_α (n_α − ½),    U_α = Σ_β W_αβαβ.
+
+Where many spectators reuse it, the blocks are summed into one sparse matrix.
 """
 
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from bayes_sd.arrays import Floats, Integers
-from bayes_sd.shellmodel.product.determinants import Species, fermion_sign
-from bayes_sd.shellmodel.product.elements import pair_operators
-from bayes_sd.shellmodel.product.kernels import Side, add_dense_blocks
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.arrays import Booleans, Floats, Integers, starts_of
+from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.determinants import Species, kept_for_species
+from bayes_sd.shellmodel.product.elements import (
+    like_table,
+    monopoles,
+    pair_slots,
+    single_particle_energies,
+)
+from bayes_sd.shellmodel.product.kernels import Slabs, SparseRows, apply_pairs, apply_sparse
+from bayes_sd.shellmodel.simd import kernel
 
-
-class PairOperator:
-    """Σᵢ coefficients[i] Oᵢ − shift in one sector of a species of two or more nucleons."""
-
-    def __init__(self, kind: Species, sector: int, coefficients: Floats, shift: float) -> None:
-        orbits, coefficients = len(kind.space.orbits), coefficients.copy()
-        # Each nucleon is in n − 1 pairs, which share its energy.
-        coefficients[:orbits] -= shift / kind.particles
-        coefficients[:orbits] /= kind.particles - 1
-        table = (_tables(kind.space) @ coefficients).astype(np.float32)
-        table = table.reshape(len(_slots(kind.space)), -1)
-        self._removals = _sides(kind, sector, table.any(axis=1).tobytes())
-        signed = np.hstack([table, -table])
-        self._table = np.vstack([signed, -signed]).ravel()
-
-    def multiply(self, x: Floats, y: Floats, blocks: int) -> None:
-        """As `MSchemeOperator.multiply`, with only one block."""
-        y.fill(0)
-        add_dense_blocks(*self._removals, self._table, x, y)
+_MANY_SPECTATORS, _SMALL_MATRIX = 30, 1000
+"""The matrix is built if a determinant has so many spectators, or there are so few determinants."""
 
 
-@cache
-def _slots(space: ValenceSpace) -> Integers:
-    """Each pair's place among those of its M."""
-    two_m = np.array(space.substates)[np.triu_indices(space.size, 1), 1].sum(axis=0)
-    return np.tril(two_m[:, None] == two_m, -1).sum(axis=1)
+@dataclass(frozen=True, eq=False)
+class Removals:
+    """The entries of block b begin at starts[b], and the blocks of family f at family_starts[f].
 
-
-@cache
-def _tables(space: ValenceSpace) -> sparse.csc_array:
-    """The flat W[p, slot of q] of each Oᵢ, shape (pairs × slots, parameters)."""
-    slots, operators = _slots(space), pair_operators(space).tocoo()
-    p, q = np.divmod(operators.row, len(slots))
-    width = slots.max() + 1
-    shape = (len(slots) * width, operators.shape[1])
-    return sparse.csc_array((operators.data, (p * width + slots[q], operators.col)), shape)
-
-
-@lru_cache(maxsize=32)
-def _all_removals(kind: Species, sector: int) -> tuple[Integers, ...]:
-    """Remainder, determinant, pair, and whether the sign is negative, sorted by remainder."""
-    own = slice(*kind.sector_starts[sector : sector + 2])
-    first, second = np.triu_indices(kind.space.size, 1)
-    filled = kind.filled[own].astype(bool)
-    determinant, pair = np.nonzero(filled[:, first] & filled[:, second])
-    rest = kind.bits[own][determinant] ^ (1 << first[pair]) ^ (1 << second[pair])
-    is_negative = fermion_sign(rest, first[pair]) != fermion_sign(rest, second[pair])
-    order = np.argsort(rest, kind="stable")
-    return rest[order], determinant[order], pair[order], is_negative[order]
-
-
-@lru_cache(maxsize=1024)
-def _sides(kind: Species, sector: int, used: bytes) -> tuple[Side, Side]:
-    """A dense block for each remainder, of the pairs that have any element in the table.
-
-    The table lists each pair with both signs, and in a row only the pairs of that row's M.
+    An entry is a determinant and a signed pair: the pairs are numbered again for −A_p.
     """
-    removals, slots = _all_removals(kind, sector), _slots(kind.space)
-    kept = np.flatnonzero(np.frombuffer(used, bool)[removals[2]])
-    rest, determinant, pair, is_negative = (each[kept] for each in removals)
-    width = slots.max() + 1
-    starts = np.flatnonzero(np.diff(rest, prepend=-1, append=-2))
-    rows, columns = (pair + len(slots) * is_negative) * 2 * width, slots[pair] + width * is_negative
-    targets = Side.of(starts, determinant, rows)
-    return targets, targets._replace(offsets=columns.astype(np.uint32))
+
+    starts: Integers
+    determinants: Integers
+    pairs: Integers
+    family_starts: Integers
+
+    @cached_property
+    def by_determinant(self) -> tuple[Integers, Integers]:
+        """The block and the signed pair of each entry, in the order of their determinants."""
+        order = np.argsort(self.determinants, kind="stable")
+        block = np.repeat(np.arange(len(self.starts) - 1, dtype=np.uint32), np.diff(self.starts))
+        return block[order], self.pairs[order]
+
+
+class LikeOperator:
+    """The single-particle energies and the pairs' interaction of one kind, less a shift in MeV."""
+
+    def __init__(self, basis: MSchemeBasis, kind: int, coefficients: Floats, shift: float) -> None:
+        self._basis, self._kind, own = basis, kind, basis.species[kind]
+        energies = single_particle_energies(basis.space, kind, coefficients)
+        diagonal = own.partitions @ energies - shift
+        if _adds_pairs(own):
+            sizes = np.diff(own.first_bits)
+            mean = monopoles(basis.space, (kind, kind), coefficients)
+            diagonal += (own.partitions - sizes / 2) @ (mean @ sizes - mean.diagonal())
+        diagonal = diagonal.astype(np.float32)[own.partition]
+
+        table = like_table(basis.space, kind, coefficients)
+        slots = pair_slots(own.orbits)
+        slots = np.where(np.tile(table.any(axis=1), 2), np.r_[slots, slots + table.shape[1]], -1)
+        signed = np.hstack([table, -table], dtype=np.float32)
+        blocks, table = removals(own), np.vstack([signed, -signed])
+        layout = (blocks.starts, blocks.determinants, blocks.pairs, slots, table)
+        has_spectators = basis.dimension > _MANY_SPECTATORS * len(own) or len(own) < _SMALL_MATRIX
+        if has_spectators and not basis.is_of_one_kind:
+            self._blocks = None
+            room = len(own) + int(np.sum(np.diff(blocks.starts).astype(int) ** 2))
+            self._matrix = SparseRows(*_summed(diagonal, *blocks.by_determinant, *layout, room))
+        else:
+            self._blocks, rows = layout, np.arange(len(own) + 1, dtype=np.uint32)
+            self._matrix = SparseRows(rows, rows[:-1], diagonal)
+            self._family_starts = blocks.family_starts
+
+    def add(self, x: Floats, y: Floats, blocks: Booleans, *, overwrite: bool = False) -> None:
+        """y += H x in these blocks."""
+        slabs, family = self._basis.slabs(self._kind, blocks)
+        apply_sparse(slabs, self._matrix, x, y, overwrite)
+        if self._blocks:
+            first, table = self._family_starts[family], slabs.table.copy()
+            table[:, 0], table[:, 1] = first, self._family_starts[family + 1] - first
+            apply_pairs(Slabs(table, slabs.addresses), *self._blocks, x, y)
+
+
+def _adds_pairs(kind: Species) -> bool:
+    return 2 * kind.particles > kind.size
+
+
+def _removals(kind: Species) -> Removals:
+    moved = kind.size - kind.particles if _adds_pairs(kind) else kind.particles
+    i, j = np.triu_indices(moved, 1)
+    first, second = np.triu_indices(kind.size, 1)
+    number = np.zeros((kind.size, kind.size), np.uint16)
+    number[first, second] = np.arange(len(first))
+    masks, found = (1 << first) | (1 << second), []
+    for begin, end in zip(kind.family_starts[:-1], kind.family_starts[1:], strict=True):
+        bits = kind.bits[begin:end, None]
+        is_moved = np.unpackbits(bits.view(np.uint8), 1, kind.size, "little") != _adds_pairs(kind)
+        places = np.nonzero(is_moved)[1].astype(np.int8).reshape(len(bits), moved)
+        pairs = number[places[:, i], places[:, j]]
+        # The sign counts the filled substates between the two.
+        between = (j - i - 1).astype(np.int8)
+        is_negative = (
+            places[:, j] - places[:, i] - 1 - between if _adds_pairs(kind) else between
+        ) & 1
+        rest = (bits ^ masks[pairs]).ravel()
+        order = np.argsort(rest)
+        sizes = np.diff(np.flatnonzero(np.diff(rest[order], prepend=-1, append=-1)))
+        signed = pairs + len(first) * is_negative.astype(np.uint16)
+        found.append(
+            (sizes, (begin + order // max(len(i), 1)).astype(np.uint32), signed.ravel()[order])
+        )
+    sizes, determinants, pairs = map(np.concatenate, zip(*found, strict=True))
+    families = starts_of(np.array([len(own[0]) for own in found]))
+    return Removals(starts_of(sizes), determinants, pairs, families)
+
+
+removals = kept_for_species(_removals, 2)
+
+
+@kernel
+def _summed(
+    diagonal: Floats,
+    own_blocks: Integers,
+    own_pairs: Integers,
+    starts: Integers,
+    determinants: Integers,
+    pairs: Integers,
+    slots: Integers,
+    table: Floats,
+    room: int,
+) -> tuple[Integers, Integers, Floats]:
+    """The CSR arrays of the diagonal plus all blocks."""
+    rows, each, size = len(diagonal), len(own_blocks) // len(diagonal), 0
+    row_starts, where = np.zeros(rows + 1, np.uint32), np.full(rows, -1)
+    columns, values = np.empty(room, np.uint32), np.empty(room, np.float32)
+    for row in range(rows):
+        if diagonal[row] != 0:
+            where[row], columns[size], values[size] = size, row, diagonal[row]
+            size += 1
+        for own in range(row * each, (row + 1) * each):
+            if slots[own_pairs[own]] < 0:
+                continue
+            for k in range(starts[own_blocks[own]], starts[own_blocks[own] + 1]):
+                column, slot = determinants[k], slots[pairs[k]]
+                if slot < 0 or table[own_pairs[own], slot] == 0:
+                    continue
+                if where[column] < row_starts[row]:
+                    where[column], columns[size], values[size] = size, column, 0
+                    size += 1
+                values[where[column]] += table[own_pairs[own], slot]
+        row_starts[row + 1] = size
+    return row_starts, columns[:size], values[:size]

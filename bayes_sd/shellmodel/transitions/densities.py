@@ -4,6 +4,7 @@
 
 They are computed between the members M = J and T_z = T of each multiplet, where no Clebsch-Gordan
 coefficient vanishes, and the Wigner-Eckart theorem carries them to any isobar. T_z = (N − Z)/2.
+Where isospin is broken, each nucleus has densities of its own, and no such factor is taken out.
 The isovector has components τ₀ = n†n − p†p, τ₊₁ = −√2 n†p and τ₋₁ = √2 p†n.
 
 A half-integer rank j means a transfer, with ⟨f‖a†_a‖i⟩ in place of ρ_aa for the orbits a of that j.
@@ -20,15 +21,14 @@ from scipy import sparse
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.angular import clebsch_gordan
+from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
+from bayes_sd.shellmodel.product.basis import MSchemeBasis
 from bayes_sd.shellmodel.product.determinants import fermion_sign
-from bayes_sd.shellmodel.product.mscheme import MSchemeBasis
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import NEUTRON, PROTON, ValenceSpace, substates
 from bayes_sd.shellmodel.transfer import Transfer
-
-_PROTON, _NEUTRON = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,9 @@ class Stretched:
     amplitudes: Floats
 
     @classmethod
-    def from_coupled(cls, space: ValenceSpace, host: Nucleus, two_j: int, columns: Floats) -> Self:
-        basis = CoupledBasis(space, host, [two_j])
-        return cls(basis.mscheme, basis.to_mscheme(two_j, columns))
+    def from_coupled(cls, space: ValenceSpace, block: Block, columns: Floats) -> Self:
+        basis = CoupledBasis(space, block.host, block.parity, [block.two_j])
+        return cls(basis.mscheme, basis.to_mscheme(block.two_j, columns))
 
 
 class DensityOperator:
@@ -52,23 +52,25 @@ class DensityOperator:
     ⟨T_i T_zi, ½ t_z|T_f T_zf⟩.
     """
 
-    def __init__(self, initial: MSchemeBasis, final: MSchemeBasis, rank: float) -> None:
-        two_t, final_two_t = (b.neutrons.particles - b.protons.particles for b in (initial, final))
+    def __init__(
+        self, initial: MSchemeBasis, final: MSchemeBasis, rank: float, has_isospin: bool
+    ) -> None:
+        two_t, final_two_t = (b.nucleus.neutrons - b.nucleus.protons for b in (initial, final))
         step = final_two_t - two_t
-        geometry = _isospin_geometry(two_t, two_t, step, final_two_t)
+        geometry = _isospin_geometry(two_t if has_isospin else None, two_t, step, final_two_t)
         kinds: list[tuple[int, int | None]]
         if step % 2:
-            kinds = [(_NEUTRON if step > 0 else _PROTON, None)]
+            kinds = [(NEUTRON if step > 0 else PROTON, None)]
             self._to_isospin = np.array([[0], [1 / geometry]])
         elif step == 0:
-            kinds = [(_PROTON, _PROTON), (_NEUTRON, _NEUTRON)]
+            kinds = [(PROTON, PROTON), (NEUTRON, NEUTRON)]
             # T = 0 states have no isovector density between them.
             self._to_isospin = np.array([[1, 1], [-1, 1]]) * [[1], [geometry and 1 / geometry]]
         else:
-            kinds = [(_NEUTRON, _PROTON) if step > 0 else (_PROTON, _NEUTRON)]
+            kinds = [(NEUTRON, PROTON) if step > 0 else (PROTON, NEUTRON)]
             self._to_isospin = np.array([[0], [-step / sqrt(2) / geometry]])
         self._matrices = [density_matrices(initial, final, rank, *pair) for pair in kinds]
-        self._orbits = len(initial.protons.space.orbits)
+        self._orbits = len(initial.space.orbits)
 
     def between(self, final: Floats, initial: Floats) -> Floats:
         """For columns of M-scheme amplitudes: shape (2, orbits, orbits, final, initial)."""
@@ -111,8 +113,10 @@ def reduced_element(
     return sum(terms, np.zeros(densities.shape[:-3]))
 
 
-def _isospin_geometry(two_t: int, two_tz: int, step: int, final_two_t: int) -> float:
+def _isospin_geometry(two_t: int | None, two_tz: int, step: int, final_two_t: int | None) -> float:
     """⟨T_i T_zi, t μ|T_f T_zf⟩ with 2μ = `step`, where t is ½ for a transfer and otherwise 1."""
+    if two_t is None or final_two_t is None:
+        return 1.0
     return clebsch_gordan(two_t, two_tz, 1 if step % 2 else 2, step, final_two_t)
 
 
@@ -121,17 +125,22 @@ def density_matrices(
 ) -> dict[tuple[int, int], sparse.csr_array]:
     """ρ_ab for a nucleon of kind `made` entering orbit a, and one of kind `removed`, if any,
     leaving b."""
-    space, two_k, two_q = initial.protons.space, round(2 * rank), final.two_m - initial.two_m
+    space, two_k, two_q = initial.space, round(2 * rank), final.two_m - initial.two_m
     geometry = clebsch_gordan(initial.two_m, initial.two_m, two_k, two_q, final.two_m)
     entries: dict[tuple[int, int], list[tuple[Integers, Integers, Floats]]] = {}
-    for (alpha, (a, two_ma)), (beta, (b, two_mb)) in product(enumerate(space.substates), repeat=2):
+    ends = (space.by_kind[made], space.by_kind[made if removed is None else removed])
+    for (alpha, (a, two_ma)), (beta, (b, two_mb)) in product(
+        *(enumerate(substates(e)) for e in ends)
+    ):
+        a, b = space.orbits.index(ends[0][a]), space.orbits.index(ends[1][b])
         two_ja, two_jb = space.orbits[a].two_j, space.orbits[b].two_j
+        parity = space.orbits[a].parity * (1 if removed is None else space.orbits[b].parity)
         if removed is None:
             weight = float(alpha == beta and (two_ja, two_ma) == (two_k, two_q))
         else:
             weight = clebsch_gordan(two_jb, two_mb, two_k, two_q, two_ja) / sqrt(two_ja + 1)
             weight *= two_ma == two_mb + two_q
-        if weight:
+        if weight and parity == initial.parity * final.parity:
             source, target, sign = _hop(initial, final, made, alpha, removed, beta)
             values = sign * (weight * sqrt(final.two_m + 1) / geometry)
             entries.setdefault((a, b), []).append((source, target, values.astype(np.float32)))
@@ -154,8 +163,7 @@ def _hop(
     """a†_α a_β |source⟩ = sign |target⟩, for all the basis states that it does not destroy.
     If no kind is `removed`, the operator is a†_α alone."""
     indices, signs = [], []
-    kinds = ((initial.protons, final.protons), (initial.neutrons, final.neutrons))
-    for kind, (before, after) in enumerate(kinds):
+    for kind, (before, after) in enumerate(zip(initial.species, final.species, strict=True)):
         bits, sign = before.bits, np.ones(len(before), int)
         if kind == removed:
             sign = sign * fermion_sign(bits, beta) * (bits >> beta & 1)
@@ -163,15 +171,13 @@ def _hop(
         if kind == made:
             sign = sign * fermion_sign(bits, alpha) * (~bits >> alpha & 1)
             bits = bits | (1 << alpha)
-        index = np.zeros(len(before), int)
-        index[sign != 0] = after.index(bits[sign != 0])
-        indices.append(index)
-        signs.append(sign)
+        indices.append(after.index(bits))
+        signs.append(sign * (indices[-1] >= 0))
     protons, neutrons = initial.determinants
-    sign = signs[_PROTON][protons] * signs[_NEUTRON][neutrons]
-    if (made == _NEUTRON) != (removed == _NEUTRON):
+    sign = signs[PROTON][protons] * signs[NEUTRON][neutrons]
+    if (made == NEUTRON) != (removed == NEUTRON):
         # The neutron operator passes the protons that both nuclei have.
-        sign *= (-1) ** min(initial.protons.particles, final.protons.particles)
+        sign *= (-1) ** min(basis.species[PROTON].particles for basis in (initial, final))
     source = np.flatnonzero(sign)
-    target = final.index(indices[_PROTON][protons[source]], indices[_NEUTRON][neutrons[source]])
-    return source, target, sign[source]
+    target = final.index(indices[PROTON][protons[source]], indices[NEUTRON][neutrons[source]])
+    return source[target >= 0], target[target >= 0], sign[source[target >= 0]]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
-from bayes_sd.shellmodel.eigen.energies import effort, hosts
+from bayes_sd.shellmodel.eigen.energies import effort, solves_for
 from bayes_sd.shellmodel.eigen.limits import memory_needed
-from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, solve
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, Block, solve
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.transitions.densities import DensityOperator, Stretched
-from bayes_sd.shellmodel.transitions.targets import Block, Isobars, Solved, Targets, block_of
+from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets
 from bayes_sd.tasks import Runner
 
 DENSITY_RESIDUAL = 3e-4
@@ -71,14 +71,15 @@ def _solve_group(task: _Task) -> Record:
     solved = Solved.zeros(centre.space, group, len(task.draws))
     tolerance = DENSITY_RESIDUAL if group.links else ENERGY_RESIDUAL
     found: dict[Block, list[Floats]] = {}
-    for host, counts in hosts(centre.space, group.states).items():
-        start = solve(centre, host, counts, tolerance=ENERGY_RESIDUAL)
+    for wanted in solves_for(centre, group.states):
+        start = solve(centre, wanted, tolerance=ENERGY_RESIDUAL)
         for row, values in enumerate(task.draws):
-            moved = solve(centre.with_values(values), host, counts, tolerance=tolerance, near=start)
-            for two_j, vectors in moved.vectors.items():
-                found.setdefault((host, two_j), []).append(vectors)
+            moved = solve(centre.with_values(values), wanted, tolerance=tolerance, near=start)
+            moved.require_physical()
+            for block in wanted.blocks:
+                found.setdefault(block, []).append(moved.vectors[block.two_j])
             for column, state in enumerate(group.states):
-                if state.nucleus == host:
+                if Block.of(state) in wanted.blocks:
                     two_j, k = state.two_j, state.rank - 1
                     solved.energies[row, column] = moved.energies[two_j][k]
                     overlap = moved.vectors[two_j][:, k] @ start.vectors[two_j][:, k]
@@ -86,17 +87,17 @@ def _solve_group(task: _Task) -> Record:
 
     # One pass over the basis serves all draws: their vectors stand side by side.
     stacked = {
-        key: Stretched.from_coupled(centre.space, *key, np.hstack(found[key]))
+        key: Stretched.from_coupled(centre.space, key, np.hstack(found[key]))
         for key in {block for channel in group.channels for block in channel[:2]}
     }
     for channel in group.channels:
         initial, final = stacked[channel[0]], stacked[channel[1]]
-        operator = DensityOperator(initial.basis, final.basis, channel[2])
+        operator = DensityOperator(initial.basis, final.basis, channel[2], centre.conserves_isospin)
         between = operator.between(final.amplitudes, initial.amplitudes)
         for column, link in enumerate(group.links):
             if link.channel == channel:
                 rows, columns = (
-                    np.arange(len(task.draws)) * found[block_of(s)][0].shape[1] + s.rank - 1
+                    np.arange(len(task.draws)) * found[Block.of(s)][0].shape[1] + s.rank - 1
                     for s in (link.final, link.initial)
                 )
                 solved.densities[:, column] = np.moveaxis(between[..., rows, columns], -1, 0)

@@ -7,6 +7,7 @@ from operator import add
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import OneBodyOperator, scalar
@@ -15,14 +16,14 @@ from bayes_sd.shellmodel.transitions.densities import Stretched, density_matrice
 
 
 def exchanged(
-    initial: Stretched, operators: Sequence[OneBodyOperator], daughter: Nucleus, two_j: int
+    initial: Stretched, operators: Sequence[OneBodyOperator], final: Block
 ) -> list[Floats]:
-    """For each operator, the vectors Σ_f |f⟩⟨f‖o t±‖i⟩ over the daughter's states of this J.
+    """For each operator, the vectors Σ_f |f⟩⟨f‖o t±‖i⟩ over the states of the final block.
 
     The operators have one rank. Each result has shape (states with that J, initial vectors).
     """
-    basis = CoupledBasis(initial.basis.protons.space, daughter, [two_j])
-    makes_neutron = int(basis.mscheme.neutrons.particles > initial.basis.neutrons.particles)
+    basis = CoupledBasis(initial.basis.space, final.host, final.parity, [final.two_j])
+    makes_neutron = int(final.host.neutrons > initial.basis.nucleus.neutrons)
     densities = density_matrices(
         initial.basis, basis.mscheme, operators[0].rank, makes_neutron, 1 - makes_neutron
     )
@@ -30,21 +31,21 @@ def exchanged(
     for operator in operators:
         elements = np.asarray(operator.exchange, np.float32)
         matrix = reduce(add, (elements[orbits] * rho for orbits, rho in densities.items()))
-        results.append(basis.from_mscheme(two_j, matrix @ initial.amplitudes))
+        results.append(basis.from_mscheme(final.two_j, matrix @ initial.amplitudes))
     return results
 
 
 def in_own_nucleus(space: ValenceSpace, state: State, columns: Floats) -> Stretched:
     """Vectors with the state's J and T, carried from its host to its nucleus by T₋."""
     lowering = OneBodyOperator(0, exchange=scalar(space, np.ones(len(space.orbits))))
-    nucleus = state.host
-    while nucleus != state.nucleus:
-        stretched = Stretched.from_coupled(space, nucleus, state.two_j, columns)
-        lower = Nucleus(nucleus.protons + 1, nucleus.neutrons - 1)
-        (columns,) = exchanged(stretched, [lowering], lower, state.two_j)
-        columns /= ((state.two_j + 1) * fermi_strength(state.two_t, nucleus, lower)) ** 0.5
-        nucleus = lower
-    return Stretched.from_coupled(space, nucleus, state.two_j, columns)
+    block = Block.of(state)
+    while block.host != state.nucleus:
+        assert state.two_t is not None
+        lower = block._replace(host=Nucleus(block.host.protons + 1, block.host.neutrons - 1))
+        (columns,) = exchanged(Stretched.from_coupled(space, block, columns), [lowering], lower)
+        columns /= ((state.two_j + 1) * fermi_strength(state.two_t, block.host, lower.host)) ** 0.5
+        block = lower
+    return Stretched.from_coupled(space, block, columns)
 
 
 def fermi_strength(two_t: int, initial: Nucleus, final: Nucleus) -> float:

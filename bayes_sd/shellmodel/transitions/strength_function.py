@@ -18,11 +18,11 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.shellmodel.angular import triangle
-from bayes_sd.shellmodel.counting import allowed_spins, count_with_jt
+from bayes_sd.shellmodel.counting import allowed_spins, count_states
 from bayes_sd.shellmodel.eigen.davidson import orthonormalise
 from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
 from bayes_sd.shellmodel.eigen.response import Response, solve_responses
-from bayes_sd.shellmodel.eigen.solver import penalised, project_operators, solve
+from bayes_sd.shellmodel.eigen.solver import Block, Wanted, penalised, project_operators, solve
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus, State
@@ -52,7 +52,11 @@ class Lines(NamedTuple):
 
 
 def final_spins(space: ValenceSpace, parent: State, daughter: Nucleus, rank: int) -> list[int]:
-    return [j for j in allowed_spins(space, daughter) if triangle(parent.two_j, 2 * rank, j)]
+    return [
+        j
+        for j in allowed_spins(space, daughter, parent.parity)
+        if triangle(parent.two_j, 2 * rank, j)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ class StrengthFunction:
     def lines(self, draws: Floats, runner: Runner, *, exact: bool) -> list[Lines]:
         """For draws of λ, shape (draws, parameters). If `exact`, each gets a basis of its own."""
         for nucleus in (self.parent.host, self.daughter):
-            require_room(self.centre.space, nucleus, NAMED_STATES + LANCZOS_STEPS)
+            require_room(self.centre, nucleus, NAMED_STATES + LANCZOS_STEPS, self.parent.parity)
         own = self._neutron_rich()
         if exact:
             tasks = [replace(own, centre=own.centre.with_values(d), slopes=False) for d in draws]
@@ -84,24 +88,26 @@ class StrengthFunction:
         records = runner.remembered(_strength_function, tasks, "Finding strength functions")
         found, space = [], self.centre.space
         for two_j in final_spins(space, self.parent, self.daughter, self.operators[0].rank):
-            named = _named(space, self.daughter, two_j)
+            named = self.named(two_j)
             parts = [_diagonalised(record, two_j, len(named), steps) for record in records]
             energies, amplitudes = (np.concatenate(p, axis=-2) for p in zip(*parts, strict=True))
             found.append(Lines(two_j, energies, amplitudes, named))
         return found
 
+    def named(self, two_j: int) -> list[State]:
+        space, parity = self.centre.space, self.parent.parity
+        two_t = self.daughter.lowest_two_t if self.centre.conserves_isospin else None
+        count = min(NAMED_STATES, count_states(space, self.daughter, two_j, parity, two_t))
+        return [space.state(self.daughter, two_j, two_t, k + 1, parity) for k in range(count)]
+
     def _neutron_rich(self) -> Self:
-        """This or its mirror, which has the same lines."""
+        """This or, with isospin, its mirror, which has the same lines."""
         nuclei = (self.parent.nucleus, self.daughter)
-        if [n.neutrons for n in nuclei] >= [n.protons for n in nuclei]:
+        is_rich = [n.neutrons for n in nuclei] >= [n.protons for n in nuclei]
+        if is_rich or not self.centre.conserves_isospin:
             return self
         parent = replace(self.parent, nucleus=self.parent.nucleus.mirror)
         return replace(self, parent=parent, daughter=self.daughter.mirror)
-
-
-def _named(space: ValenceSpace, nucleus: Nucleus, two_j: int) -> list[State]:
-    count = min(NAMED_STATES, count_with_jt(space, nucleus, two_j, nucleus.lowest_two_t))
-    return [space.state(nucleus, two_j, nucleus.lowest_two_t, k + 1) for k in range(count)]
 
 
 def _diagonalised(record: Record, two_j: int, named: int, steps: Floats) -> tuple[Floats, Floats]:
@@ -125,17 +131,20 @@ def _strength_function(task: StrengthFunction) -> Record:
     """The first axis of `matrices`, the last of `doorways` and both of the parent's `overlaps` hold
     the value at the centre, and then its slope by each parameter."""
     centre, daughter, space = task.centre, task.daughter, task.centre.space
+    parity = task.parent.parity
     columns = _parent_vectors(task)
     initial = in_own_nucleus(space, task.parent, columns)
     spins = final_spins(space, task.parent, daughter, task.operators[0].rank)
-    doorways = {j: np.array(exchanged(initial, task.operators, daughter, j)) for j in spins}
+    doorways = {
+        j: np.array(exchanged(initial, task.operators, Block(daughter, parity, j))) for j in spins
+    }
 
-    basis = CoupledBasis(space, daughter, spins)
-    counts = {j: count for j in spins if (count := len(_named(space, daughter, j)))}
-    low = solve(centre, daughter, counts) if counts else None
+    basis = CoupledBasis(space, daughter, parity, spins)
+    counts = {j: count for j in spins if (count := len(task.named(j)))}
+    low = solve(centre, Wanted(daughter, parity, counts)) if counts else None
     # Counting from a low state keeps the single-precision sums small.
     zero = min(float(own[0]) for own in low.energies.values()) if low else 0.0
-    multiply = partial(basis.apply, basis.operator(centre.coefficients(daughter.mass), zero))
+    multiply = partial(basis.apply, basis.operator(centre.elements(daughter.mass), zero))
     vectors = {j: low.vectors[j] if low and j in counts else doorways[j][0, :, :0] for j in spins}
     latest = {j: doorways[j][0, :, :1] for j in spins}
     for _ in range(LANCZOS_STEPS):
@@ -159,12 +168,12 @@ def _strength_function(task: StrengthFunction) -> Record:
 def _parent_vectors(task: StrengthFunction) -> Floats:
     """|i⟩ in its host and, for slopes, each ∂|i⟩/∂λ_k = −(H − E)⁻¹ ∂H/∂λ_k |i⟩."""
     centre, host, two_j = task.centre, task.parent.host, task.parent.two_j
-    solved = solve(centre, host, {two_j: task.parent.rank})
+    solved = solve(centre, Wanted(host, task.parent.parity, {two_j: task.parent.rank}))
     basis, low, energy = solved.basis, solved.vectors[two_j], solved.energies[two_j][-1]
     if not task.slopes:
         return low[:, -1:]
     sources = np.zeros((len(low), len(centre.values)), np.float32)
-    for k, product in basis.apply_terms({two_j: low[:, -1:]}, centre.mass_factors(host.mass)):
+    for k, product in basis.apply_each({two_j: low[:, -1:]}, centre.operators(host.mass)):
         sources[:, k] = product[two_j][:, 0]
 
     coefficients, offset = penalised(centre, host, solved.penalty)

@@ -8,20 +8,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers, Record
+from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.transfer import Transfer
 from bayes_sd.shellmodel.transitions.densities import reduced_element
 
-Block = tuple[Nucleus, int]
-"""A host nucleus and a 2J: the states that one Hamiltonian matrix holds."""
 Channel = tuple[Block, Block, float]
 """The initial block, the final block, and the rank of the densities between them."""
-
-
-def block_of(state: State) -> Block:
-    return state.host, state.two_j
 
 
 class Link(NamedTuple):
@@ -34,7 +29,7 @@ class Link(NamedTuple):
 
     @property
     def channel(self) -> Channel:
-        return block_of(self.initial), block_of(self.final), self.rank
+        return Block.of(self.initial), Block.of(self.final), self.rank
 
 
 class Amplitude(NamedTuple):
