@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from bayes_sd.arrays import Floats
 
@@ -27,5 +27,5 @@ def descend(depth: WithGradient, start: Floats, axes: Floats, *, tolerance: floa
         return value, gradient @ axes
 
     origin, options = np.zeros(axes.shape[1]), {"gtol": tolerance}
-    found = optimize.minimize(along_axes, origin, jac=True, method="BFGS", options=options)
+    found = scipy.optimize.minimize(along_axes, origin, jac=True, method="BFGS", options=options)
     return start + axes @ found.x

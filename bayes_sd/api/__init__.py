@@ -4,21 +4,13 @@ Functions that compute take an optional `runner` from `open_runner`, which sets 
 scheduler and progress reports. Without one they use all cores and the user's cache, silently.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from bayes_sd.api.beta_decay import beta_branches
 from bayes_sd.api.decay_schemes import decay
-from bayes_sd.api.fitting import (
-    calibrate,
-    compare,
-    posterior,
-    run,
-    sample,
-    validate,
-    with_draws,
-)
 from bayes_sd.api.one_body import densities
 from bayes_sd.api.predicting import corner, evaluate, export, predict, spectrum
-from bayes_sd.api.starting import init
-from bayes_sd.api.suggesting import suggest
 from bayes_sd.formats.interactions import read_interaction, usdb, write_interaction
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.models import load_model
@@ -40,6 +32,25 @@ from bayes_sd.results.workers import open_runner
 from bayes_sd.samplers.sampling import Rule
 from bayes_sd.shellmodel.interaction import Interaction
 
+if TYPE_CHECKING:
+    from bayes_sd.api.fitting import (
+        calibrate,
+        compare,
+        posterior,
+        run,
+        sample,
+        validate,
+        with_draws,
+    )
+    from bayes_sd.api.starting import init
+    from bayes_sd.api.suggesting import suggest
+
+_SLOW_TO_IMPORT = {
+    "api.fitting": ("calibrate", "compare", "posterior", "run", "sample", "validate", "with_draws"),
+    "api.starting": ("init",),
+    "api.suggesting": ("suggest",),
+    "plots.observables": ("decay_scheme", "histograms", "level_scheme"),
+}
 __all__ = [
     "Chains",
     "Constant",
@@ -94,9 +105,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Matplotlib is slow to import, so the figures come on first use."""
-    if name not in ("decay_scheme", "histograms", "level_scheme"):
-        raise AttributeError(f"module 'bayes_sd' has no attribute {name!r}")
-    from bayes_sd.plots import observables
-
-    return getattr(observables, name)
+    """What `predict` does not need comes on first use."""
+    for module, names in _SLOW_TO_IMPORT.items():
+        if name in names:
+            return getattr(import_module(f"bayes_sd.{module}"), name)
+    raise AttributeError(f"module 'bayes_sd' has no attribute {name!r}")

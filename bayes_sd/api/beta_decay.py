@@ -1,6 +1,6 @@
 """The branches behind a beta half-life."""
 
-from bayes_sd.api.fitting import ResultSource, opened
+from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states

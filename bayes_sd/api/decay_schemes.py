@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from bayes_sd.api.fitting import ResultSource, opened
 from bayes_sd.api.predicting import predict
+from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Prediction
@@ -53,7 +53,7 @@ def decay(
     label.require_exists(result.fit.region.centre.space)
     operators = calibration_of(result, result.draws()).operators
     constants = Constants(**calibrated_constants(Constants(), operators, with_errors=False))
-    grounds, tables = measured_ground_states(result.model.table), measurements_of(result)
+    grounds, tables = measured_ground_states(result.model.given_table), measurements_of(result)
     with running(runner) as runner:
         setting = Setting(result.fit.region.centre, constants, grounds, runner, tables)
         predicted = partial(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from bayes_sd.api.sources import opened
 from bayes_sd.arrays import Floats
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
@@ -27,8 +28,6 @@ from bayes_sd.study.study import open_study, reopen_study
 from bayes_sd.tasks import Runner
 
 ModelSource = Model | str | Path
-ResultSource = Result | str | Path | None
-"""A result, a run's folder, or None for the posterior that ships with the package."""
 MAX_EXACT_DRAWS = 1000
 
 
@@ -189,14 +188,6 @@ def compare(runs: Sequence[Result | str | Path]) -> Table[dict[str, Any]]:
     """Runs on the same levels, ranked by their fit's leave-one-nucleus-out log predictive score."""
     runs = [runs] if isinstance(runs, Result | str | Path) else runs
     return Table(judging.rank([opened(each) for each in runs]), dict)
-
-
-def opened(source: ResultSource) -> Result:
-    if isinstance(source, Posterior | Model):
-        raise InputError(
-            f"A {type(source).__name__} has no draws. Make some with `sample` or `with_draws`."
-        )
-    return source if isinstance(source, Result) else Run.open(source)
 
 
 def _loaded(model: ModelSource) -> Model:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_sd.api.fitting import ResultSource, opened
 from bayes_sd.api.predicting import predict
+from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.observables import Method
 from bayes_sd.quantities.densities import element_names

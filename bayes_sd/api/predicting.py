@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from bayes_sd import observables as physics
-from bayes_sd.api.fitting import ResultSource, opened
+from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import sd_levels
@@ -17,7 +17,7 @@ from bayes_sd.observables import Constants, Method, Prediction, Value
 from bayes_sd.observables.request import Observables
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS
 from bayes_sd.results import exporting
-from bayes_sd.results.calibrating import built_in_measurements, measurements_of
+from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.results.predicting import propagate_draws
 from bayes_sd.results.result import Source
 from bayes_sd.results.workers import running
@@ -70,7 +70,6 @@ def predict(
             runner=runner,
             theory_error=theory_error,
             start=result.model.interaction,
-            measurements=measurements_of(result),
         )
 
 

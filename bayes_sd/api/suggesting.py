@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from bayes_sd.api.fitting import ResultSource, opened
+from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.quantities.kinds import Observable
 from bayes_sd.results.planning.advice import Suggestion

@@ -1,6 +1,6 @@
 """All that `predict` adds to a posterior."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from bayes_sd.calibration.amplitudes import OperatorCalibration
@@ -8,6 +8,7 @@ from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.masses import Masses
 from bayes_sd.calibration.mirrors import MirrorCalibration
+from bayes_sd.likelihood.levels import LevelTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +20,15 @@ class Calibration:
     `keep_centre`: they move it by as much as they differ from the fit.
     """
 
-    energies: EnergyCalibration
+    table: LevelTable
+    find_energies: Callable[[], EnergyCalibration]
     operators: Mapping[str, OperatorCalibration]
     mirrors: MirrorCalibration | None
     continuum: Inferred | None
     masses: Masses
     keep_centre: bool = False
+
+    @property
+    def energies(self) -> EnergyCalibration:
+        """Made on first use, since strengths and most lifetimes need none."""
+        return self.find_energies()

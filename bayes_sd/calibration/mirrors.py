@@ -36,7 +36,6 @@ from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import oscillator_length
 from bayes_sd.shellmodel.product.elements import uncouple
 from bayes_sd.shellmodel.space import SD
-from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements, neutrons_less_protons
 from bayes_sd.shellmodel.transitions.densities import Stretched
 from bayes_sd.tasks import Runner
 
@@ -177,6 +176,9 @@ class _Task:
 
 def _coulomb_structure(task: _Task) -> Record:
     """For each 2J and state, the last four fields of `Structure`, before Δ is taken."""
+    # SciPy's integrals are slow to import.
+    from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements, neutrons_less_protons
+
     states = solve(task.interaction, task.host, task.counts, tolerance=ENERGY_RESIDUAL)
     is_pair = [(t.a, t.b, t.j, t.t) == (t.c, t.d, 0, 1) for t in two_body_terms(SD)]
     pairs = uncouple(SD, np.r_[np.zeros(len(SD.orbits)), is_pair])

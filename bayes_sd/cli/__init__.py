@@ -1,5 +1,6 @@
 """The `bayes-sd` command. Commands import the library when they run, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -18,6 +19,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
     signal.signal(signal.SIGINT, _stop)
     prepare_streams()
+    gc.set_threshold(100_000)  # Imports leave no garbage, and searching them for it is slow.
     # Only one is used, and each further thread's buffers would count against `ulimit -v`.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

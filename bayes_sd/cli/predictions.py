@@ -1,8 +1,10 @@
 """Commands that compute observables."""
 
 import sys
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,8 +12,13 @@ import bayes_sd
 from bayes_sd.cli import options as o
 from bayes_sd.cli.console import print_json, print_table, runner_with_progress
 from bayes_sd.cli.results import print_values
-from bayes_sd.cli.side_by_side import open_runs, print_decay, print_predictions, to_draw
+from bayes_sd.cli.side_by_side import Found, open_runs, print_decay, print_predictions, to_draw
 from bayes_sd.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayes_sd.results.run import Run
 
 Observables = Annotated[
     list[str],
@@ -79,9 +86,6 @@ def predict(
     from bayes_sd.formats.exchange import require_new
     from bayes_sd.formats.predictions import require_draws_suffix, write_prediction
     from bayes_sd.observables import Constant, Constants
-    from bayes_sd.plots.observables import histograms
-    from bayes_sd.plots.saving import image_format
-    from bayes_sd.results.reporting import save_figure
 
     if exact and linear:
         raise InputError("Give --exact or --linear, not both.")
@@ -93,24 +97,18 @@ def predict(
             raise InputError("--save writes the draws of one run. Give one --run at a time.")
         require_draws_suffix(save)
         require_new(save, force=force)
-    if plot:
-        image_format(plot.suffix)
-    runs = open_runs(run)
-    with runner_with_progress(workers, scheduler) as runner:
-        found = {
-            name: bayes_sd.predict(
-                observables,
-                opened,
-                posterior=posterior,
-                draws=draws,
-                method="exact" if exact else "linear" if linear else "emulator",
-                theory_error=theory_error,
-                constants=Constants.from_assignments(constant or ()),
-                seed=seed,
-                runner=runner,
-            )
-            for name, opened in runs.items()
-        }
+    ask = partial(
+        bayes_sd.predict,
+        observables,
+        posterior=posterior,
+        draws=draws,
+        method="exact" if exact else "linear" if linear else "emulator",
+        theory_error=theory_error,
+        constants=Constants.from_assignments(constant or ()),
+        seed=seed,
+    )
+    runs = _open(run, plot)
+    found = _for_each(runs, ask, workers, scheduler)
     print_predictions(found, runs, "laplace" if linear else posterior, json, details=details)
     prediction = next(iter(found.values()))
     if save:
@@ -119,7 +117,7 @@ def predict(
         known = (e for own in reversed(found.values()) for e in own)
         by_name = {e.name: (e.measured.value, e.measured.error) for e in known if e.measured}
         by_name |= {e.name: (m.value, m.error) for e, m in zip(prediction, marks, strict=False)}
-        save_figure(histograms(to_draw(found), by_name), plot)
+        _save(bayes_sd.histograms(to_draw(found), by_name), plot)
 
 
 @o.app.command()
@@ -136,26 +134,17 @@ def levels(
     json: o.Json = False,
 ) -> None:
     """Predict a level scheme, with error bands."""
-    from bayes_sd.plots.observables import level_scheme
-    from bayes_sd.plots.saving import image_format
-    from bayes_sd.results.reporting import save_figure
-
-    if plot:
-        image_format(plot.suffix)
-    runs = open_runs(run)
+    runs = _open(run, plot)
     first = next(iter(runs.values()))
     names = [
         f"Ex({state.nucleus}, {state.label})"
         for state, _ in bayes_sd.spectrum(nucleus, states, first.fit.region.centre)
     ]
-    with runner_with_progress(workers, scheduler) as runner:
-        found = {
-            name: bayes_sd.predict(names, opened, posterior=posterior, draws=draws, runner=runner)
-            for name, opened in runs.items()
-        }
+    ask = partial(bayes_sd.predict, names, posterior=posterior, draws=draws)
+    found = _for_each(runs, ask, workers, scheduler)
     print_predictions(found, runs, posterior, json, details=details)
     if plot:
-        save_figure(level_scheme(to_draw(found), first.model.table), plot)
+        _save(bayes_sd.level_scheme(to_draw(found), first.model.given_table), plot)
 
 
 @o.app.command()
@@ -177,29 +166,14 @@ def decay(
     json: o.Json = False,
 ) -> None:
     """Predict a beta or gamma decay scheme, with error bands."""
-    from bayes_sd.plots.observables import decay_scheme
-    from bayes_sd.plots.saving import image_format
-    from bayes_sd.results.reporting import save_figure
-
-    if plot:
-        image_format(plot.suffix)
-    runs = open_runs(run)
-    with runner_with_progress(workers, scheduler) as runner:
-        found = {
-            name: bayes_sd.decay(
-                nucleus,
-                state,
-                opened,
-                least_share=least_share,
-                posterior=posterior,
-                draws=draws,
-                runner=runner,
-            )
-            for name, opened in runs.items()
-        }
+    ask = partial(
+        bayes_sd.decay, nucleus, state, least_share=least_share, posterior=posterior, draws=draws
+    )
+    runs = _open(run, plot)
+    found = _for_each(runs, ask, workers, scheduler)
     print_decay(found, runs, posterior, json)
     if plot:
-        save_figure(decay_scheme(to_draw(found)), plot)
+        _save(bayes_sd.decay_scheme(to_draw(found)), plot)
 
 
 @o.app.command()
@@ -262,3 +236,25 @@ def spectrum(
         ),
         (),
     )
+
+
+def _open(folders: list[str] | None, plot: Path | None) -> dict[str, "Run"]:
+    """A bad name for the plot is refused before any work."""
+    if plot:
+        from bayes_sd.plots.saving import image_format
+
+        image_format(plot.suffix)
+    return open_runs(folders)
+
+
+def _for_each(
+    runs: Mapping[str, "Run"], ask: Callable[..., Found], workers: int | None, scheduler: str | None
+) -> dict[str, Found]:
+    with runner_with_progress(workers, scheduler) as runner:
+        return {name: ask(run=opened, runner=runner) for name, opened in runs.items()}
+
+
+def _save(figure: "Figure", path: Path) -> None:
+    from bayes_sd.results.reporting import save_figure
+
+    save_figure(figure, path)

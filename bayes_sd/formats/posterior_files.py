@@ -4,12 +4,17 @@ import io
 import json
 from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import xarray as xr
+import h5py
 
+from bayes_sd.arrays import Record
 from bayes_sd.errors import InputError
 from bayes_sd.formats.records import FORMAT_VERSION, require_known_format, write_atomically
 from bayes_sd.version import __version__
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _LIBRARIES = ("numpy", "scipy", "numba", "emcee", "pymc", "arviz")
 
@@ -18,7 +23,7 @@ def versions() -> dict[str, str]:
     return {"bayes-sd": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
 
 
-def write_draws(path: Path, tree: xr.DataTree, model: str) -> None:
+def write_draws(path: Path, tree: "xr.DataTree", model: str) -> None:
     """`model` is its TOML text."""
     about = {"format_version": FORMAT_VERSION, "model": model, "versions": json.dumps(versions())}
     tree.children["posterior"].attrs |= about
@@ -27,14 +32,35 @@ def write_draws(path: Path, tree: xr.DataTree, model: str) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-def read_draws(path: Path) -> xr.DataTree:
+def read_draws(path: Path) -> "xr.DataTree":
+    import xarray as xr
+
     try:
         with xr.open_datatree(io.BytesIO(path.read_bytes()), engine="h5netcdf") as opened:
             tree = opened.load()
         version = tree.children["posterior"].attrs["format_version"]
     except (OSError, ValueError, KeyError):
-        raise InputError(
-            f"{path} is damaged. Delete it and run the same sampler again: its chains are kept."
-        ) from None
+        raise _damaged(path) from None
     require_known_format(path, version)
     return tree
+
+
+def read_sample(path: Path) -> tuple[Record, str]:
+    """The posterior's variables with `mean_residual`, and the diagnostics as JSON."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            posterior = file["posterior"]
+            require_known_format(path, posterior.attrs["format_version"].item())
+            variables = {name: array[()] for name, array in posterior.items() if array.ndim > 1}
+            variables["mean_residual"] = file["sample_stats/mean_residual"][()]
+            return variables, posterior.attrs["diagnostics"]
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, RuntimeError):
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is damaged. Delete it and run the same sampler again: its chains are kept."
+    )

@@ -2,16 +2,18 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import xarray as xr
 
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.inference.fit import Fit
 from bayes_sd.likelihood.layout import Layout
 from bayes_sd.samplers.diagnostics import to_inference_data
 from bayes_sd.samplers.sampling import Diagnostics
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _DRAW = ("chain", "draw")
 _MEV = {"units": "MeV"}
@@ -24,11 +26,24 @@ _STATISTICS = {
 }
 
 
+class Sample(NamedTuple):
+    """As much of `Chains` as a prediction needs."""
+
+    points: Floats
+    mean_residuals: Floats
+    converged: bool
+
+    @classmethod
+    def of(cls, variables: Record, diagnostics: str, layout: Layout) -> Self:
+        converged = Diagnostics(**json.loads(diagnostics)).converged
+        return cls(_points(variables, layout), variables["mean_residual"].astype(float), converged)
+
+
 @dataclass(frozen=True, eq=False)
 class Chains:
     """Arrays start with the axes (chain, draw). `tree` is what a posterior file holds."""
 
-    tree: xr.DataTree
+    tree: "xr.DataTree"
     layout: Layout
 
     @classmethod
@@ -36,6 +51,8 @@ class Chains:
         cls, fit: Fit, arrays: Record, diagnostics: Diagnostics, sampler: str, seed: int
     ) -> Self:
         """`arrays` holds `points`, `mean_residuals`, and any `outputs` and sampler's statistics."""
+        import xarray as xr
+
         model, laplace, layout = fit.model, fit.laplace, fit.mode.layout
         parameters, values = fit.split(arrays["points"])
         draws = {"chain": np.arange(parameters.shape[0]), "draw": np.arange(parameters.shape[1])}
@@ -81,24 +98,19 @@ class Chains:
         return cls(xr.DataTree.from_dict(groups), layout)
 
     @property
-    def posterior(self) -> xr.Dataset:
+    def posterior(self) -> "xr.Dataset":
         """`parameters` and `components` in MeV, and each inferred scale or constant."""
         return self.tree.children["posterior"].to_dataset()
 
     @property
-    def statistics(self) -> xr.Dataset:
+    def statistics(self) -> "xr.Dataset":
         """`lp`, the sampler's own statistics, and each nucleus's `mean_residual`."""
         return self.tree.children["sample_stats"].to_dataset()
 
     @property
     def points(self) -> Floats:
         """λ, and then the inferred unknowns, with scales as their logarithms."""
-        posterior = self.posterior
-        unknowns = [
-            np.log(posterior[u.name].values) if u.is_scale else posterior[u.name].values
-            for u in self.layout.inferred
-        ]
-        return np.dstack([posterior["parameters"].values, *unknowns]).astype(float)
+        return _points(self.posterior, self.layout)
 
     @property
     def mean_residuals(self) -> Floats:
@@ -113,11 +125,20 @@ class Chains:
         return to_inference_data(self.tree)
 
 
+def _points(variables: "Record | xr.Dataset", layout: Layout) -> Floats:
+    unknowns = [
+        np.log(variables[u.name]) if u.is_scale else variables[u.name] for u in layout.inferred
+    ]
+    return np.dstack([variables["parameters"], *unknowns]).astype(float)
+
+
 def _data_groups(
     fit: Fit, outputs: Floats, values: Floats, draws: Record, rng: np.random.Generator
-) -> dict[str, xr.Dataset]:
+) -> dict[str, "xr.Dataset"]:
     """One variable, `data`, so that `az.loo` needs no name: levels in MeV on the absolute scale,
     and then any strengths as √B or as the moment."""
+    import xarray as xr
+
     likelihood, table = fit.mode.likelihood, fit.model.table
     observed = likelihood.levels.is_observed
     strengths = likelihood.strengths.rows if likelihood.strengths else ()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
@@ -64,7 +64,7 @@ def _peak(
         value, gradient = log_density(scaled * units)
         return -value, -gradient * units
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         depth,
         layout.to_coordinates(values) / units,
         method="L-BFGS-B",
@@ -131,4 +131,4 @@ def _at_unit_chi_squared(linear: Linearised, experimental_too: bool, refit: bool
             "No theory error gives χ²/dof = 1: the experimental errors already "
             'cover the residuals. Use errors.scales = "inferred" or "fixed".'
         )
-    return multiplied(optimize.brentq(excess, low, 1e4, xtol=1e-10))
+    return multiplied(scipy.optimize.brentq(excess, low, 1e4, xtol=1e-10))

@@ -146,17 +146,15 @@ def measured_ground_states(table: LevelTable) -> dict[Nucleus, State]:
     """
     has_binding_energy = table.has_binding_energy[table.nucleus_index]
     grounds = {}
+    isobars: dict[int, list[tuple[int, State]]] = {}
+    for row, state in enumerate(table.states):
+        isobars.setdefault(state.nucleus.mass, []).append((row, state))
     for nucleus, is_known in zip(table.nuclei, table.has_binding_energy, strict=True):
         rows = [
             row
-            for row, state in enumerate(table.states)
+            for row, state in isobars[nucleus.mass]
             if state.nucleus == nucleus
-            or (
-                is_known
-                and has_binding_energy[row]
-                and state.nucleus.mass == nucleus.mass
-                and state.two_t > nucleus.lowest_two_t
-            )
+            or (is_known and has_binding_energy[row] and state.two_t > nucleus.lowest_two_t)
         ]
         lowest = table.states[rows[np.argmin(table.energies[rows])]]
         grounds[nucleus] = replace(lowest, nucleus=nucleus)

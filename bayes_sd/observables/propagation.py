@@ -11,12 +11,13 @@ from bayes_sd.arrays import Floats
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
-from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly, solve_checked
+from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly
 from bayes_sd.observables.crossings import crossing_warnings
 from bayes_sd.observables.linear import LinearForm, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
 from bayes_sd.observables.remarks import lacking, open_channels, provenance, thresholds_passed
+from bayes_sd.observables.remembering import solve_once
 from bayes_sd.observables.request import Observables, Request
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
 from bayes_sd.observables.theory import (
@@ -96,7 +97,7 @@ def propagate(
         solution = solve_all_exactly(request, draws, runner)
     else:
         extra = stencil(region) if method == "linear" else None
-        solution, checks = solve_checked(request, region, solved, runner, extra)
+        solution, checks = solve_once(request, region, solved, runner, extra)
 
     crossings = crossing_warnings(request, solution, draws, len(solved), runner)
 

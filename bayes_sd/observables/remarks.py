@@ -35,7 +35,7 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
             lacks.append("a theory error")
         elif isinstance(element, LogFt) and not element.has_amplitude:
             lacks.append("isospin mixing and radiative corrections")
-    table = calibration.energies.kriging.mode.errors.table
+    table = calibration.table
     shifted = {nucleus.mirror for nucleus in table.nuclei if nucleus.protons > nucleus.neutrons}
     for state in (request.resolution.states[label] for label in energy_labels(observable)):
         if state.two_t != state.nucleus.lowest_two_t:

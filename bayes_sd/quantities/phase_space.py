@@ -11,8 +11,8 @@ from functools import cache
 from math import gamma, pi, sqrt
 
 import numpy as np
+import scipy
 from scipy.constants import fine_structure, physical_constants
-from scipy.interpolate import CubicSpline
 from scipy.special import loggamma
 
 from bayes_sd.arrays import Floats
@@ -65,7 +65,7 @@ def _radius(mass: int) -> float:
 
 
 @cache
-def _table(charge: int, mass: int) -> CubicSpline:
+def _table(charge: int, mass: int) -> "scipy.interpolate.CubicSpline":
     nodes, weights = np.polynomial.legendre.leggauss(48)
     # The kinetic energy goes as the square of the variable, which smooths the root at p = 0.
     root = (nodes + 1) / 2
@@ -75,7 +75,8 @@ def _table(charge: int, mass: int) -> CubicSpline:
     screened = kinetic - np.sign(charge) * 1.45 * fine_structure**2 * abs(charge) ** (4 / 3)
     energy = 1 + np.where(screened > 0, screened, kinetic)
     spectrum = _lepton_density(charge, _radius(mass), energy) * (_KINETIC[:, None] - kinetic) ** 2
-    return CubicSpline(np.log(_KINETIC), np.log(_KINETIC * (spectrum @ (weights * root))))
+    integrals = _KINETIC * (spectrum @ (weights * root))
+    return scipy.interpolate.CubicSpline(np.log(_KINETIC), np.log(integrals))
 
 
 def _lepton_density(charge: int, radius: float, energy: Floats) -> Floats:

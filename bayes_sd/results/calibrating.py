@@ -51,7 +51,8 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
     )
     operators = {name: replace(each, source=note) for name, each in borrowed.items()} | own
     return Calibration(
-        result.energy_calibration,
+        result.fit.mode.errors.table,
+        lambda: result.energy_calibration,
         operators,
         mirror_calibration(space),
         continuum_calibration(space),

@@ -15,7 +15,7 @@ from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.display import frame
 from bayes_sd.errors import InputError
-from bayes_sd.inference.chains import Chains
+from bayes_sd.inference.chains import Chains, Sample
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.posterior import Posterior
 from bayes_sd.laplace.approximation import describe
@@ -105,26 +105,13 @@ class Result:
 
     def chains(self, sampler: Source | None = None) -> Chains:
         """One sampler's draws; by default PyMC's, unless only emcee's have converged."""
-        if not self.samplers:
-            raise InputError(
-                f"There are no MCMC draws in {self.title} yet. Make them with `bayes-sd run` or "
-                "`bayes-sd sample`."
-            )
         sampler = sampler or self.preferred_source()
-        if sampler not in self.samplers:
-            remedy = (
-                f"Run `bayes-sd sample MODEL --sampler {sampler} --out DIR`."
-                if sampler in SAMPLERS
-                else f"Choose {' or '.join(self.samplers)}."
-            )
-            raise InputError(f"There are no {sampler} draws in {self.title}. {remedy}")
+        self._require_draws(sampler)
         return self._read_chains(sampler)
 
     def preferred_source(self) -> Source:
         latest_first = self.samplers[::-1]
-        return max(
-            latest_first, key=lambda s: self.chains(s).diagnostics.converged, default="laplace"
-        )
+        return max(latest_first, key=lambda s: self._sample(s).converged, default="laplace")
 
     def draws(
         self, count: int | None = None, source: Source | None = None, *, seed: int = 0
@@ -137,8 +124,8 @@ class Result:
             points = self.fit.laplace.draw(count or 1000, np.random.default_rng(seed))
             origins = [f"Laplace draw {k} with draw seed {seed}" for k in range(len(points))]
             return Draws(source, *self.fit.split(points), origins)
-        chains = self.chains(source)
-        if not chains.diagnostics.converged:
+        chains = self._sample(source)
+        if not chains.converged:
             warnings.warn(f"The {source} chains of {self.title} have not converged.", stacklevel=2)
         points = chains.points
         total = points[..., 0].size
@@ -201,6 +188,24 @@ class Result:
             "validation": self.summary.get("validation"),
         }
         return render_page("result.html", {}, context).decode()
+
+    def _require_draws(self, sampler: Source) -> None:
+        if not self.samplers:
+            raise InputError(
+                f"There are no MCMC draws in {self.title} yet. Make them with `bayes-sd run` or "
+                "`bayes-sd sample`."
+            )
+        if sampler not in self.samplers:
+            remedy = (
+                f"Run `bayes-sd sample MODEL --sampler {sampler} --out DIR`."
+                if sampler in SAMPLERS
+                else f"Choose {' or '.join(self.samplers)}."
+            )
+            raise InputError(f"There are no {sampler} draws in {self.title}. {remedy}")
+
+    def _sample(self, sampler: Source) -> Sample:
+        chains = self.chains(sampler)
+        return Sample(chains.points, chains.mean_residuals, chains.diagnostics.converged)
 
     def _read_chains(self, sampler: Source) -> Chains:
         return self._chains[sampler]

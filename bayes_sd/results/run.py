@@ -15,11 +15,10 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.formats.calibration_files import unpack_inferred, unpack_strengths
 from bayes_sd.formats.models import load_model
-from bayes_sd.formats.posterior_files import read_draws
+from bayes_sd.formats.posterior_files import read_draws, read_sample
 from bayes_sd.formats.records import read_json, read_record, require_known_format
-from bayes_sd.inference.chains import Chains
+from bayes_sd.inference.chains import Chains, Sample
 from bayes_sd.inference.fit import Fit
-from bayes_sd.inference.fitting import find_posterior
 from bayes_sd.inference.posterior import Posterior
 from bayes_sd.likelihood.model import Model
 from bayes_sd.likelihood.outliers import Outlier
@@ -121,6 +120,8 @@ class Run(Result):
         trained again."""
         with running(runner) as runner:
             if self.is_shipped:  # It keeps only what predictions need.
+                from bayes_sd.inference.fitting import find_posterior  # Slow to import.
+
                 return find_posterior(self.model, runner)
             record = self.record("emulator.h5")
             region = Region(self.model.interaction.with_values(record["centre"]), record["axes"])
@@ -154,6 +155,11 @@ class Run(Result):
             tree = read_draws(self.posterior_path(sampler))
             self._read[sampler] = stamp, Chains(tree, self.fit.mode.layout)
         return self._read[sampler][1]
+
+    def _sample(self, sampler: Source) -> Sample:
+        """Without xarray, which takes longer to import than a cached prediction to make."""
+        self._require_draws(sampler)
+        return Sample.of(*read_sample(self.posterior_path(sampler)), self.fit.mode.layout)
 
     def _energy_scales(self) -> Inferred | None:
         record = read_record(self.folder / ENERGIES_FILE)

@@ -32,11 +32,12 @@ from bayes_sd.calibration.subtraction import SUBTRACTION_FORM, subtraction_error
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses, proton_rich_levels, sd_levels, unbound_levels
 from bayes_sd.formats.calibration_files import unpack_inferred, unpack_strengths, unpack_trials
-from bayes_sd.formats.records import read_record
+from bayes_sd.formats.records import FolderStore, read_record
 from bayes_sd.likelihood.levels import LevelTable, measured_ground_states
 from bayes_sd.likelihood.model import Model
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.resources import USDB_RUN
+from bayes_sd.results.workers import cache_folder
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD, ValenceSpace
@@ -117,7 +118,7 @@ def _continuum_in_rows(table: LevelTable, centre: Interaction) -> Floats:
     heights = table.excitations - limits
     rows = np.flatnonzero((heights > 0) & np.isfinite(heights))
     if unknowns and len(rows):
-        states, runner = [table.states[k].hosted for k in rows], Runner()
+        states, runner = [table.states[k].hosted for k in rows], _cached()
         left = residue_states(states, masses(), _grounds(centre, runner))
         escape = Escape.solve(states, left, heights[rows], centre, runner)
         found[:, rows] = np.hstack(escape.from_measured(unknowns.values).shift(unknowns.values)).T
@@ -136,9 +137,14 @@ def _coulomb_in_rows(table: LevelTable, centre: Interaction) -> Floats:
     if mirrors and rows:
         zeros = table.references[table.nucleus_index]
         pairs = [(table.states[k].hosted, table.states[zeros[k]].hosted) for k in rows]
-        structure = Structure.solve(centre, pairs, masses(), Runner())
+        structure = Structure.solve(centre, pairs, masses(), _cached())
         found[:, rows] = np.hstack(structure.shift(mirrors.excited.values)).T
     return found
+
+
+def _cached() -> Runner:
+    """For the few small solves that every calibration of a table's energies repeats."""
+    return Runner(store=FolderStore(cache_folder()))
 
 
 def _grounds(centre: Interaction, runner: Runner) -> Grounds:
