@@ -52,7 +52,8 @@ def read_sample(path: Path) -> tuple[Record, str]:
             posterior = file["posterior"]
             require_known_format(path, posterior.attrs["format_version"].item())
             variables = {name: array[()] for name, array in posterior.items() if array.ndim > 1}
-            variables["mean_residual"] = file["sample_stats/mean_residual"][()]
+            means = file["sample_stats/mean_residual"]  # The shipped files pack them as integers.
+            variables["mean_residual"] = means[()] * means.attrs.get("scale_factor", 1.0)
             return variables, posterior.attrs["diagnostics"]
     except InputError:
         raise

@@ -184,3 +184,11 @@ def test_an_excited_reference_level_is_not_the_ground_state(start):
     (value,) = evaluate(["Ex(18O, 2_1)"], start, ground_states={excited.nucleus: excited})
     assert value.value == pytest.approx(1.99844, abs=1e-4)
     assert "measured" not in " ".join(value.notes)
+
+
+def test_the_quick_reader_of_draws_agrees_with_xarray():
+    run = bayes_sd.Run.open()
+    chains = run.chains()
+    draws = run.draws(chains.points[..., 0].size)
+    assert np.array_equal(draws.parameters, np.concatenate(run.fit.split(chains.points)[0]))
+    assert draws.mean_residuals == pytest.approx(np.concatenate(chains.mean_residuals))
