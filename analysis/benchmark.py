@@ -6,22 +6,18 @@ Costs are given in B, BIGSTICK's CPU time for the ten lowest states of 28Si in t
 import argparse
 import gc
 import json
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
 import timeit
 from collections.abc import Callable
-from contextlib import suppress
 from functools import _lru_cache_wrapper
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
-import psutil
+from costs import Cost, measure
 from numba import njit
 from threadpoolctl import threadpool_limits
 
@@ -38,39 +34,6 @@ from bayes_sd.shellmodel.simd import LANES, empty_lanes, load, multiply_add, sto
 
 USDB = bayes_sd.usdb()
 OBSERVABLE = "BE2(26Al, 3_1 -> 5_1)"
-
-
-class Cost(NamedTuple):
-    """Seconds of a process and all its children, and their largest summed memory in GiB."""
-
-    cpu: float
-    wall: float
-    memory: float
-    output: str
-
-
-def measure(command: list[str], folder: Path, answers: str = "", **environment: str) -> Cost:
-    (folder / "input").write_text(answers)
-    began, before, peak = time.perf_counter(), os.times(), 0
-    with (folder / "input").open() as given, (folder / "output").open("w") as output:
-        process = psutil.Popen(
-            command,
-            cwd=folder,
-            stdin=given,
-            stdout=output,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | environment,
-        )
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(
-                    peak, sum(p.memory_info().rss for p in [process, *process.children(True)])
-                )
-            time.sleep(0.2)
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} ended with status {process.returncode}.")
-    cpu = sum(os.times()[2:4]) - sum(before[2:4])
-    return Cost(cpu, time.perf_counter() - began, peak / 2**30, (folder / "output").read_text())
 
 
 def cpu_from_scratch(work: Callable[[], object]) -> float:
