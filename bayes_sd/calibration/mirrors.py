@@ -36,7 +36,6 @@ from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import oscillator_length
 from bayes_sd.shellmodel.space import SD
 from bayes_sd.shellmodel.terms import NN, PP, proton_neutron_terms
-from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements
 from bayes_sd.tasks import Runner
 
 EXCITED_FORM = Unknowns(
@@ -175,6 +174,9 @@ class _Task:
 
 def _coulomb_structure(task: _Task) -> Record:
     """For each 2J and state, the last four fields of `Structure`, before Δ is taken."""
+    # SciPy's integrals are slow to import.
+    from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements
+
     host, states = task.wanted.host, solve(task.interaction, task.wanted, tolerance=ENERGY_RESIDUAL)
     # The host's neutrons are its mirror's protons.
     coulomb = (coulomb_elements(SD, NN) - coulomb_elements(SD, PP)) / oscillator_length(host.mass)

@@ -55,7 +55,7 @@ def require_writable(interaction: Interaction) -> None:
         raise InputError(
             "This interaction has a fixed part, and a file holds one set of values with one mass "
             "scaling. Work with it in memory, write each part to a file of its own, or write their "
-            "sum for one mass number A: Interaction(space, interaction.coefficients(A))."
+            "sum for one mass number A: interaction.at_mass(A)."
         )
 
 

@@ -54,7 +54,7 @@ def _with_core(orbit: Orbit, core: Orbits) -> float:
     exchange = 0.0
     for filled in core:
         raising = _raising(ValenceSpace((orbit,), (filled,), Nucleus(0, 0)))
-        exchange += np.sum(raising**2) / (orbit.two_j + 1)
+        exchange += float(np.sum(raising**2)) / (orbit.two_j + 1)
     return orbit.quanta - exchange
 
 

@@ -110,15 +110,15 @@ class Interaction(Tabular):
     def truncated(
         self, limits: str | Iterable[str] = (), hw: int | None = None, lawson: float | None = None
     ) -> Self:
-        """In a truncated space: with `limits` such as "p3/2,f5/2,p1/2=2" on the occupations, at most
-        `hw` oscillator quanta above the lowest filling, and this strength of the Lawson term."""
+        """In a truncated space: with `limits` such as "p3/2,f5/2,p1/2=2" on the occupations, at
+        most `hw` oscillator quanta above the lowest filling, and this Lawson term in MeV."""
         return replace(self, space=self.space.truncated(limits, hw, lawson))
 
     def along(self, directions: Mapping[str, Floats]) -> Self:
         """The same H, whose parameters are the shifts, from 0, along these directions in λ."""
         weights = self._in_terms(np.column_stack(list(directions.values())))
         combinations = Combinations(tuple(directions), weights)
-        held = (replace(self, fixed=()), *self.fixed)
+        held: Sequence[Interaction] = (replace(self, fixed=()), *self.fixed)
         return replace(
             self, values=np.zeros(len(directions)), fixed=held, combinations=combinations
         )

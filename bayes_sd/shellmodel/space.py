@@ -1,4 +1,4 @@
-"""Valence spaces: the orbits of protons and of neutrons above an inert core, and their truncation."""
+"""Valence spaces: the orbits of protons and neutrons above an inert core, and their truncation."""
 
 import re
 from collections.abc import Iterable
@@ -107,7 +107,7 @@ class ValenceSpace:
     neutron_orbits: Orbits
     core: Nucleus
     name: str = field(default="valence", compare=False)
-    truncation: Truncation = Truncation()
+    truncation: Truncation = field(default_factory=Truncation)
 
     @classmethod
     def symmetric(cls, orbits: Orbits, core: int, name: str = "valence") -> Self:

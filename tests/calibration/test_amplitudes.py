@@ -14,6 +14,7 @@ from bayes_sd.quantities.measured import MeasuredAmplitude
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD, P
+from bayes_sd.shellmodel.terms import PN, ProtonNeutronTerm, proton_neutron_terms
 from bayes_sd.shellmodel.transitions.coulomb import E_SQUARED, coulomb_elements
 from bayes_sd.tasks import Runner
 
@@ -97,6 +98,9 @@ def test_the_tensor_between_s_and_d_has_their_radial_overlap():
 def test_coulomb_elements_against_talmi_integrals(space, weights):
     """Two nucleons with m_l = l, from Moshinsky's brackets. I_p = √(2/π) e² 2ᵖ p!/(2p + 1)!!."""
     talmi = sqrt(2 / pi) * E_SQUARED * np.array([1, 2 / 3, 8 / 15, 16 / 35, 128 / 315])
-    top = max(range(space.size), key=lambda k: space.substates[k][1])
-    element = coulomb_elements(space).two_body[top, top, top, top]
+    # Two neutrons or protons cannot share that substate, but a proton and a neutron can.
+    top = max(range(len(space.orbits)), key=lambda k: space.orbits[k].two_j)
+    stretched = ProtonNeutronTerm(PN, *[top] * 4, space.orbits[top].two_j)
+    place = 2 * len(space.orbits) + proton_neutron_terms(space).index(stretched)
+    element = coulomb_elements(space, PN)[place]
     assert element == pytest.approx(talmi[: len(weights)] @ weights, rel=1e-6)

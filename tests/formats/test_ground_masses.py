@@ -11,8 +11,8 @@ from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.names import parse_observable
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.space import P
+from bayes_sd.shellmodel.terms import two_body_terms
 
 pytestmark = pytest.mark.filterwarnings("error")
 

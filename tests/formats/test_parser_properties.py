@@ -14,9 +14,9 @@ from bayes_sd.formats.spaces import read_space, write_sps
 from bayes_sd.formats.strength_tables import read_strengths
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
-from bayes_sd.shellmodel.terms import parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
+from bayes_sd.shellmodel.terms import parameter_names
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=40)

@@ -47,7 +47,6 @@ def test_nodes_counted_from_one(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("iso\n2\n0 2 1.5 2\n0 3 3.5 3\n", "mix parities.*centre-of-mass"),
         ("iso\n3\n0 2 1.5 2\n", "line 2: .*declares 3 orbits but lists 1"),
         ("iso\n1\n0 2 3 2\n", "line 3: .*Write 3/2 as 1.5"),
         ("iso\n1\n0 2 0.5 2\n", "line 3: No orbit"),

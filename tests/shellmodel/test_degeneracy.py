@@ -16,9 +16,9 @@ from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.shellmodel.transitions.targets import Targets
 from bayes_sd.tasks import Runner
 

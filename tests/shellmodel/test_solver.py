@@ -7,16 +7,16 @@ import pytest
 
 from bayes_sd.errors import ConvergenceError, InputError
 from bayes_sd.shellmodel.angular import clebsch_gordan
-from bayes_sd.shellmodel.counting import count_with_jt, dimension
+from bayes_sd.shellmodel.counting import count_states, dimension
 from bayes_sd.shellmodel.eigen import davidson
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction, MassScaling
-from bayes_sd.shellmodel.terms import isospin_squared, parameter_names
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.product import mscheme
+from bayes_sd.shellmodel.product import pairs
 from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
+from bayes_sd.shellmodel.terms import isospin_squared, parameter_names
 
 G9 = ValenceSpace.symmetric((Orbit(0, 4, 9),), 20)
 CASES = [
@@ -56,7 +56,7 @@ def test_random_interactions(space, name):
     assert found == pytest.approx([expected[state] for state in states], abs=1e-4)
     for state in states:
         count = sum((s.two_j, s.two_t) == (state.two_j, state.two_t) for s in expected)
-        assert count_with_jt(space, nucleus, state.two_j, state.two_t) == count
+        assert count_states(space, nucleus, state.two_j, state.parity, state.two_t) == count
 
 
 def test_degenerate_levels_are_all_found():
@@ -74,7 +74,7 @@ def test_derivatives_against_differences_of_the_dense_twin(
 ):
     """In 22O and 21F, most values of the neutrons' M do not occur."""
     if not keeps_matrices:
-        monkeypatch.setattr(mscheme, "_FEW_DETERMINANTS", 0)
+        monkeypatch.setattr(pairs, "_SMALL_MATRIX", 0)
     nucleus = Nucleus.from_name(name)
     two_j, two_t = nucleus.mass % 2, nucleus.lowest_two_t
     states = [State(nucleus, two_j, two_t, 1, +1), State(nucleus, two_j + 4, two_t, 3, +1)]
@@ -120,5 +120,3 @@ def test_limits():
         lowest_levels(random_interaction(PF, 0), Nucleus(28, 28), 1)
     with pytest.raises(InputError, match="limit is 500"):
         lowest_levels(random_interaction(SD, 0), Nucleus(14, 14), 10**9)
-    with pytest.raises(InputError, match="mix parities"):
-        ValenceSpace.symmetric((*P.orbits, *SD.orbits), 2)

@@ -115,8 +115,8 @@ def _fitting(
 def _ways_to_truncate(
     interaction: Interaction, nucleus: Nucleus
 ) -> Iterator[Callable[[int], ValenceSpace]]:
-    """By oscillator quanta; by the nucleons above the last orbit of the lowest filling; and by those
-    above ever lower orbits."""
+    """By oscillator quanta; by the nucleons above the last orbit of the lowest filling; and by
+    those above ever lower orbits."""
     space, elements = interaction.space, interaction.elements(nucleus.mass)
     if space.spans_major_shells:
         yield lambda most: replace(space, truncation=space.truncation._replace(hw=most))
@@ -125,7 +125,7 @@ def _ways_to_truncate(
         for kind, orbits in enumerate(space.by_kind):
             order = np.argsort(single_particle_energies(space, kind, elements))
             filled = np.cumsum([orbits[k].two_j + 1 for k in order])
-            last = max(np.searchsorted(filled, space.valence(nucleus)[kind]) - depth, 0)
+            last = max(int(filled.searchsorted(space.valence(nucleus)[kind])) - depth, 0)
             upper.append([str(orbits[k]) for k in order[last + 1 :]])
         names = upper[0]
         if upper[0] != upper[1]:

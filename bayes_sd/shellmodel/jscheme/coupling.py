@@ -33,7 +33,7 @@ class Projection(NamedTuple):
 
 
 class Coupling:
-    """The coupled states of each J in `spins`, one J after another. `rows` says where each 2J's are.
+    """The coupled states of each J in `spins`, one J after another. `rows` has each 2J's place.
 
     Within a J, their order does not depend on M or on the other J.
     """
@@ -49,9 +49,9 @@ class Coupling:
         run_starts = np.union1d(np.flatnonzero(np.diff(columns.two_j)) + 1, columns.grade_starts)
         runs_of = np.searchsorted(run_starts, columns.grade_starts)
         grades = (basis.rows.sector_grade[row_sector], basis.columns.sector_grade[column_sector])
-        (row_grade, column_grade), pair = np.unique(grades, axis=1, return_inverse=True)
+        (row_grade, column_grade), of_block = np.unique(grades, axis=1, return_inverse=True)
         block_at = np.full((len(row_grade), len(self._row_m)), -1)
-        block_at[pair.ravel(), self._block_m] = np.arange(len(offset))
+        block_at[of_block.ravel(), self._block_m] = np.arange(len(offset))
 
         pair, alpha = ranges(rows.grade_starts[row_grade], np.diff(rows.grade_starts)[row_grade])
         owner, run = ranges(runs_of[column_grade[pair]], np.diff(runs_of)[column_grade[pair]])
@@ -61,7 +61,7 @@ class Coupling:
 
         # Each cell's address at each J, and then at each M_α.
         self._couples = (abs(row_j - column_j) <= self._spins) & (self._spins <= row_j + column_j)
-        starts = starts_of((self._couples * self._lengths[:, None]).T.ravel())
+        starts = starts_of((self._lengths[:, None] * self._couples).T.ravel())
         ends = starts[:: len(pair)].tolist()
         self.rows = {two_j: slice(ends[k], ends[k + 1]) for k, two_j in enumerate(spins)}
         coupled = np.where(self._couples, starts[:-1].reshape(len(spins), -1).T, -1)

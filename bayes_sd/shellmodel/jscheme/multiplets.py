@@ -52,7 +52,8 @@ def _multiplets(kind: Species) -> Multiplets:
     every, rows = np.arange(len(kind.partitions)), np.arange(len(kind))
     coupled = _Coupled(every, 0 * every, np.zeros((len(every), len(kind.orbits)), np.int16))
     group = kind.sector * len(every) + kind.partition
-    place, two_m, done = 0 * rows, 0 * rows, 0
+    two_m: Integers = 0 * rows
+    place, done = 0 * rows, 0
     steps = [sparse.eye_array(len(kind), dtype=np.float32, format="csr")]
     for orbit in kind.coupling_order:
         # A run of determinants differs only in the orbits so far.

@@ -128,7 +128,7 @@ class MSchemeBasis:
     @cached_property
     def neighbours(self) -> tuple[Integers, ...]:
         """The target and the source of each two blocks that one jump of each kind joins."""
-        joined = True
+        joined = np.ones((len(self.blocks.offset),) * 2, bool)
         for kind, sector in zip((self.rows, self.columns), self.blocks[:2], strict=True):
             reaches = np.zeros((len(kind.sectors), len(kind.sectors) + 1), bool)
             reaches[np.arange(len(reaches))[:, None, None], kind.sector_after] = True
@@ -161,7 +161,7 @@ class MSchemeBasis:
     @cached_property
     def _slabs(self) -> list[tuple[Slabs, Integers, Integers]]:
         """One for each sector of the spectators."""
-        found = []
+        found: list[tuple[Slabs, Integers, Integers]] = []
         for kind, own in enumerate(self.species):
             is_rows, other = kind == self.row_kind, self.species[1 - kind]
             sector, others = self.blocks[:2][:: 1 if is_rows else -1]

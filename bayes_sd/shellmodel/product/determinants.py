@@ -196,7 +196,7 @@ class Species:
 
 
 def kept_for_species(function: Callable[..., Result], large: int) -> Callable[..., Result]:
-    """Cache a function whose first argument is a species: for many small ones, and `large` others."""
+    """Cache a function whose first argument is a species: for many small and some large ones."""
     many, few = lru_cache(2048)(function), lru_cache(large)(function)
     return lambda kind, *rest: (many if len(kind) <= FEW_DETERMINANTS else few)(kind, *rest)
 

@@ -5,6 +5,9 @@ The kernel's table holds V for each row operator and column slot. Both list a†
 its jumps onto itself, merged.
 """
 
+# mypy: disable-error-code="call-arg, var-annotated"
+# (An intrinsic is defined with a typing context that its callers do not pass.)
+
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +76,7 @@ def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:
 
 
 def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
-    """From sector s to t. A tile is: source, width, TILE targets, and where their table rows are."""
+    """From sector s to t. A tile is: source, width, TILE targets, and their rows of the table."""
     mask, operators = _mask(kind, used), kind.size**2
     codes = np.arange(operators).reshape(mask.shape)
     jumps, starts = _listed(kind, mask, codes, operators, _OPERATOR_BITS, merge=True)
@@ -97,8 +100,8 @@ def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
 
 
 def _column_jumps(kind: Species, used: bytes) -> Listed:
-    """Into sector s from t. A jump is its source, and a word that holds its signed slot and, for the
-    first into each target, that target + 1."""
+    """Into sector s from t. A jump is its source, and a word that holds its signed slot and, for
+    the first into each target, that target + 1."""
     slots = jump_slots(kind.orbits)
     # Read backwards, the jumps out of a determinant are those into it.
     return _listed(kind, _mask(kind, used).T, slots.T, slots.max() + 1, SLOT_BITS, merge=False)
@@ -156,12 +159,12 @@ def _jumps(
             filled_below[k + 1] = filled_below[k] + (bits[own] >> k & 1)
         filled, has_stayed = bits[own], False
         while filled:
-            gamma = trailing_zeros(filled)  # type: ignore[call-arg]
+            gamma = trailing_zeros(filled)
             filled &= filled - 1
             rest = bits[own] ^ (1 << gamma)
             free = created[gamma] & ~rest
             while free:
-                alpha = trailing_zeros(free)  # type: ignore[call-arg]
+                alpha = trailing_zeros(free)
                 free &= free - 1
                 after, stays = sector_after[sector[own], alpha, gamma], merge and alpha == gamma
                 if after < 0 or (stays and has_stayed):

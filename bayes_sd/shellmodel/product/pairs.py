@@ -59,12 +59,12 @@ class LikeOperator:
     def __init__(self, basis: MSchemeBasis, kind: int, coefficients: Floats, shift: float) -> None:
         self._basis, self._kind, own = basis, kind, basis.species[kind]
         energies = single_particle_energies(basis.space, kind, coefficients)
-        diagonal = own.partitions @ energies - shift
+        by_partition = own.partitions @ energies - shift
         if _adds_pairs(own):
             sizes = np.diff(own.first_bits)
             mean = monopoles(basis.space, (kind, kind), coefficients)
-            diagonal += (own.partitions - sizes / 2) @ (mean @ sizes - mean.diagonal())
-        diagonal = diagonal.astype(np.float32)[own.partition]
+            by_partition += (own.partitions - sizes / 2) @ (mean @ sizes - mean.diagonal())
+        diagonal = by_partition.astype(np.float32)[own.partition]
 
         table = like_table(basis.space, kind, coefficients)
         slots = pair_slots(own.orbits)

@@ -1,0 +1,128 @@
+"""Broken isospin, unequal orbits, two parities, truncation and the Lawson term, on random
+interactions. Expected values are the dense twin's, unless a test names another source."""
+
+import numpy as np
+import pytest
+
+from bayes_sd.errors import InputError
+from bayes_sd.shellmodel.centre_of_mass import centre_of_mass
+from bayes_sd.shellmodel.counting import count_states, dimension
+from bayes_sd.shellmodel.eigen import limits
+from bayes_sd.shellmodel.eigen.dense import dense_levels
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels, lowest_states
+from bayes_sd.shellmodel.interaction import Interaction, MassScaling
+from bayes_sd.shellmodel.jscheme import multiplets
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.product import basis, determinants, pairs
+from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
+from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names
+
+PSD = ValenceSpace.symmetric(P.orbits + SD.orbits, 2, "psd")
+UPPER = (Orbit(1, 0, 1), Orbit(0, 2, 3), Orbit(0, 3, 7))
+UNEQUAL = ValenceSpace((Orbit(0, 1, 1), Orbit(0, 2, 5)), UPPER, Nucleus(6, 14))
+NEUTRONS = ValenceSpace((), UPPER, Nucleus(6, 14))
+CASES = [
+    (SD, True, "19Ne"),
+    (SD, True, "38Ar"),
+    (UNEQUAL, True, "24O"),
+    (UNEQUAL, True, "32N"),
+    (UNEQUAL.truncated(["f7/2,d5/2=2", "n:d3/2=2"]), True, "27F"),
+    (NEUTRONS, True, "25C"),
+    (NEUTRONS, True, "30C"),
+    (SD.truncated("d3/2,s1/2=1"), False, "21Ne"),
+    (PSD.truncated(hw=1, lawson=0), False, "7Li"),
+    (PSD.truncated(hw=2), False, "6Li"),
+]
+
+
+def random(space, proton_neutron=False, seed=0):
+    names = (proton_neutron_names if proton_neutron else parameter_names)(space)
+    values = np.random.default_rng(seed).normal(size=len(names))
+    return Interaction(space, values, MassScaling(18, 0.3), proton_neutron=proton_neutron)
+
+
+@pytest.mark.parametrize(("space", "proton_neutron", "name"), CASES)
+def test_levels_against_the_dense_twin(space, proton_neutron, name, monkeypatch):
+    interaction, nucleus = random(space, proton_neutron), Nucleus.from_name(name)
+    expected = dense_levels(interaction, nucleus)
+    for state in expected:
+        alike = [
+            s
+            for s in expected
+            if (s.two_j, s.parity, s.two_t) == (state.two_j, state.parity, state.two_t)
+        ]
+        assert count_states(space, nucleus, state.two_j, state.parity, state.two_t) == len(alike)
+
+    def check():
+        found = dict(lowest_levels(interaction, nucleus, 8))
+        assert found == pytest.approx({state: expected[state] for state in found}, abs=5e-5)
+        if not space.lawson:
+            assert list(found.values()) == pytest.approx(sorted(expected.values())[:8], abs=5e-5)
+
+    check()
+    # Again on the paths of large nuclei: only the needed M, no matrix of H_pp, and no step merged.
+    monkeypatch.setattr(basis, "FEW_DETERMINANTS", 0)
+    monkeypatch.setattr(basis, "large_species", determinants.Species)
+    monkeypatch.setattr(pairs, "_SMALL_MATRIX", 0)
+    monkeypatch.setattr(multiplets, "_COST_OF_A_STEP", -1000)
+    check()
+
+
+def test_both_forms_of_one_interaction_agree():
+    isospin, nucleus = random(PSD.truncated(hw=1)), Nucleus.from_name("6Li")
+    converted = Interaction(isospin.space, isospin.elements(6), proton_neutron=True)
+    first, second = (sorted(dense_levels(each, nucleus).values()) for each in (isospin, converted))
+    assert first == pytest.approx(second, abs=1e-9)
+
+
+def test_slopes_of_combinations_against_differences():
+    whole = random(UNEQUAL, True)
+    directions = np.random.default_rng(1).normal(size=(2, len(whole.values)))
+    shifts = whole.along(dict(zip("ab", directions, strict=True)))
+    nucleus = Nucleus.from_name("23N")
+    states = [UNEQUAL.state(nucleus, 3, None, 2, parity) for parity in (1, -1)]
+    _, jacobian = ExactEnergies(shifts, states).linearise(np.zeros(2))
+    for column, direction in zip(jacobian.T, directions, strict=True):
+        above, below = (
+            dense_levels(whole.with_values(whole.values + step * direction), nucleus)
+            for step in (1e-5, -1e-5)
+        )
+        assert column == pytest.approx([(above[s] - below[s]) / 2e-5 for s in states], abs=2e-3)
+
+
+def test_the_centre_of_mass_has_whole_quanta():
+    """In a complete 1ħω space. Each 0ħω state, with J_cm = 1, gives the spurious ones."""
+    space, nucleus = PSD.truncated(hw=1, lawson=0), Nucleus.from_name("16O")
+    number = Interaction(space, centre_of_mass(space) / 16, proton_neutron=True)
+    found = lowest_levels(number, nucleus, 100, parity=-1)
+    assert [(s.two_j, round(quanta, 5)) for s, quanta in found if quanta > 1e-5] == [(2, 1)]
+
+
+def test_a_spurious_state_is_left_out_or_refused():
+    interaction, nucleus = random(PSD.truncated(hw=1)), Nucleus.from_name("16O")
+    found = lowest_states(interaction, nucleus, 100, parity=-1)
+    assert len(found) == dimension(interaction.space, nucleus, parity=-1) - 1
+    last = count_states(interaction.space, nucleus, 2, -1, 0)
+    with pytest.raises(InputError, match=r"1\.00 quanta .* spurious"):
+        ExactEnergies(interaction, [PSD.state(nucleus, 2, 0, last, -1)]).energies(
+            interaction.values[None]
+        )
+
+
+def test_a_refusal_names_a_truncation_that_fits(monkeypatch):
+    monkeypatch.setattr(limits, "shared_memory_limit", lambda: 2**26)
+    interaction = Interaction(PF, np.r_[0, 2, 6, 4, np.zeros(195)])
+    with pytest.raises(InputError, match=r"--limit f5/2,p1/2,p3/2=\d") as refusal:
+        lowest_levels(interaction, Nucleus.from_name("56Ni"), 5)
+    limit = str(refusal.value).split("`--limit ")[1].split("`")[0]
+    limits.require_room(interaction.truncated(limit), Nucleus.from_name("56Ni"), 5)
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [("g9/2=1", "not in the sd space"), ("d3/2", "no limit"), ("d5/2,d3/2=1", "no state")],
+)
+def test_bad_limits(limit, cause):
+    with pytest.raises(InputError, match=cause):
+        lowest_levels(random(SD).truncated(limit), Nucleus.from_name("24Mg"), 1)
