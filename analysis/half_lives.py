@@ -45,7 +45,8 @@ def rows_of(run: Run, runner: Runner, *, fitted: bool) -> regression.Rows:
     constants = Constants(**calibrated_constants(Constants(), operators, with_errors=False))
     drawn = operators["GT"].draw(count, rng)
     no_error = known_half_lives()._replace(draw_error=lambda *_: np.zeros(count))
-    tables = replace(measurements_of(run), shipped={KIND: no_error})
+    tables = measurements_of(run)
+    tables = replace(tables, shipped={**tables.shipped, KIND: no_error})
     names = [f"{KIND}({nucleus})" for nucleus in half_lives(fitted=fitted)]
     grounds = measured_ground_states(run.model.table)
     centre, axes = run.fit.region.centre, run.fit.region.axes
@@ -72,7 +73,7 @@ def report(title: str, trials: Trials) -> None:
 
 
 def main() -> None:
-    with open_runner() as runner:
+    with open_runner(workers=1) as runner:
         usdb, sd = (rows_of(r, runner, fitted=True) for r in (Run.open(USDB_RUN), Run.open()))
         others = rows_of(Run.open(), runner, fitted=False)
     scales = regression.infer(HALF_LIFE_FORM, usdb)

@@ -1,4 +1,4 @@
-"""Left-out coverage of Sp, S2p and Qbeta against AME2020, as a Markdown table. About a minute.
+"""Left-out coverage of separation energies and Qbeta against AME2020, as a Markdown table.
 
 python analysis/masses_left_out.py [DIR]
 
@@ -8,7 +8,6 @@ mirror shifts and of the error of the subtracted Coulomb energy.
 
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -19,9 +18,8 @@ import bayes_sd
 from bayes_sd.calibration import regression
 from bayes_sd.calibration.continuum import continuum_shifts
 from bayes_sd.calibration.coverage import Trials
-from bayes_sd.calibration.inference import Inferred, Unknowns
+from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.mirrors import GROUND_FORM, ground_rows, ground_shift
-from bayes_sd.calibration.regression import Rows
 from bayes_sd.calibration.subtraction import SUBTRACTION_FORM, subtraction_errors, subtraction_rows
 from bayes_sd.formats.built_in_tables import masses, sd_levels
 from bayes_sd.likelihood.levels import measured_ground_states
@@ -31,6 +29,7 @@ from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.mass_differences import FORMS, MassDifference
 from bayes_sd.results.shipped import continuum_calibration
+from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD
 from bayes_sd.tasks import Runner
 
@@ -38,21 +37,19 @@ DRAWS = 4000
 run, rng = bayes_sd.Run.open(*sys.argv[1:]), np.random.default_rng(0)
 table, whole, known = run.model.table, run.energy_calibration, measured_ground_states(sd_levels())
 measured = {n: mass for n, mass in masses().items() if n in SD and mass.is_measured}
-mirror_rows, table_rows = ground_rows(masses()), subtraction_rows(table, known, masses())
+table_rows = subtraction_rows(table, known, masses())
 
 
 @cache
-def infer_kept(form: int, kept: tuple[bool, ...]) -> Inferred:
-    unknowns, rows = CALIBRATIONS[form]
-    keep = np.array(kept)
-    # A row with an infinite error says nothing.
-    return regression.infer(unknowns, replace(rows, errors=np.where(keep, rows.errors, 1e6)))
-
-
-CALIBRATIONS: list[tuple[Unknowns, Rows]] = [
-    (GROUND_FORM, mirror_rows),
-    (SUBTRACTION_FORM, table_rows),
-]
+def infer_without(nuclei: frozenset[Nucleus]) -> tuple[Inferred, Inferred]:
+    """The mirror shift, and the error of the subtracted Coulomb energy."""
+    kept = {
+        nucleus: mass for nucleus, mass in masses().items() if nucleus not in nuclei - {SD.core}
+    }
+    return (
+        regression.infer(GROUND_FORM, ground_rows(kept)),
+        regression.infer(SUBTRACTION_FORM, subtraction_rows(table, known, kept)),
+    )
 
 
 def left_out_draws(wanted: MassDifference, runner: Runner) -> np.ndarray:
@@ -84,11 +81,7 @@ def left_out_draws(wanted: MassDifference, runner: Runner) -> np.ndarray:
         rng,
         runner,
     )
-    names = set(map(str, out))
-    mirrors, subtraction = (
-        infer_kept(k, tuple(name not in names for name in rows.names))
-        for k, (_, rows) in enumerate(CALIBRATIONS)
-    )
+    mirrors, subtraction = infer_without(frozenset(out))
     errors = subtraction_errors(subtraction, nuclei, DRAWS, rng)
     centre, scale = ground_shift(nuclei, mirrors.draw(DRAWS, rng))
     shifts = centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, centre.shape)
@@ -112,11 +105,19 @@ def trial(wanted: MassDifference, draws: np.ndarray) -> Trials:
     )
 
 
+def difference(kind: str, nucleus: Nucleus) -> MassDifference:
+    name = f"{kind}({nucleus})"
+    if kind in FORMS:
+        return FORMS[kind].build(name, str(nucleus))
+    lighter = Nucleus(nucleus.protons, nucleus.neutrons - (1 if kind == "Sn" else 2))
+    return MassDifference(name, "MeV", nucleus, lighter)
+
+
 kinds = defaultdict(list)
 with threadpool_limits(1), bayes_sd.open_runner(workers=1) as runner:
-    for kind, form in FORMS.items():
+    for kind in ("Sn", "S2n", *FORMS):
         for nucleus in measured:
-            wanted = form.build(f"{kind}({nucleus})", str(nucleus))
+            wanted = difference(kind, nucleus)
             nuclei = set(wanted.ends)
             if not nuclei <= measured.keys():
                 continue

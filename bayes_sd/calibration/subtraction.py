@@ -5,14 +5,16 @@ misses in that table and in nature alike. What is left is the table's own depart
 
     δ(Z, N) = [B(16O) − B(Z, N) − C(Z)] − E_table(Z, N),
 
-which comes from older masses, and from Coulomb energies other than C(Z). It is Student-t about 0,
-and mirror nuclei share it. Its scale is `averaged` for the elements whose C(Z) is only a mean of
-what the built-in table subtracts, and `exact` for the others.
+which comes from older masses, and from Coulomb energies other than C(Z). It is the sum of an
+element's offset, of scale `element`, which cancels in Sn, and a nucleus's own part. The scale of
+that is `averaged` for the elements whose C(Z) is only a mean of what the built-in table subtracts,
+and `exact` for the others. Both are Student-t about 0, and mirror nuclei share them.
 """
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.linalg import helmert
 
 from bayes_sd.arrays import Floats
 from bayes_sd.calibration.inference import Inferred, Unknowns, Values
@@ -24,7 +26,7 @@ from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD
 
-SUBTRACTION_FORM = Unknowns({}, {"exact": 0.01, "averaged": 0.04})
+SUBTRACTION_FORM = Unknowns({}, {"element": 0.01, "exact": 0.01, "averaged": 0.04})
 _AVERAGED = (15, 17, 19, 20)
 """P, Cl and K, and Ca, whose C(Z) rests on that of K."""
 _ROUNDING = 0.001
@@ -32,7 +34,10 @@ _ROUNDING = 0.001
 
 
 def subtraction_rows(table: LevelTable, grounds: Mapping[Nucleus, State], masses: Masses) -> Rows:
-    """δ of each N ≥ Z nucleus whose ground state has an absolute energy and a measured mass."""
+    """From each N ≥ Z nucleus whose ground state has an absolute energy and a measured mass.
+
+    An element's rows are its most precise δ, and orthonormal contrasts among its isotopes.
+    """
     nuclei, values, errors = [], [], []
     for k, nucleus in enumerate(table.nuclei):
         ground, mass = grounds.get(nucleus), masses.get(nucleus)
@@ -44,13 +49,22 @@ def subtraction_rows(table: LevelTable, grounds: Mapping[Nucleus, State], masses
             errors.append(
                 np.linalg.norm([mass.error, table.errors[table.references[k]], _ROUNDING])
             )
+    protons = np.array([nucleus.protons for nucleus in nuclei], int)
+    weights = np.zeros((len(nuclei), len(nuclei)))
+    for element in set(protons):
+        own = sorted(np.flatnonzero(protons == element), key=errors.__getitem__)
+        weights[np.ix_(own, own)] = np.vstack([np.eye(1, len(own)), helmert(len(own))])
+    of_element = weights.sum(axis=1, keepdims=True)
     return Rows(
         list(map(str, nuclei)),
-        np.arange(len(nuclei)),
-        np.array(values),
-        np.array(errors),
+        protons,
+        weights @ values,
+        np.sqrt(weights**2 @ np.square(errors)),
         np.ones(len(nuclei), bool),
-        lambda unknowns: (np.zeros((len(nuclei), 1)), _scales(nuclei, unknowns)),
+        lambda unknowns: (
+            np.zeros((len(nuclei), 1)),
+            np.hypot(_scales(nuclei, unknowns), of_element * unknowns["element"]),
+        ),
     )
 
 
@@ -59,8 +73,10 @@ def subtraction_errors(
 ) -> dict[Nucleus, Floats]:
     """`count` draws of δ for each nucleus. The core's is 0 by definition."""
     hosts = sorted({min(nucleus, nucleus.mirror) for nucleus in nuclei})
-    scales = _scales(hosts, unknowns.draw(count, rng))
-    draws = scales * rng.standard_t(DEGREES_OF_FREEDOM, scales.shape)
+    values, freedom = unknowns.draw(count, rng), DEGREES_OF_FREEDOM
+    offsets = {z: rng.standard_t(freedom, count) for z in sorted({n.protons for n in hosts})}
+    draws = _scales(hosts, values) * rng.standard_t(freedom, (len(hosts), count))
+    draws += values["element"] * np.array([offsets[host.protons] for host in hosts])
     return {n: draws[hosts.index(min(n, n.mirror))] * (n != SD.core) for n in nuclei}
 
 

@@ -1,6 +1,7 @@
 """Linear propagation: O ≈ O(λ₀) + g·(λ − λ₀), whose variance is gᵀCg.
 
-With λ = λ₀ + axes · z and C = axes · axesᵀ, that variance is |∂O/∂z|².
+With λ = λ₀ + axes · z and C = axes · axesᵀ, that variance is |∂O/∂z|². In the draws of a
+quantity that cannot be negative it is √O that is linear, which is the same to first order.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.region import Region
 from bayes_sd.observables.statistics import varies
+from bayes_sd.quantities.composite import Composite, Number
+from bayes_sd.quantities.kinds import Combination, LogFt, Observable, Strength
 
 _STEP = 0.1
 """Of the central differences, in σ of each principal component."""
@@ -22,6 +25,20 @@ _NONLINEAR = 0.3
 def trial_draws(draws: Floats) -> Floats:
     """Evenly spaced draws, on which the linear form is compared with the full dependence."""
     return draws[:: -(-len(draws) // _TRIALS)]
+
+
+def limits_of(observable: Observable) -> tuple[float, float]:
+    """The least and the most that it can be."""
+    if isinstance(observable, Combination):
+        sides = (limits_of(side)[0] for side in observable.parts)
+        is_positive = observable.operation != "-" and min(sides) >= 0
+    elif isinstance(observable, Number):
+        return observable.value, observable.value
+    elif isinstance(observable, Composite):
+        return observable.limits
+    else:
+        is_positive = isinstance(observable, Strength) and not isinstance(observable, LogFt)
+    return 0.0 if is_positive else -np.inf, np.inf
 
 
 def stencil(region: Region) -> Floats:
@@ -47,6 +64,15 @@ class LinearForm:
         slopes = (ahead - behind) / (2 * _STEP)
         miss = np.sqrt(np.mean((found - middle - trials @ slopes) ** 2)) if varies(found) else 0
         return cls(float(middle[0]), slopes, float(miss))
+
+    def about(
+        self, centre: float | Floats, components: Floats, limits: tuple[float, float]
+    ) -> Floats:
+        """Draws at these z. `centre` is the value at λ₀, perhaps with its own error in each."""
+        change = components @ self.slopes
+        if limits[0] == 0 and self.value > 0:
+            return np.minimum((np.sqrt(centre) + change / (2 * self.value**0.5)) ** 2, limits[1])
+        return np.clip(centre + change, *limits)
 
     @property
     def sigma(self) -> float:

@@ -13,7 +13,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly
 from bayes_sd.observables.crossings import crossing_warnings
-from bayes_sd.observables.linear import LinearForm, stencil, trial_draws
+from bayes_sd.observables.linear import LinearForm, limits_of, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
 from bayes_sd.observables.remarks import lacking, open_channels, provenance, thresholds_passed
@@ -24,6 +24,7 @@ from bayes_sd.observables.theory import (
     amplitude_errors,
     calibrated_constants,
     energy_errors,
+    mass_errors,
     own_errors,
 )
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
@@ -122,7 +123,8 @@ def propagate(
             amplitude_shifts=amplitude_errors(
                 request, calibration, spread, unknowns, len(draws), of_amplitudes
             ),
-            errors=own_errors(request, len(draws), of_own),
+            errors=own_errors(request, len(draws), of_own)
+            | mass_errors(request, calibration, len(draws), of_own),
         )
 
     components = _components(region, draws)
@@ -231,12 +233,14 @@ def _estimate(
             Drivers.from_draws(alone, inputs.components, axes, names) if varies(alone) else None
         )
     else:
-        alone, added = line.value + inputs.components @ line.slopes, total - central
-        together = alone + added
-        band = Band.from_gaussian(line.value, np.hypot(line.sigma, added.std()))
+        limits, added = limits_of(observable), total - central
+        alone, together = (
+            line.about(each, inputs.components, limits) for each in (line.value, total)
+        )
+        band = Band.from_gaussian(line.value, np.hypot(line.sigma, added.std())).within(*limits)
         # The theory error is neither centred on zero, nor Gaussian, nor independent of λ.
         band = Band.from_draws(together) if has_theory else band
-        parameter = Band.from_gaussian(line.value, line.sigma)
+        parameter = Band.from_gaussian(line.value, line.sigma).within(*limits)
         drivers = Drivers.from_slopes(line.slopes, axes, names) if varies(alone) else None
         warnings += line.warnings
 

@@ -31,7 +31,7 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     """The errors that the calibration does not cover."""
     lacks = [text for each in composites(observable) for text in each.lacks()]
     for element in matrix_elements(observable):
-        if element.operator.name not in calibration.operators:
+        if not (element.operator.name in calibration.operators or element.operator.errs_like):
             lacks.append("a theory error")
         elif isinstance(element, LogFt) and not element.has_amplitude:
             lacks.append("isospin mixing and radiative corrections")

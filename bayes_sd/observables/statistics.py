@@ -29,6 +29,9 @@ class Band:
         reach = NormalDist().inv_cdf(0.84) * float(sigma)
         return cls(float(mean), float(mean) - reach, float(mean) + reach)
 
+    def within(self, low: float, high: float) -> Self:
+        return type(self)(*np.clip([self.median, self.p16, self.p84], low, high).tolist())
+
     @property
     def half_width(self) -> float:
         return (self.p84 - self.p16) / 2

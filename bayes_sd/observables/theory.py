@@ -15,7 +15,8 @@ from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
 from bayes_sd.quantities.grounds import ground_states
-from bayes_sd.quantities.kinds import composites, energy_labels, matrix_elements
+from bayes_sd.quantities.kinds import Energy, composites, energy_labels, leaves, matrix_elements
+from bayes_sd.quantities.labels import Ground
 from bayes_sd.quantities.solution import Solution, Transition
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
@@ -97,17 +98,20 @@ def amplitude_errors(
     errors, shared = {}, {}
     states, freedom = request.resolution.states, DEGREES_OF_FREEDOM
     for element in (e for o in request.observables for e in matrix_elements(o)):
-        transition, name = element.transition(states), element.operator.name
+        transition, operator = element.transition(states), element.operator
+        name, factor = operator.errs_like or (operator.name, 1.0)
         if transition in errors or name not in unknowns or not element.has_amplitude:
             continue
-        multiplets = (name, frozenset(state.hosted for state in transition.states))
+        multiplets = (operator.name, frozenset(state.hosted for state in transition.states))
         if multiplets not in shared:
             shared[multiplets] = rng.standard_normal(count), rng.chisquare(freedom, count) / freedom
         (common, mixing), share = shared[multiplets], calibration.operators[name].mirror_correlation
         normal = share**0.5 * common + (1 - share) ** 0.5 * rng.standard_normal(count)
-        amplitudes = element.amplitude(solution, request.constants.values)
+        amplitudes = factor * element.amplitude(solution, request.constants.values)
         scale = error_scale(unknowns[name], amplitudes, len(transition.states) == 1)
-        errors[transition] = scale * normal / np.sqrt(mixing)
+        # With no valence nucleon of one kind, their spin is exactly 0.
+        is_empty = operator.errs_like is not None and not amplitudes.any()
+        errors[transition] = (not is_empty) * scale / factor * normal / np.sqrt(mixing)
     return errors
 
 
@@ -118,6 +122,19 @@ def own_errors(request: Request, count: int, rng: np.random.Generator) -> dict[H
     for kind in dict.fromkeys(type(each) for each in asked):
         errors.update(kind.draw_errors([q for q in asked if type(q) is kind], count, rng).items())
     return errors
+
+
+def mass_errors(
+    request: Request, calibration: Calibration, count: int, rng: np.random.Generator
+) -> dict[Hashable, Floats]:
+    """Each nucleus has one, so sums around a closed path on the chart cancel."""
+    energies = (e for o in request.observables for e in leaves(o) if isinstance(e, Energy))
+    nuclei = [label.nucleus for e in energies if e.is_between_masses for label in e.labels]
+    if not nuclei or calibration.draw_coulomb_errors is None:
+        return {}
+    return {
+        Ground(n): own for n, own in calibration.draw_coulomb_errors(nuclei, count, rng).items()
+    }
 
 
 def is_proton_rich(state: State) -> bool:

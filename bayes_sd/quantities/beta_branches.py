@@ -4,7 +4,7 @@
 
 E_i and E_f are excitation energies. They are the measured ones where a table has them, since f
 goes as the fifth power of the energy that is left. In a proton-rich nucleus, one that is taken from
-the mirror or an analogue has an error for its Coulomb shift.
+the mirror or an analogue is given the calibrated Coulomb shift, with its error.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ from bayes_sd.shellmodel.transitions.exchange import fermi_strength
 from bayes_sd.shellmodel.transitions.strength_function import Lines, StrengthFunction
 
 OPERATOR = gamow_teller(FREE_G_A, QUENCHING)
+MIRROR_SHIFTS = "mirror shifts"
+"""The key in `Tables.shipped` of what gives them, from a setting, states and their ground."""
 
 
 class Final(NamedTuple):
@@ -100,14 +102,20 @@ def rates_of(branches: Branches, q: Floats, constants: ConstantValues) -> Rates:
     return Rates(branches, q, f / FT_CONSTANT, strengths, g_a)
 
 
-def tabulated_excitation(setting: Setting, state: State, ground: State) -> Measured | None:
-    """In MeV. Its error is that of a borrowed energy in a proton-rich nucleus, and otherwise 0."""
-    if state == ground:
-        return Measured(0.0, 0.0)
-    if (found := spacing(setting.tables, state, ground)) is None:
-        return None
-    is_proton_rich = state.nucleus.protons > state.nucleus.neutrons
-    return Measured(found.gap.value, found.coulomb_error * is_proton_rich)
+def tabulated_excitations(
+    setting: Setting, states: Sequence[State], ground: State
+) -> dict[State, Measured]:
+    """Those that a table gives, in MeV. The error is 0 unless a proton-rich nucleus borrows one."""
+    known = {s: f for s in states if s != ground and (f := spacing(setting.tables, s, ground))}
+    found = {state: Measured(each.gap.value, 0.0) for state, each in known.items()}
+    is_proton_rich = ground.nucleus.protons > ground.nucleus.neutrons
+    if borrowed := [s for s, each in known.items() if each.coulomb_error and is_proton_rich]:
+        shifts = [Measured(0.0, known[state].coulomb_error) for state in borrowed]
+        if calibrated := setting.tables.shipped.get(MIRROR_SHIFTS):
+            shifts = calibrated(setting, borrowed, ground)
+        for state, shift in zip(borrowed, shifts, strict=True):
+            found[state] = Measured(found[state].value + shift.value, shift.error)
+    return found | {ground: Measured(0.0, 0.0)}
 
 
 def has_analogue(parent: State, daughter: Nucleus) -> bool:
@@ -139,11 +147,12 @@ def find_branches(
         for each in lines
         for k in range(each.energies.shape[1])
     ]
-    listed = (f.state and tabulated_excitation(setting, f.state, grounds[1]) for f in finals)
+    known = tabulated_excitations(setting, [f.state for f in finals if f.state], grounds[1])
+    listed = (f.state and known.get(f.state) for f in finals)
     measured, errors = np.array([(m.value, m.error) if m else (np.nan, 0) for m in listed]).T
     in_model = np.hstack([each.energies for each in lines]) - zero[:, None]
     excitations = np.where(np.isnan(measured), in_model, measured)
-    start = tabulated_excitation(setting, parent, grounds[0])
+    start = tabulated_excitations(setting, [parent], grounds[0]).get(parent)
     is_analogue = np.array([final.state == analogue for final in finals])
     return Branches(
         parent,

@@ -54,6 +54,7 @@ class BetaShare(Composite):
     decay: NamedHalfLife
     main: Mapping[State, MainBranch]
     final: State
+    limits = (0.0, 1.0)
 
     @property
     def parts(self) -> Sequence[Observable]:

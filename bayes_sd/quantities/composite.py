@@ -8,7 +8,7 @@ That module defines a frozen dataclass (`eq=False`) derived from `Composite`, an
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Composite(ABC):
 
     name: str
     unit: str
+    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    """The least and the most that it can be."""
 
     @property
     def parts(self) -> Sequence["Observable"]:

@@ -112,6 +112,7 @@ class Width(Composite):
     final: StateLabel | None = None
     branches: Sequence[Branch] = ()
     omissions: Sequence[str] = ()
+    limits = (0.0, np.inf)
 
     @property
     def needs_all_branches(self) -> bool:
@@ -243,6 +244,8 @@ class MeanLife(Width):
 class BranchingFraction(Width):
     """The share of Γ_γ that goes to the `final` state."""
 
+    limits = (0.0, 1.0)
+
     @property
     def needs_all_branches(self) -> bool:
         return True
@@ -253,6 +256,8 @@ class BranchingFraction(Width):
 
 class MixingRatio(Width):
     """δ(E2/M1). The arbitrary signs of the two wave functions cancel in it."""
+
+    limits = (-np.inf, np.inf)
 
     def require_allowed(self, space: ValenceSpace) -> None:
         super().require_allowed(space)

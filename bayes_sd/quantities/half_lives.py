@@ -24,7 +24,7 @@ from bayes_sd.quantities.beta_branches import (
     find_branches,
     has_analogue,
     rates_of,
-    tabulated_excitation,
+    tabulated_excitations,
 )
 from bayes_sd.quantities.beta_window import competing_emission, daughters, measured_q
 from bayes_sd.quantities.composite import Composite
@@ -74,7 +74,7 @@ class Branch:
         daughter, two_j: where it ends.
         state: None for a line of the strength function, which sums the states near its energy.
         excitation: in the daughter, in MeV. `is_measured` says whether it is a measured one.
-        coulomb_error: in MeV, where the energy is that of a mirror or an analogue.
+        coulomb_error: in MeV, where the energy is that of a mirror or an analogue, shifted.
         fermi, gamow_teller: B(F), and B(GT) with quenching but without g_A.
         share: of all decays.
     """
@@ -107,6 +107,7 @@ class NamedHalfLife(Composite):
     """As the user wrote it. A request turns it into a `HalfLife`."""
 
     parent: Label
+    limits = (0.0, np.inf)
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -245,7 +246,9 @@ class HalfLife(NamedHalfLife):
         )
         measured = sum(branch.share for branch in self.main_branches(0) if branch.is_measured)
         borrowed = sum(branch.share for branch in self.main_branches(0) if branch.coulomb_error)
-        mirrored = f"{borrowed:.0%} those of mirror or analogue levels, " * (borrowed > 0)
+        mirrored = f"{borrowed:.0%} the shifted ones of mirror or analogue levels, " * (
+            borrowed > 0
+        )
         notes += [
             f"Main branches: {', '.join(list(main)[:_BRANCHES_NAMED])}.",
             f"{measured:.0%} of the rate has measured level energies, {mirrored}and the rest the "
@@ -293,7 +296,7 @@ def _half_life(named: NamedHalfLife, setting: Setting) -> HalfLife:
     parent = lowest if isinstance(named.parent, Ground) else named.parent
     states = setting.states([parent, lowest])
     state, ground = states[parent], states[lowest]
-    if listed := tabulated_excitation(setting, state, ground):
+    if listed := tabulated_excitations(setting, [state], ground).get(state):
         excitation = listed.value
     else:
         exact = ExactEnergies(setting.centre, [ground, state], setting.runner)

@@ -10,7 +10,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.quantities.composite import Composite, Number
 from bayes_sd.quantities.constants import ConstantValues
-from bayes_sd.quantities.labels import Label, StateLabel
+from bayes_sd.quantities.labels import Ground, Label, StateLabel
 from bayes_sd.quantities.operators import WHOLE, Operator
 from bayes_sd.quantities.setting import Setting
 from bayes_sd.quantities.solution import Solution, Transition
@@ -42,7 +42,15 @@ class Energy:
 
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
         zero = 0.0 if self.reference is None else solution.energy(self.reference)
+        if self.is_between_masses:
+            zero = zero + solution.errors.get(self.reference, 0.0)
+            zero = zero - solution.errors.get(self.level, 0.0)
         return solution.energy(self.level) - zero
+
+    @property
+    def is_between_masses(self) -> bool:
+        """As a separation energy is. Each mass then has the error of its Coulomb energy."""
+        return isinstance(self.level, Ground) and isinstance(self.reference, Ground)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,9 @@
 """Proton separation energies and the Q values of beta decay, which need the Coulomb energy."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import hypot
 from typing import Self
-
-import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
@@ -21,8 +18,6 @@ from bayes_sd.quantities.syntax import Form
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD, ValenceSpace
 
-COULOMB_ERRORS = "Coulomb errors"
-"""The key in `Tables.shipped` of what draws them, from the nuclei, a count and a generator."""
 _ARGON_37 = Nucleus(18, 19)
 """The one sd nucleus with N > Z that decays by electron capture alone."""
 _HIGHEST_TESTED_EXCESS = 4
@@ -81,19 +76,7 @@ class MassDifference(Composite):
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
         upper, lower = (_coulomb_energy(solution, nucleus) for nucleus in self.ends)
         nuclear = self.parts[0].values(solution, constants)
-        return nuclear + upper - lower + self.rest_mass + solution.errors.get(self, 0.0)
-
-    @classmethod
-    def draw_errors(
-        cls, asked: Sequence[Self], count: int, rng: np.random.Generator
-    ) -> Mapping[Self, Floats]:
-        """Each nucleus has one, so sums around a closed path on the chart cancel."""
-        tables = asked[0].tables
-        if tables is None or COULOMB_ERRORS not in tables.shipped:
-            return {}
-        nuclei = [nucleus for each in asked for nucleus in each.ends]
-        errors = tables.shipped[COULOMB_ERRORS](nuclei, count, rng)
-        return {each: errors[each.ends[0]] - errors[each.ends[1]] for each in asked}
+        return nuclear + upper - lower + self.rest_mass
 
     def measured(self) -> Measured | None:
         value, is_measured = self._tabulated()

@@ -37,6 +37,7 @@ class Operator:
         constants: the names that it uses, with their bare values.
         acts_within, acts_between: whether it connects states of one nucleus, and of neighbouring
             isobars.
+        errs_like: a calibrated operator whose theory error it takes, and its weight in that one.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Operator:
     overall: Callable[[ConstantValues], float | Floats] = _unity
     acts_within: bool = True
     acts_between: bool = False
+    errs_like: tuple[str, float] | None = None
 
     @classmethod
     def from_tensor(cls, tensor: OneBodyOperator) -> Self:
@@ -104,14 +106,19 @@ def number(orbit: str, *, protons: bool) -> Operator:
 
 
 def spin(*, protons: bool) -> Operator:
-    """Σ s over the protons, or else the neutrons, in ħ."""
+    """Σ s over the protons, or else the neutrons, in ħ.
+
+    With μ = g_l J + (g_s − g_l) S, it has the theory error of a magnetic moment over |g_s − g_l|.
+    """
 
     def parts(space: ValenceSpace) -> Parts:
         return {
             WHOLE: OneBodyOperator(1, **{"proton" if protons else "neutron": onebody.spin(space)})
         }
 
-    return Operator("the spin", 1, parts)
+    bare, kind = magnetic_dipole().constants, "p" if protons else "n"
+    weight = sqrt(3 / (4 * pi)) * abs(bare[f"gs_{kind}"] - bare[f"gl_{kind}"])
+    return Operator(f"the spin S_{kind}", 1, parts, errs_like=("M1", weight))
 
 
 def find_orbit(space: ValenceSpace, name: str) -> int:

@@ -32,8 +32,9 @@ class Solution:
 
     `shifts` are added to the energies of the states that have one, and `amplitude_shifts` to the
     magnitudes of their matrix elements. `errors` are those that composite observables drew for
-    themselves. `points` are the parameters λ of each draw, shape (draws, parameters).
-    `exact_rows` are the draws in which a group was solved exactly, and not emulated.
+    themselves, and those of masses, by their `Ground`. `points` are the parameters λ of each draw,
+    shape (draws, parameters). `exact_rows` are the draws in which a group was solved exactly, and
+    not emulated.
     """
 
     space: ValenceSpace

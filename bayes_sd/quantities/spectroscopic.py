@@ -6,6 +6,7 @@ their sum over all states of A is the number of holes that the orbit has in A âˆ
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Self
 
 from bayes_sd.arrays import Floats
@@ -33,6 +34,7 @@ class SpectroscopicFactor(Composite):
     is_proton: bool
     orbit: str
     rank: float = 0
+    limits = (0.0, inf)
 
     @property
     def labels(self) -> tuple[Label, ...]:

@@ -25,11 +25,11 @@ from bayes_sd.likelihood.levels import Level, LevelTable, measured_ground_states
 from bayes_sd.likelihood.strengths import CONSTANT_PRIORS, SCALE_PRIORS
 from bayes_sd.observables.amplitudes import amplitudes_of
 from bayes_sd.observables.measured import Measurements
+from bayes_sd.quantities.beta_branches import MIRROR_SHIFTS
 from bayes_sd.quantities.gamma import OTHER_PARITY
 from bayes_sd.quantities.half_lives import KIND
-from bayes_sd.quantities.mass_differences import COULOMB_ERRORS
 from bayes_sd.quantities.measured import MeasuredAmplitude, MeasuredStrength, to_amplitudes
-from bayes_sd.results.half_lives import known_half_lives
+from bayes_sd.results.half_lives import known_half_lives, mirror_shifts
 from bayes_sd.results.result import Draws, Result
 from bayes_sd.results.shipped import (
     borrowed_strengths,
@@ -57,6 +57,7 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
         mirror_calibration(space),
         continuum_calibration(space),
         masses(),
+        partial(coulomb_errors, result.model.table) if space == SD else None,
         keep_centre=draws.source == "own",
     )
 
@@ -98,12 +99,8 @@ def measurements_of(result: Result) -> Measurements:
     amplitudes = [*_fitted_rows(result), *(result.strengths.measured if result.strengths else ())]
     if space == SD:
         amplitudes += borrowed_strengths(result.model).measured
-    shipped = {**built_in.shipped, COULOMB_ERRORS: partial(coulomb_errors, result.model.table)}
     return replace(
-        built_in,
-        tables=[result.model.given_table, *built_in.tables],
-        amplitudes=amplitudes,
-        shipped=shipped,
+        built_in, tables=[result.model.given_table, *built_in.tables], amplitudes=amplitudes
     )
 
 
@@ -112,6 +109,8 @@ def built_in_measurements(space: ValenceSpace) -> Measurements:
     tables = [sd_levels(), _unfitted_table()] if space == SD else []
     shipped: dict[str, Any] = {OTHER_PARITY: negative_parity_levels() if space == SD else {}}
     shipped[KIND] = known_half_lives()
+    if space == SD:
+        shipped[MIRROR_SHIFTS] = mirror_shifts
     return Measurements(tables, masses=masses(), shipped=shipped)
 
 

@@ -1,18 +1,46 @@
-"""What `halflife` takes from the package: measured half-lives, and the calibration on them."""
+"""What `halflife` takes from the package: measured half-lives, the calibration on them, and
+the Coulomb shifts of levels that are known only in a mirror."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.calibration.half_lives import draw_error
-from bayes_sd.formats.built_in_tables import half_lives
+from bayes_sd.calibration.mirrors import Structure
+from bayes_sd.formats.built_in_tables import half_lives, masses
+from bayes_sd.quantities.coulomb import MIRROR_ERROR, mirror_shift
+from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.half_lives import Known
-from bayes_sd.results.shipped import half_life_calibration
+from bayes_sd.quantities.setting import Measured, Setting
+from bayes_sd.results.shipped import half_life_calibration, mirror_calibration
+from bayes_sd.shellmodel.nucleus import State
 
 
 def known_half_lives() -> Known:
     return Known(half_lives(fitted=True) | half_lives(fitted=False), _draw_error)
+
+
+def mirror_shifts(setting: Setting, states: Sequence[State], ground: State) -> list[Measured]:
+    """What the Coulomb force adds to these excitation energies of a proton-rich sd nucleus, in MeV.
+
+    As in `Ex`, a state of higher T has the share (Z − N)/2T of its multiplet's shift.
+    """
+    centre, runner, nucleus = setting.centre, setting.runner, ground.nucleus
+    mirrors = mirror_calibration(centre.space)
+    assert mirrors is not None
+    hosts = [state.host for state in states if state.host != ground.host]
+    zeros = ground_states(hosts, centre, setting.ground_states, runner)
+    pairs = [(state.hosted, zeros.get(state.host, ground.hosted)) for state in states]
+    structure = Structure.solve(centre, pairs, masses(), runner)
+    shifts, scales = np.hstack(structure.shift(mirrors.excited.values)).T.tolist()
+    found = []
+    for state, shift, scale in zip(states, shifts, scales, strict=True):
+        share = nucleus.lowest_two_t / state.two_t
+        value = share * (mirror_shift(state.host.mirror) + shift) - mirror_shift(nucleus)
+        variance = 2 * (share * scale) ** 2  # That of t₄ is 2.
+        found.append(Measured(value, (variance + (share < 1) * MIRROR_ERROR**2) ** 0.5))
+    return found
 
 
 def _draw_error(exposures: Mapping[str, float], count: int, rng: np.random.Generator) -> Floats:

@@ -30,6 +30,9 @@ AME = {
     "Sp(38Ar)": 10.242,
     "Sp(39K)": 6.381,
     "S2p(39K)": 16.624,
+    "Sn(38Ar)": 11.838,
+    "Sp(38K)": 5.142,
+    "Sn(39K)": 13.078,
 }
 MIRRORS = "Qbeta(39Ca)"
 
@@ -50,6 +53,9 @@ def test_predictions_hold_the_measured_value(prediction, name):
 def test_each_nucleus_has_one_error(prediction):
     steps = prediction["Sp(39K)"].draws + prediction["Sp(38Ar)"].draws
     assert steps == pytest.approx(prediction["S2p(39K)"].draws, abs=1e-9)
+    # Both ways from 39K to 37Ar.
+    first = prediction["Sp(39K)"].draws + prediction["Sn(38Ar)"].draws
+    assert first == pytest.approx(prediction["Sn(39K)"].draws + prediction["Sp(38K)"].draws)
 
 
 def test_between_mirrors_only_the_coulomb_energy_is_left(prediction):
@@ -87,16 +93,18 @@ def test_the_coulomb_error_covers_the_elements_that_need_it():
     assert np.mean(np.abs(rows.measured[odd]) < 2 * rows.errors[odd]) < 0.3
 
 
-def test_a_table_with_other_coulomb_energies_widens_the_error():
-    def spread(levels):
-        neon = Nucleus(10, 12)
-        errors = coulomb_errors(LevelTable(tuple(levels)), [neon], 500, np.random.default_rng(0))
-        return np.percentile(np.abs(errors[neon]), 68)
+def test_a_table_with_other_coulomb_energies_widens_the_error_of_sp_but_not_of_sn():
+    def spread(levels, left=Nucleus(9, 12)):  # noqa: B008
+        neon, rng = Nucleus(10, 12), np.random.default_rng(0)
+        errors = coulomb_errors(LevelTable(tuple(levels)), [neon, left], 500, rng)
+        return np.percentile(np.abs(errors[neon] - errors[left]), 68)
 
     own = [lv for lv in sd_levels().levels if lv.kind == "absolute" and lv.state.nucleus.mass < 25]
     assert spread(own) < 0.01
-    assert 0.3 < spread(replace(lv, energy=lv.energy + 0.5) for lv in own) < 0.8
-    assert spread([replace(own[0], kind="excitation", energy=0)]) < 0.05
+    moved = [replace(lv, energy=lv.energy + 0.5 * (-1) ** lv.state.nucleus.protons) for lv in own]
+    assert 0.4 < spread(moved) < 1.2
+    assert spread(moved, Nucleus(10, 11)) < 0.01
+    assert spread([replace(own[0], kind="excitation", energy=0)]) < 0.1
 
 
 @pytest.mark.parametrize(

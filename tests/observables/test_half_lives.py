@@ -185,7 +185,7 @@ def test_the_shipped_error_covers_measured_half_lives(start, runner):
     assert weak > 10 * strong
 
 
-def test_a_mirror_energy_is_marked_and_has_the_spread_of_measured_mirrors(start, runner):
+def test_a_mirror_energy_is_marked_and_shifted(start, runner):
     """20Na is known by 20F's levels alone. The spread is that of ENSDF's proton-rich levels."""
     tables, grounds = built_in_measurements(SD), measured_ground_states(sd_levels())
     pulls = [
@@ -197,8 +197,9 @@ def test_a_mirror_energy_is_marked_and_has_the_spread_of_measured_mirrors(start,
 
     mirrored, own = decays_of(["20Mg", "20O"], start, runner)
     borrowed, measured = (each.main_branches()[0] for each in (mirrored, own))
-    assert borrowed.excitation == measured.excitation
-    assert (borrowed.source, measured.source) == ("mirror, ±0.18", "measurement")
+    # ENSDF has the first 1+ at 0.984 MeV in 20Na, and at 1.057 MeV in 20F.
+    assert abs(borrowed.excitation - 0.984) < min(borrowed.coulomb_error, 1.057 - 0.984 - 0.02)
+    assert (borrowed.source[:9], measured.source) == ("mirror, ±", "measurement")
     assert not borrowed.is_measured
 
     def change(decay):
@@ -206,7 +207,7 @@ def test_a_mirror_energy_is_marked_and_has_the_spread_of_measured_mirrors(start,
         return decay.values(raised, {}).item() / decay.values(decay.at_centre, {}).item()
 
     # f goes as about the fifth power of the 9 MeV that are left.
-    assert change(mirrored) == pytest.approx((1 + 0.18 / 9) ** -5, abs=0.03)
+    assert change(mirrored) == pytest.approx((1 + borrowed.coulomb_error / 9) ** -5, abs=0.02)
     assert change(own) == 1
 
 
