@@ -2,7 +2,7 @@
 
     python analysis/spectroscopic_factors.py
 
-`spectroscopic_factors.csv` has values from ENSDF (NNDC, June 2023, doi:10.18139/nndc.ensdf/1845010):
+`spectroscopic_factors.csv` has values from ENSDF (June 2023, doi:10.18139/nndc.ensdf/1845010):
 those of one-nucleon transfer on even-even targets whose data set says that it lists C²S or
 (2J + 1) C²S. The states are model-labelled, by spin and by a built-in level within 20 keV. Few of
 the values have errors, so the scatter between data sets for one transition stands for them.
@@ -50,6 +50,7 @@ for title, form in forms.items():
     whole = regression.infer(form, rows)
     print(title, {k: f"{v:.3f} ± {whole.errors[k]:.3f}" for k, v in whole.values.items()})
     trials = regression.leave_out(form, rows, whole)
-    for part, own in {"all": trials, "weak": trials[~is_strong], "strong": trials[is_strong]}.items():
+    parts = {"all": trials, "weak": trials[~is_strong], "strong": trials[is_strong]}
+    for part, own in parts.items():
         s = own.summarise()
-        print(f"  {part:7} {s.size} values, {s.p68:.0%} and {s.p95:.0%} inside, score {s.score:.1f}")
+        print(f"  {part:7} {s.size} values, {s.p68:.0%} and {s.p95:.0%} in, score {s.score:.1f}")

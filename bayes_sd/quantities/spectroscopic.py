@@ -2,12 +2,16 @@
 
 Their sum over all states of A − 1 is the orbit's occupation in A. Times (2J_A + 1)/(2J_{A−1} + 1),
 their sum over all states of A is the number of holes that the orbit has in A − 1.
+
+The theory error is added to the amplitude: √C²S = |√C²S(λ) + s t_ν|.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Self
+
+import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
@@ -20,20 +24,25 @@ from bayes_sd.quantities.solution import Solution
 from bayes_sd.quantities.syntax import Form, parse_transition, split_orbit
 from bayes_sd.quantities.units import DIMENSIONLESS
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import SD, ValenceSpace
 from bayes_sd.shellmodel.transfer import Transfer
 from bayes_sd.shellmodel.transitions.targets import Link
+
+ERROR_SCALE, _DEGREES_OF_FREEDOM = 0.051, 4
+"""s and ν, as `analysis/spectroscopic_factors.py` infers s from sd-shell transfer reactions."""
 
 
 @dataclass(frozen=True, eq=False)
 class SpectroscopicFactor(Composite):
-    """For a proton, or else a neutron, in the `orbit`, whose j is `rank` once it is completed."""
+    """For a proton, or else a neutron, in the `orbit`, whose j is `rank` once it is completed.
+    `meaning` is then the same however the states and the orbit were written."""
 
     heavy: StateLabel
     light: StateLabel
     is_proton: bool
     orbit: str
     rank: float = 0
+    meaning: tuple[State, State, Transfer] | None = None
     limits = (0.0, inf)
 
     @property
@@ -54,25 +63,34 @@ class SpectroscopicFactor(Composite):
         space, states = setting.centre.space, setting.states(self.labels)
         transfer = self._transfer(space)
         transfer.require_connects(space, states[self.light], states[self.heavy])
-        return replace(self, rank=transfer.rank)
+        meaning = states[self.heavy], states[self.light], transfer
+        return replace(self, rank=transfer.rank, meaning=meaning)
 
     def links(self, states: Mapping[Label, State]) -> list[Link]:
         return [Link(states[self.light].hosted, states[self.heavy].hosted, self.rank)]
 
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
         amplitude = solution.element(self._transfer(solution.space), self.light, self.heavy)
-        return amplitude**2 / (self.heavy.two_j + 1)
+        return (
+            np.abs(amplitude) / (self.heavy.two_j + 1) ** 0.5 + solution.errors.get(self, 0)
+        ) ** 2
 
-    def lacks(self) -> list[str]:
-        return ["a theory error"]
+    @classmethod
+    def draw_errors(
+        cls, asked: Sequence[Self], count: int, rng: np.random.Generator
+    ) -> Mapping[Self, Floats]:
+        noise = {each.meaning: rng.standard_t(_DEGREES_OF_FREEDOM, count) for each in asked}
+        return {each: ERROR_SCALE * noise[each.meaning] for each in asked}
 
     def remarks(self, solution: Solution, constants: ConstantValues) -> list[str]:
         return ["no reaction quenching"]
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:
+        is_borrowed = self in solution.errors and solution.space != SD
         return [
+            *["The theory error of C2S is borrowed from the sd shell."] * is_borrowed,
             "C2S is the shell model's own, without the quenching that a reaction model needs and "
-            "without a centre-of-mass correction."
+            "without a centre-of-mass correction.",
         ]
 
     def _transfer(self, space: ValenceSpace) -> Transfer:

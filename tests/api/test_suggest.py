@@ -42,7 +42,12 @@ def fitted(model, runner):
     return bayes_sd.Result(bayes_sd.posterior(model, runner=runner), {})
 
 
-def delivered(observable, result, candidate, runner):
+def sampled(model, runner):
+    posterior = bayes_sd.posterior(model, runner=runner)
+    return bayes_sd.sample(posterior, "pymc", seed=1, runner=runner)
+
+
+def delivered(observable, result, candidate, runner, refit=fitted):
     """The share of the bar that goes, if the candidate is found at its predicted median."""
     model, (found,) = result.model, bayes_sd.predict(candidate.name, result, runner=runner)
     if candidate.unit == "MeV":
@@ -57,7 +62,7 @@ def delivered(observable, result, candidate, runner):
         model = replace(model, strengths=(*model.strengths, row))
     before, after = (
         bayes_sd.predict(observable, each, draws=4000, runner=runner)[0].band.half_width
-        for each in (result, fitted(model, runner))
+        for each in (result, refit(model, runner))
     )
     return 1 - after / before
 
@@ -80,8 +85,9 @@ def test_a_mass_that_the_fit_lacks_is_not_to_be_measured_again(sparse, runner):
     assert delivered("Sn(12C)", sparse, top, runner) == pytest.approx(top.shrinkage, abs=TOLERANCE)
 
 
-def test_a_strength_that_teaches_the_charges_delivers_the_promise(sparse, runner):
-    """Transitions between T = 0 states leave e_p − e_n open, which 6He's B(E2) hangs on."""
+@pytest.fixture(scope="module")
+def isoscalar_fit(sparse, runner):
+    """Transitions between T = 0 states leave e_p − e_n open."""
     names = [
         f"BE2({nucleus}, {upper}_{rank}(T=0) -> {lower}_1(T=0))"
         for nucleus, pairs in {
@@ -93,7 +99,29 @@ def test_a_strength_that_teaches_the_charges_delivers_the_promise(sparse, runner
     ]
     values = bayes_sd.evaluate(names, sparse.model.interaction, runner=runner)
     rows = [bayes_sd.MeasuredStrength(each.name, each.value, each.value / 20) for each in values]
-    result = fitted(replace(sparse.model, strengths=rows), runner)
+    return fitted(replace(sparse.model, strengths=rows), runner)
+
+
+def test_a_laplace_refit_forgets_what_ties_the_charges_to_the_interaction(isoscalar_fit, runner):
+    """Q fixes a sum of the two. A promise that counted their correlation would be 0.05 higher."""
+    top = suggest("Q(8Li, 2_1)", isoscalar_fit, runner=runner).best
+    shrinkage = delivered("Q(8Li, 2_1)", isoscalar_fit, top, runner)
+    assert shrinkage == pytest.approx(top.shrinkage, abs=0.04)
+
+
+@pytest.mark.slow
+def test_an_mcmc_refit_delivers_the_promise(isoscalar_fit, runner):
+    result = sampled(isoscalar_fit.model, runner)
+    for observable in ("Q(8Li, 2_1)", "Ex(12C, 2_1)"):
+        top = suggest(observable, result, runner=runner).best
+        shrinkage = delivered(observable, result, top, runner, sampled)
+        print(f"{observable}: {top.name} promised {top.shrinkage:.0%}, gave {shrinkage:.0%}")
+        assert top.shrinkage > 3 * TOLERANCE
+        assert shrinkage == pytest.approx(top.shrinkage, abs=TOLERANCE)
+
+
+def test_a_strength_that_teaches_the_charges_delivers_the_promise(isoscalar_fit, runner):
+    result = isoscalar_fit
     observable, isoscalar = "BE2(6He, 2_1 -> 0_1)", "Q(8Be, 2_1(T=0))"
     found = suggest(observable, result, candidates=isoscalar, runner=runner)
     (control,) = (each for each in found.candidates if each.is_named)

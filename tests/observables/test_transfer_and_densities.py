@@ -11,6 +11,7 @@ from bayes_sd import densities, predict
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import usdb
 from bayes_sd.observables import evaluate, propagate
+from bayes_sd.quantities.spectroscopic import ERROR_SCALE
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.angular import triangle
 from bayes_sd.shellmodel.counting import allowed_spins, count_with_j
@@ -113,3 +114,29 @@ def test_densities_between_isobars_lead_from_b_to_a(values):
 def test_impossible_ones_say_why(name, message):
     with pytest.raises(InputError, match=message):
         evaluate(name, usdb())
+
+
+def test_c2s_and_spin_have_a_theory_error():
+    """ENSDF has C²S = 0.42/2 for 18O(3He, d)19F, far outside the interaction's share alone."""
+    factor = "C2S(19F, 1/2_1 -> 18O, 0_1, p s1/2)"
+    names = [factor, factor.replace("_1", "+"), "spin(19F, 1/2_1, p)", "spin(19F, 1/2_1, n)"]
+    found = predict([*names, "spin(19O, 5/2_1, p)"], draws=400, runner=Runner())
+    first, again, of_protons, of_neutrons, empty = found
+    assert np.array_equal(first.draws, again.draws)
+    assert first.parameter_draws.min() > 0.3 > 0.21 > first.draws.min()
+    assert np.percentile(np.abs(first.draws**0.5 - first.parameter_draws**0.5), 68) == (
+        pytest.approx(1.14 * ERROR_SCALE, rel=0.15)  # The 84th percentile of t₄.
+    )
+    assert of_protons.band.half_width > 3 * of_protons.parameter.half_width
+    assert abs(np.corrcoef(of_protons.draws, of_neutrons.draws)[0, 1]) < 0.2
+    assert not empty.draws.any()
+    assert not any("lacks" in remark for each in found for remark in each.remarks)
+
+
+def test_linear_draws_keep_within_what_is_possible():
+    """This B(M1) is weak, so its linear form alone would often be negative."""
+    names = ["BM1(19O, 3/2_1 -> 5/2_1)", "Gamma(19O, 3/2_1)", "branch(20O, 2_2 -> 2_1)"]
+    found = predict(names, draws=400, method="linear", runner=Runner())
+    for each in found:
+        assert min(each.draws.min(), each.parameter_draws.min(), each.p16) >= 0
+    assert found[2].draws.max() <= 1

@@ -20,13 +20,15 @@ _SIGNIFICANCE = 4.0
 @dataclass(frozen=True, eq=False)
 class Gains:
     """`covariance` is the calibrated one of the observable's levels, and `own` the part of each
-    one's variance that `predict` draws anew. Both are in MeV²."""
+    one's variance that `predict` draws anew. Both are in MeV². A Laplace refit draws its first
+    `apart` inputs, those of λ, at fixed constants and independently of them."""
 
     dependence: Dependence
     inputs: Floats
     covariance: Floats
     own: Floats
     takes_measured_gaps: bool
+    apart: int = 0
 
     def shrinkage(self, lesson: Lesson) -> float:
         on, (count, size) = self.dependence, self.inputs.shape
@@ -34,6 +36,10 @@ class Gains:
         kept = np.linalg.inv(np.eye(size) + now @ lesson.information)
         fall = np.zeros_like(on.noise)
         fall[:size, :size] = now - kept @ now
+        if k := self.apart:
+            own = np.linalg.solve(np.eye(k) + now[:k, :k] @ lesson.information[:k, :k], now[:k, :k])
+            fall[:k], fall[:, :k] = 0, 0
+            fall[:k, :k] = now[:k, :k] - own
         if lesson.of_energies.size:
             fall[size:, size:] = lesson.of_energies
         gain = on.slopes @ fall @ on.slopes + 2 * on.by_input @ fall[:size, :size] @ on.carried

@@ -160,13 +160,14 @@ def _gains(
     dependence: Dependence, learner: Learner, *, takes_measured_gaps: bool
 ) -> tuple[Gains, Levels]:
     energies = learner.calibration.energies
+    apart = len(learner.result.fit.laplace.sigmas) * (learner.draws.source == "laplace")
     if not dependence.hosted:
         none = Levels([], np.zeros(0), np.zeros((0, 0)))
-        return Gains(dependence, learner.inputs, np.zeros((0, 0)), np.zeros(0), False), none
+        return Gains(dependence, learner.inputs, np.zeros((0, 0)), np.zeros(0), False, apart), none
     targets = energies.levels_of(dependence.hosted, learner.runner)[0]
     own = level_variance(energies.scales.values, targets.excitations)
     covariance = energies.predict(targets)[1]
-    return Gains(dependence, learner.inputs, covariance, own, takes_measured_gaps), targets
+    return Gains(dependence, learner.inputs, covariance, own, takes_measured_gaps, apart), targets
 
 
 def _measured(new: NewLevel | NewStrength, known: Measurements, expected: float) -> Measured | None:
