@@ -4,7 +4,7 @@
 
 E_i and E_f are excitation energies. They are the measured ones where a table has them, since f
 goes as the fifth power of the energy that is left. In a proton-rich nucleus, one that is taken from
-the mirror or an analogue is given the calibrated Coulomb shift, with its error.
+the mirror, an analogue or the model is given the calibrated Coulomb shift.
 """
 
 from collections.abc import Sequence
@@ -108,14 +108,23 @@ def tabulated_excitations(
     """Those that a table gives, in MeV. The error is 0 unless a proton-rich nucleus borrows one."""
     known = {s: f for s in states if s != ground and (f := spacing(setting.tables, s, ground))}
     found = {state: Measured(each.gap.value, 0.0) for state, each in known.items()}
-    is_proton_rich = ground.nucleus.protons > ground.nucleus.neutrons
-    if borrowed := [s for s, each in known.items() if each.coulomb_error and is_proton_rich]:
-        shifts = [Measured(0.0, known[state].coulomb_error) for state in borrowed]
-        if calibrated := setting.tables.shipped.get(MIRROR_SHIFTS):
-            shifts = calibrated(setting, borrowed, ground)
-        for state, shift in zip(borrowed, shifts, strict=True):
+    if ground.nucleus.protons > ground.nucleus.neutrons:
+        borrowed = [state for state, each in known.items() if each.coulomb_error]
+        shifts = _coulomb_shifts(setting, borrowed, ground)
+        for state in borrowed:
+            shift = shifts.get(state, Measured(0.0, known[state].coulomb_error))
             found[state] = Measured(found[state].value + shift.value, shift.error)
     return found | {ground: Measured(0.0, 0.0)}
+
+
+def _coulomb_shifts(
+    setting: Setting, states: Sequence[State], ground: State
+) -> dict[State, Measured]:
+    """Only proton-rich sd nuclei have them."""
+    find, nucleus = setting.tables.shipped.get(MIRROR_SHIFTS), ground.nucleus
+    if not (find and states and nucleus.protons > nucleus.neutrons):
+        return {}
+    return dict(zip(states, find(setting, states, ground), strict=True))
 
 
 def has_analogue(parent: State, daughter: Nucleus) -> bool:
@@ -151,6 +160,9 @@ def find_branches(
     listed = (f.state and known.get(f.state) for f in finals)
     measured, errors = np.array([(m.value, m.error) if m else (np.nan, 0) for m in listed]).T
     in_model = np.hstack([each.energies for each in lines]) - zero[:, None]
+    unlisted = [final.state for final in finals if final.state and final.state not in known]
+    shifts = _coulomb_shifts(setting, unlisted, grounds[1])
+    in_model += [shifts[final.state].value if final.state in shifts else 0.0 for final in finals]
     excitations = np.where(np.isnan(measured), in_model, measured)
     start = tabulated_excitations(setting, [parent], grounds[0]).get(parent)
     is_analogue = np.array([final.state == analogue for final in finals])
