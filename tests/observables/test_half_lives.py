@@ -83,7 +83,7 @@ def test_the_half_life_is_the_sum_over_explicit_states(start, runner):
     names = [f"logft(20Mg, 0_1 -> 20Na, {state.label})" for state in finals]
     log_ft = [each.value for each in bayes_sd.evaluate(names, constants=constants, runner=runner)]
     f = phase_space(parent, daughter, q + lowest - np.array([levels[s] for s in finals]))
-    without_levels = replace(built_in_measurements(SD), tables=[])
+    without_levels = replace(built_in_measurements(SD), tables=[], shipped={})
     (found,) = bayes_sd.observables.evaluate(
         "halflife(20Mg)", start, constants=constants, measurements=without_levels, runner=runner
     )
