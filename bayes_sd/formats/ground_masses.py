@@ -12,10 +12,11 @@ from bayes_sd.quantities.coulomb import (
     MIRROR_ERROR,
     SUBTRACTED_COULOMB,
     mirror_shift,
+    pf_coulomb,
     unbound_excess,
 )
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import SD, ValenceSpace
+from bayes_sd.shellmodel.space import PF, SD, ValenceSpace
 
 _FAR_FROM_TABLE = 2.0
 """More than any isomer of the sd shell lies above its ground state."""
@@ -69,10 +70,12 @@ def _binding_at_zero(nucleus: Nucleus, space: ValenceSpace) -> float:
         raise InputError(f"The mass table has no measured mass of the core {space.core}. {remedy}")
     if space == SD:
         return core.energy - SUBTRACTED_COULOMB[nucleus.protons]
+    if space.truncated() == PF:
+        return core.energy - pf_coulomb(nucleus)
     if nucleus.protons != space.core.protons:
         raise InputError(
             f"The mass of {nucleus} includes the Coulomb energy of its valence protons, which is "
-            f"known only for the sd shell, and not for the {space.name} space. {remedy}"
+            f"known only for the sd and pf shells, and not for the {space.name} space. {remedy}"
         )
     return core.energy
 

@@ -60,23 +60,25 @@ def plain_text(text: str) -> str:
     return unicodedata.normalize("NFKC", _SUBSCRIPT.sub("_", text)).translate(_DASHES)
 
 
-def read_lines(path: Path, *, verbatim: re.Pattern[str] | None = None) -> list[str]:
+def read_lines(
+    path: Path, *, verbatim: re.Pattern[str] | None = None, max_bytes: int = MAX_FILE_BYTES
+) -> list[str]:
     """The lines, with typographic forms made plain. After a final line end comes an empty one.
 
     What `verbatim` matches stays as it is. That pattern must be one capturing group.
     """
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(max_bytes + 1)
     except OSError as error:
         raise error_at(path, None, f"{error.strerror}. Check the path.") from None
-    if len(data) > MAX_FILE_BYTES:
+    if len(data) > max_bytes:
         raise error_at(
             path,
             None,
-            f"The file is over the limit of {MAX_FILE_BYTES / 1e6:g} MB. Check the path.",
+            f"The file is over the limit of {max_bytes / 1e6:g} MB. Check the path.",
         )
-    found = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)
+    found = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)
     if not found["encoding"]:
         raise error_at(
             path,

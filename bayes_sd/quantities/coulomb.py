@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.space import PF
 
 SUBTRACTED_COULOMB = dict(
     enumerate(
@@ -24,6 +25,9 @@ MIRROR_COEFFICIENTS = {"linear": 0.1057, "slope": 0.0339, "even": 0.0483, "calci
 """As `calibration.mirrors` infers them from AME2020. A test holds the two together."""
 MIRROR_ERROR = 0.067
 """The rms by which that formula misses a mirror pair that it was not fitted to."""
+PF_COULOMB = (7.356, 0.295, -0.031)
+"""In the pf shell, C for each valence proton, each pair of them, and each proton-neutron pair. They
+are fitted to the masses of mirror nuclei and analogue states: see docs/pf.md."""
 HYDROGEN_EXCESS, NEUTRON_EXCESS = 7.288971064, 8.07131806
 """The mass excesses of AME2020."""
 
@@ -31,6 +35,12 @@ HYDROGEN_EXCESS, NEUTRON_EXCESS = 7.288971064, 8.07131806
 def unbound_excess(nucleus: Nucleus) -> float:
     """The mass excess of its nucleons as hydrogen atoms and neutrons. The atom's is B less."""
     return nucleus.protons * HYDROGEN_EXCESS + nucleus.neutrons * NEUTRON_EXCESS
+
+
+def pf_coulomb(nucleus: Nucleus) -> float:
+    """C(Z, N) above 40Ca, on both sides of N = Z."""
+    (alone, like, unlike), (protons, neutrons) = PF_COULOMB, PF.valence(nucleus)
+    return protons * (alone + like * (protons - 1) / 2 + unlike * neutrons)
 
 
 def mirror_shift(nucleus: Nucleus, coefficients: Mapping[str, Any] = MIRROR_COEFFICIENTS) -> Any:
