@@ -60,7 +60,7 @@ def run(
     rule = _checked_rule(model, samplers, seed, min_ess=min_ess, max_draws=max_draws)
     with (
         running(runner) as runner,
-        open_study(model, folder, runner, seed=seed, force=force) as study,
+        open_study(model, folder, runner, seed=seed, force=force, coarse=not samplers) as study,
     ):
         for sampler in samplers:
             found = study.sample(sampler, rule).diagnostics

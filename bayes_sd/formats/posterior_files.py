@@ -1,7 +1,12 @@
-"""Posterior draws as netCDF."""
+"""Posterior draws as netCDF.
+
+HDF5 can loop for ever on a damaged file. So a checksum follows the file's own end, where other
+readers do not look, and is tested before anything is parsed.
+"""
 
 import io
 import json
+import zlib
 from importlib import metadata
 from pathlib import Path
 
@@ -24,12 +29,15 @@ def write_draws(path: Path, tree: xr.DataTree, model: str) -> None:
     tree.children["posterior"].attrs |= about
     buffer = io.BytesIO()
     tree.to_netcdf(buffer, engine="h5netcdf")
-    write_atomically(path, buffer.getvalue())
+    data = buffer.getvalue()
+    write_atomically(path, data + _checksum(data))
 
 
 def read_draws(path: Path) -> xr.DataTree:
     try:
-        with xr.open_datatree(io.BytesIO(path.read_bytes()), engine="h5netcdf") as opened:
+        with xr.open_datatree(
+            io.BytesIO(_verified(path.read_bytes())), engine="h5netcdf"
+        ) as opened:
             tree = opened.load()
         version = tree.children["posterior"].attrs["format_version"]
     except (OSError, ValueError, KeyError):
@@ -38,3 +46,18 @@ def read_draws(path: Path) -> xr.DataTree:
         ) from None
     require_known_format(path, version)
     return tree
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
+
+
+def _verified(data: bytes) -> bytes:
+    """The HDF5 file alone. Older ones have no checksum."""
+    # The superblock holds the file's length, at a place that depends on its version.
+    place = 40 if data[8:9] == b"\0" else 28
+    length = int.from_bytes(data[place : place + 8], "little")
+    whole, rest = data[:length], data[length:]
+    if rest and rest != _checksum(whole):
+        raise ValueError("The checksum differs.")
+    return whole

@@ -1,5 +1,6 @@
 """Holding the emulator of a fit to the accuracy that its likelihood needs."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,15 +12,32 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.too_wide import too_wide
 from bayes_sd.laplace.approximation import Laplace
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.tasks import Runner
 
 REQUIRED = Accuracy(rms_error=1e-3, max_error=20e-3, log_likelihood_spread=0.3)
-CHECK_DRAWS = 12
+_CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
+"""Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
+these stands for a share of the draws, from the far side of that share, and is solved once."""
+_CANDIDATES = 200
 MAX_GROWTH = 5
 MARGIN = 1.1
 """Regions are this much wider than Laplace, since the real posterior has heavier tails."""
+
+
+def check_draws(emulator: Emulator, draws: Floats) -> Floats:
+    """Those to check it at, among typical draws of λ. Each is repeated by its weight."""
+    order = np.argsort(emulator.distance(draws), kind="stable")
+    return draws[order[_CHECKED_PERCENTILES * len(draws) // 100]]
+
+
+def accuracy_at(fit: Fit, emulator: Emulator, checks: Floats, runner: Runner) -> Accuracy:
+    """Of a model without strengths."""
+    model = fit.model
+    exact = ExactEnergies(model.interaction, model.table.states, runner, CHECKING).energies(checks)
+    return Accuracy.measure(emulator.outputs(checks), exact, len(model.table), fit.log_likelihood)
 
 
 def check(
@@ -27,10 +45,17 @@ def check(
 ) -> tuple[Emulator, Accuracy]:
     """Grow the worst nuclei until the error at `checks`, unseen in training, is in bounds."""
     targets, levels = emulator.targets, len(fit.model.table)
-    exact = exact_outputs(emulator.region.centre, targets, checks, runner, CHECKING)
+    distinct, which, counts = np.unique(checks, axis=0, return_inverse=True, return_counts=True)
+    exact = exact_outputs(emulator.region.centre, targets, distinct, runner, CHECKING)[
+        which.ravel()
+    ]
+    # Repeated draws would understate a variance by this factor.
+    shrinkage = (1 - np.sum((counts / len(checks)) ** 2)) / (1 - 1 / len(checks))
 
     def measure(emulated: Floats) -> Accuracy:
-        return Accuracy.measure(emulated, exact, levels, fit.log_likelihood)
+        found = Accuracy.measure(emulated, exact, levels, fit.log_likelihood)
+        spread = found.log_likelihood_spread / max(float(shrinkage), 1e-6) ** 0.5
+        return replace(found, log_likelihood_spread=spread)
 
     at_checks = cache(lambda emulator: emulator.outputs(checks))
 
@@ -65,8 +90,9 @@ def check(
 def train_around(fit: Fit, laplace: Laplace, runner: Runner) -> Emulator:
     """A checked emulator for another Gaussian, such as `fit.start`."""
     region = Region(fit.model.interaction.with_values(laplace.mean), MARGIN * laplace.axes)
-    checks = fit.split(laplace.draw(CHECK_DRAWS, np.random.default_rng(0)))[0]
-    return check(fit, build(region, fit.model.targets, runner), checks, runner)[0]
+    emulator = build(region, fit.model.targets, runner)
+    draws = fit.split(laplace.draw(_CANDIDATES, np.random.default_rng(0)))[0]
+    return check(fit, emulator, check_draws(emulator, draws), runner)[0]
 
 
 def retrain(
@@ -76,6 +102,4 @@ def retrain(
     region = Region(old.region.centre.with_values(parameters.mean(axis=0)), old.region.axes)
     emulator = build(region.widened(parameters), fit.model.targets, runner, old.growth)
     inside = parameters[emulator.distance(parameters) <= MAX_DISTANCE]
-    return check(
-        fit, emulator, inside[np.linspace(0, len(inside) - 1, CHECK_DRAWS).astype(int)], runner
-    )
+    return check(fit, emulator, check_draws(emulator, inside), runner)

@@ -60,6 +60,10 @@ class Chains:
         }
         statistics["mean_residual"] = ((*_DRAW, "nucleus"), arrays["mean_residuals"], _MEV)
         table = model.table
+        levels = {"level": list(map(str, table.states))}
+        if "outputs" in arrays:
+            energies = arrays["outputs"][..., : len(table)]
+            statistics["fitted_energy"] = ((*_DRAW, "level"), energies, _MEV)
         inputs = {
             "start": ("parameter", model.interaction.values, _MEV),
             "map": ("parameter", laplace.mean, _MEV),
@@ -70,9 +74,9 @@ class Chains:
         groups = {
             "posterior": xr.Dataset(variables, draws | labels, about),
             "sample_stats": xr.Dataset(
-                statistics, draws | {"nucleus": list(map(str, table.nuclei))}
+                statistics, draws | levels | {"nucleus": list(map(str, table.nuclei))}
             ),
-            "constant_data": xr.Dataset(inputs, labels | {"level": list(map(str, table.states))}),
+            "constant_data": xr.Dataset(inputs, labels | levels),
         }
         if "outputs" in arrays:
             groups |= _data_groups(
@@ -87,7 +91,8 @@ class Chains:
 
     @property
     def statistics(self) -> xr.Dataset:
-        """`lp`, the sampler's own statistics, and each nucleus's `mean_residual`."""
+        """`lp`, the sampler's own statistics, each nucleus's `mean_residual`, and each level's
+        `fitted_energy`, which older and shipped files lack."""
         return self.tree.children["sample_stats"].to_dataset()
 
     @property

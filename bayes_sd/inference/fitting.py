@@ -2,28 +2,33 @@
 
 Exact Gauss-Newton steps on the levels come near the MAP, where gross outliers are found. An
 emulator is trained there, and Newton steps on it, with all the data, finish the search.
+
+A *coarse* emulator costs a fraction of the samplers' own, and holds only near its centre. That is
+enough for a Laplace approximation, and for finding how far strengths move the MAP.
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.building import build
+from bayes_sd.emulator.building import FOR_FITS, build
 from bayes_sd.emulator.compiling import compile_kernels
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
-from bayes_sd.emulator.training import require_room_to_train
+from bayes_sd.emulator.training import Truncations, require_room_to_train
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.inference.accuracy import CHECK_DRAWS, MARGIN, check
+from bayes_sd.inference.accuracy import MARGIN, REQUIRED, accuracy_at, check, check_draws
+from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.known_regions import known_regions, remember_region
 from bayes_sd.inference.posterior import Posterior
 from bayes_sd.inference.too_wide import too_wide
 from bayes_sd.laplace.approximation import principal_components
-from bayes_sd.laplace.coordinates import BROADENING, Coordinates
+from bayes_sd.laplace.coordinates import Coordinates
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.laplace.mode import Linearise, find_mode, moved
 from bayes_sd.laplace.scales import with_scales
@@ -36,19 +41,31 @@ from bayes_sd.tasks import Runner
 from bayes_sd.validation.causes import explained
 from bayes_sd.validation.screening import LEAST_MISS, find_misses
 
+COARSE = Truncations(
+    *[replace(FOR_FITS.for_energies, dropped=1.5e-2, lost=5e-4, residual=1e-2)] * 2
+)
+_BESIDE_THE_MAP = 0.1
+"""A coarse emulator is checked this far from the MAP toward two typical draws."""
 _ROUGH_RESIDUAL = 0.05
 """MeV. It gives energies to about 0.3 keV, which is plenty for placing the region."""
 _NEAR_ENOUGH = 8.0
 """The exact steps stop once the next one's squared length, in σ, is under this. That of a typical
 posterior draw is the number of parameters."""
+_NEAR_WITH_STRENGTHS = 1.0
+"""The same, for steps on a coarse emulator."""
 _VERY_NEAR = 0.02
 """The same, once an emulator has been trained in the wrong place."""
 _ATTEMPTS = 4
 _SUSPECT_RESIDUAL = 3.0  # MeV
+_Trained = tuple[Emulator, tuple[Fit, Floats], Floats]
+"""An emulator, what `_polish` finds on it, and the draws to check it at."""
 
 
-def find_posterior(model: Model, runner: Runner) -> Posterior:
-    """Raise an `InputError` if the levels and the prior leave a direction free."""
+def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Posterior:
+    """Raise an `InputError` if the levels and the prior leave a direction free.
+
+    With `coarse`, use only its fit: the emulator is `COARSE`, if that is accurate at the MAP.
+    """
     for group in model.targets.groups:
         for host, counts in hosts(model.interaction.space, group.states).items():
             require_room_to_train(model.interaction, host, counts)
@@ -63,8 +80,10 @@ def find_posterior(model: Model, runner: Runner) -> Posterior:
     if model.outliers is None:
         first = _screened(model, start, rough, _SUSPECT_RESIDUAL)
         if first.outliers:
-            return find_posterior(first, runner)
-    known = _in_known_region(model, start, rule, runner)
+            return find_posterior(first, runner, coarse=coarse)
+    # Strengths move the MAP too far from where a coarse emulator can be placed.
+    truncation = COARSE if coarse and not model.strengths else FOR_FITS
+    known = _in_known_region(model, start, rule, truncation, runner)
     if known:
         near, change = _levels_alone(known[1][0].mode), 0 * start.parameters
     else:
@@ -72,14 +91,17 @@ def find_posterior(model: Model, runner: Runner) -> Posterior:
     if model.outliers is None:
         model = _screened(model, near, rough, LEAST_MISS)
         if model.outliers:
-            return find_posterior(model, runner)
+            return find_posterior(model, runner, coarse=coarse)
     _warn_of_doubtful_data(model, near.residuals - near.jacobian @ change)
-    if known:
-        emulator, found, checks = known
-    else:
-        emulator, found = _search(model, start, rule, rough, (near, change), runner)
-        checks = found[1][:CHECK_DRAWS]
-        remember_region(model, emulator.region, checks, runner)
+    search = partial(_search, model, start, rule, rough, (near, change), runner)
+    if not known and truncation == COARSE:
+        with suppress(ConvergenceError):  # Whether it is too wide is for the finer one to say.
+            known = search(COARSE)
+    if known and known[0].truncation == COARSE:
+        (emulator, (fit, _), checks), known = known, None
+        if (accuracy := accuracy_at(fit, emulator, checks, runner)).meets(REQUIRED):
+            return Posterior(Fit.from_record(model, fit.to_record()), emulator, accuracy)
+    emulator, found, checks = known or search(FOR_FITS)
     emulator, accuracy = check(found[0], emulator, checks, runner)
     again = _polish(model, start, rule, emulator, found[0]) if emulator.growth else None
     # As a run folder would give it back, so that resumed chains round as unbroken ones do.
@@ -88,14 +110,25 @@ def find_posterior(model: Model, runner: Runner) -> Posterior:
 
 
 def _in_known_region(
-    model: Model, start: Linearised, rule: ScaleRule, runner: Runner
-) -> tuple[Emulator, tuple[Fit, Floats], Floats] | None:
-    """An emulator that is mostly trained already, the MAP on it, and the draws to check it at."""
-    for region, checks in known_regions(model, runner):
-        emulator = build(region, model.targets, runner)
-        if found := _polish(model, start, rule, emulator):
-            return emulator, found, checks
+    model: Model, start: Linearised, rule: ScaleRule, wanted: Truncations, runner: Runner
+) -> _Trained | None:
+    """An emulator that is mostly trained already. The samplers' own serves for a coarse one."""
+    for truncation in dict.fromkeys([FOR_FITS, wanted]):
+        for region, checks in known_regions(model, truncation, runner):
+            emulator = build(region, model.targets, runner, truncation=truncation)
+            if found := _polish(model, start, rule, emulator):
+                return (
+                    emulator,
+                    found,
+                    _checks(emulator, *found) if truncation == COARSE else checks,
+                )
     return None
+
+
+def _checks(emulator: Emulator, fit: Fit, typical: Floats) -> Floats:
+    if emulator.truncation == COARSE:
+        return fit.laplace.mean + _BESIDE_THE_MAP * (typical[:2] - fit.laplace.mean)
+    return check_draws(emulator, typical)
 
 
 def _approach(
@@ -138,20 +171,33 @@ def _search(
     rough: Linearise,
     near: tuple[Linearised, Floats],
     runner: Runner,
-) -> tuple[Emulator, tuple[Fit, Floats]]:
+    truncation: Truncations,
+) -> _Trained:
     """Train where the MAP seems to be, until the posterior lies inside the trained region."""
     here, change = near
+
+    def train(axes: Floats, truncation: Truncations) -> Emulator:
+        region = Region(model.interaction.with_values(here.parameters + change), axes)
+        return build(region, model.targets, runner, truncation=truncation)
+
+    def guided(emulator: Emulator, tolerance: float) -> tuple[Linearised, Floats]:
+        """Only an emulator has the amplitudes' derivatives, so its guess stands."""
+        guide = replace(emulator, extrapolates=True)
+        return _approach(model, _at_centre(model, here, guide), guide.linearise, rule, tolerance)
+
     for attempt in range(_ATTEMPTS):
         axes = MARGIN * 1.2**attempt * here.axes(here.step(here.values))
-        region = Region(model.interaction.with_values(here.parameters + change), axes)
-        emulator = build(region, model.targets, runner)
+        if model.strengths and not attempt:
+            # Strengths can move the MAP by more than a draw's own spread, and the amplitudes'
+            # errors grow as the square of the way from the centre.
+            here, change = guided(train(axes, COARSE), _NEAR_WITH_STRENGTHS)
+        emulator = train(axes, truncation)
         if found := _polish(model, start, rule, emulator):
-            return emulator, found
+            checks = _checks(emulator, *found)
+            remember_region(model, emulator, checks, runner)
+            return emulator, found, checks
         if model.strengths:
-            # Only an emulator has the amplitudes' derivatives, so its guess stands.
-            guide = replace(emulator, extrapolates=True)
-            first = _at_centre(model, here, guide)
-            here, change = _approach(model, first, guide.linearise, rule, _VERY_NEAR)
+            here, change = guided(emulator, _VERY_NEAR)
         else:
             here, change = _approach(model, here, rough, rule, _VERY_NEAR)
     raise too_wide(here, model, "The posterior is too wide or too curved for an emulator.")
@@ -213,7 +259,8 @@ def _polish(
         return None
     mode.require_determined(model.interaction.names)
     laplace = mode.laplace()
-    coordinates = Coordinates.from_mode(mode, laplace, curvatures(mode.parameters, BROADENING))
+    broadened = expansion(emulator, mode.parameters).curvatures
+    coordinates = Coordinates.from_mode(mode, laplace, broadened)
     if not emulator.covers(typical := mode.layout.split(coordinates.typical_points(200))[0]):
         return None
     hessian = mode.full_hessian(mode.values, curvatures(mode.parameters))

@@ -6,29 +6,48 @@ A user who edits a few rows then trains only the nuclei that changed.
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.building import share_trained
+from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
+from bayes_sd.emulator.training import Truncations
 from bayes_sd.likelihood.model import Model
+from bayes_sd.shellmodel.eigen.energies import effort, hosts
 from bayes_sd.tasks import Runner, fingerprint
+from bayes_sd.version import __version__
 
 
-def known_regions(model: Model, runner: Runner) -> Iterator[tuple[Region, Floats]]:
+def known_regions(
+    model: Model, truncation: Truncations, runner: Runner
+) -> Iterator[tuple[Region, Floats]]:
     """Those that are mostly trained already, each with the draws that it was checked at."""
-    for key in _keys(model):
+    costs = _costs(model)
+    for key in _keys(model, truncation):
         if (stored := runner.store.get(key)) is None:
             return
-        region = Region(model.interaction.with_values(stored["centre"]), stored["axes"])
-        if share_trained(region, model.targets, runner) > 0.5:
-            yield region, stored["checks"]
+        if np.average(np.isin(list(costs), stored["groups"]), weights=list(costs.values())) > 0.5:
+            centre = model.interaction.with_values(stored["centre"])
+            yield Region(centre, stored["axes"]), stored["checks"]
 
 
-def remember_region(model: Model, region: Region, checks: Floats, runner: Runner) -> None:
-    key = next(key for key in _keys(model) if runner.store.get(key) is None)
-    runner.store[key] = {"centre": region.centre.values, "axes": region.axes, "checks": checks}
+def remember_region(model: Model, emulator: Emulator, checks: Floats, runner: Runner) -> None:
+    key = next(key for key in _keys(model, emulator.truncation) if runner.store.get(key) is None)
+    region = {"centre": emulator.centre, "axes": emulator.region.axes}
+    runner.store[key] = region | {"checks": checks, "groups": np.array(list(_costs(model)))}
 
 
-def _keys(model: Model) -> Iterator[str]:
+def _costs(model: Model) -> dict[bytes, int]:
+    """Of training each group of isobars, by a hash of what is wanted of it."""
+    space, costs = model.interaction.space, {}
+    for group in model.targets.groups:
+        name = fingerprint(hosts(space, group.states), group.links).encode()
+        costs[name] = sum(effort(space, host) for host in group.hosts)
+    return costs
+
+
+def _keys(model: Model, truncation: Truncations) -> Iterator[str]:
     parts, errors = model.fingerprints, model.likelihood.levels
-    family = fingerprint(parts["interaction"], parts["prior"], errors.kind, list(errors.scales))
+    of_model = parts["interaction"], parts["prior"], errors.kind, list(errors.scales)
+    family = fingerprint(__version__, truncation, *of_model)
     return (f"region-{family}-{number}" for number in itertools.count())

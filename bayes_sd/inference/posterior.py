@@ -14,10 +14,10 @@ from bayes_sd.emulator.emulator import MAX_DISTANCE, Emulator
 from bayes_sd.emulator.surrogate import Surrogate
 from bayes_sd.errors import InputError
 from bayes_sd.inference.accuracy import retrain
+from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.too_wide import too_wide
-from bayes_sd.laplace.coordinates import BROADENING, Coordinates
-from bayes_sd.laplace.mode import moved
+from bayes_sd.laplace.coordinates import Coordinates
 from bayes_sd.likelihood.density import Density
 from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.tasks import Runner
@@ -48,9 +48,8 @@ class Posterior:
     def coordinates(self) -> Coordinates:
         """In which the posterior is about a standard normal, as its expansion at the MAP has it."""
         mode = self.fit.mode
-        # Taken afresh, since the amplitudes' signs are those of this emulator's bases.
-        linear = moved(mode, mode.parameters, self._free.linearise)
-        curvatures = self._free.curvatures(mode.parameters, BROADENING)
+        outputs, slopes, curvatures = expansion(self.emulator, mode.parameters)
+        linear = replace(mode, outputs=outputs, slopes=slopes)
         return Coordinates.from_mode(linear, self.fit.laplace, curvatures)
 
     @property

@@ -10,8 +10,8 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.surrogate import Quadratic, Surrogate
+from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.posterior import Posterior
-from bayes_sd.laplace.coordinates import BROADENING
 from bayes_sd.tasks import Runner
 
 MAX_SPREAD = 0.5
@@ -69,9 +69,8 @@ def _amplitudes(posterior: Posterior) -> tuple[Floats, Callable[[int], Quadratic
     emulator, mode = posterior.emulator, posterior.fit.mode
     if (strengths := mode.likelihood.strengths) is None:
         return mode.likelihood.gradients(mode.outputs, mode.values)[1], lambda _: None
-    # Taken afresh, since the amplitudes' signs are those of this emulator's bases.
-    taylor = *emulator.linearise(mode.parameters), emulator.curvatures(mode.parameters, BROADENING)
-    weights, levels = mode.likelihood.gradients(taylor[0], mode.values)[1], mode.errors.size
+    taylor = expansion(emulator, mode.parameters)
+    weights, levels = mode.likelihood.gradients(taylor.outputs, mode.values)[1], mode.errors.size
     value, slopes, curvatures = (part[levels:] for part in taylor)
     whitening = strengths.whitening(value, mode.values[len(mode.errors.scales) :])
     about = mode.parameters, (value, slopes, curvatures), posterior.fit.laplace.axes

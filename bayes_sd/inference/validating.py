@@ -63,7 +63,8 @@ def validate_laplace(
 ) -> Validation:
     """Against the first of the `chains`. A second is compared with the first."""
     fit, diagnostics = posterior.fit, chains[0].diagnostics
-    points = chains[0].points[:, :: -(-diagnostics.draws // _MAX_DRAWS)]
+    kept = np.s_[:, :: -(-diagnostics.draws // _MAX_DRAWS)]
+    points = chains[0].points[kept]
     parameters = fit.split(points.reshape(-1, points.shape[-1]))[0]
     gaussians = {
         "gauss_newton": fit.laplace,
@@ -73,7 +74,10 @@ def validate_laplace(
         gaussians["start"] = fit.start
 
     runner.progress(_LABEL, 0, len(gaussians) + 1)
-    outputs = posterior.emulator.checked_outputs(parameters, runner)
+    if (stored := chains[0].statistics.get("fitted_energy")) is None:
+        outputs = posterior.emulator.checked_outputs(parameters, runner)
+    else:
+        outputs = np.concatenate(stored.values[kept], dtype=float)
     sampled = _groups(fit.model.table, outputs, parameters, observe)
     tasks: dict[str, Callable[[], Any]] = {}
     for number, (name, laplace) in enumerate(gaussians.items()):

@@ -19,7 +19,7 @@ from bayes_sd.formats.posterior_files import read_draws
 from bayes_sd.formats.records import read_json, read_record, require_known_format
 from bayes_sd.inference.chains import Chains
 from bayes_sd.inference.fit import Fit
-from bayes_sd.inference.fitting import find_posterior
+from bayes_sd.inference.fitting import COARSE, find_posterior
 from bayes_sd.inference.posterior import Posterior
 from bayes_sd.likelihood.model import Model
 from bayes_sd.likelihood.outliers import Outlier
@@ -71,6 +71,11 @@ class Run(Result):
         return self.folder.resolve() in (REFERENCE_RUN.resolve(), USDB_RUN.resolve())
 
     @property
+    def is_coarse(self) -> bool:
+        """Whether it has a Laplace approximation alone, and no emulator for samplers yet."""
+        return "coarse" in (read_record(self.folder / "emulator.h5") or {})
+
+    @property
     def title(self) -> str:
         own = self.folder.resolve()
         return "the shipped run" if own == REFERENCE_RUN.resolve() else f"the run {own.name}"
@@ -120,7 +125,7 @@ class Run(Result):
         """The log probability, for a sampler of your own. Its emulator comes from the cache, or is
         trained again."""
         with running(runner) as runner:
-            if self.is_shipped:  # It keeps only what predictions need.
+            if self.is_shipped or self.is_coarse:  # Neither keeps the samplers' emulator.
                 return find_posterior(self.model, runner)
             record = self.record("emulator.h5")
             region = Region(self.model.interaction.with_values(record["centre"]), record["axes"])
@@ -163,6 +168,8 @@ class Run(Result):
 def emulator_record(posterior: Posterior) -> Record:
     """Enough to take its emulator from the cache, or to train it again anywhere."""
     emulator = posterior.emulator
+    if emulator.truncation == COARSE:
+        return {"coarse": np.array(True)}
     growth = [(n.protons, n.neutrons, times) for n, times in sorted(emulator.growth.items())]
     return {
         "centre": emulator.centre,

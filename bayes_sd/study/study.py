@@ -52,10 +52,11 @@ class Study:
     def posterior(self) -> Posterior:
         return self.run.posterior(self.runner)
 
-    def fit(self, model: Model, seed: int | None, *, force: bool) -> None:
+    def fit(self, model: Model, seed: int | None, *, force: bool, coarse: bool) -> None:
         """Bring the folder through the Laplace stage. The seed is by default the folder's, or 0.
 
         Even with `force` the same inputs resume, since starting again would give the same draws.
+        With `coarse`, no sampler follows, so a new fit does without their emulator.
         """
         try:
             earlier = claim.resumable(self.run.folder, model, seed)
@@ -66,16 +67,21 @@ class Study:
         if earlier:
             claim.restore_model(self.run.folder, model)
         else:
-            self._start(model, seed or 0)
-        self.complete(model)
+            self._start(model, seed or 0, coarse)
+        self.complete(model, coarse=coarse)
 
-    def complete(self, model: Model) -> None:
+    def complete(self, model: Model, *, coarse: bool) -> None:
         """Make whatever is missing or damaged of the fit, and of the draws already made."""
         folder = self.run.folder
         names = _FIT_FILE, _EMULATOR_FILE
-        if lost := [name for name in names if read_record(folder / name) is None]:
-            self._refit(model, lost)
-        if lost or read_json(folder / "summary.json", SUMMARY_PARTS) is None:
+        lost = [name for name in names if read_record(folder / name) is None]
+        has_draws = bool(self.run.samplers or draws.round_files(folder))
+        has_summary = read_json(folder / "summary.json", SUMMARY_PARTS) is not None
+        if self.run.is_coarse and not (coarse and has_summary and not lost):
+            lost = list(names)  # So any draws are those of a run that began with sampling.
+        if lost:
+            self._refit(model, lost, coarse and _EMULATOR_FILE in lost and not has_draws)
+        if lost or not has_summary:
             self._report_fit()
         self._store_energy_calibration()
         for sampler in SAMPLERS:
@@ -149,7 +155,7 @@ class Study:
             for name, seconds in now().items():
                 self._seconds[name] = self._seconds.get(name, 0) + seconds - began[name]
 
-    def _start(self, model: Model, seed: int) -> None:
+    def _start(self, model: Model, seed: int, coarse: bool) -> None:
         """The Laplace stage of a new run. Nothing is replaced until it has succeeded."""
         folder = self.run.folder
         if model.path and model.path.parent.resolve() == (folder / "model").resolve():
@@ -161,7 +167,7 @@ class Study:
             claim.begin(folder, model, seed)
         try:
             with self.clock("laplace"):
-                posterior = find_posterior(model, self.runner)
+                posterior = find_posterior(model, self.runner, coarse=coarse)
         except (InputError, ConvergenceError):
             if is_new:
                 claim.abandon(folder)  # The corrected model should not need --force.
@@ -169,21 +175,26 @@ class Study:
         self.run, self.posterior = claim.begin(folder, posterior.fit.model, seed), posterior
         write_record(folder / _FIT_FILE, posterior.fit.to_record())
         write_record(folder / _EMULATOR_FILE, emulator_record(posterior))
+        self._report_fit()
 
-    def _refit(self, model: Model, lost: Sequence[str]) -> None:
+    def _refit(self, model: Model, lost: Sequence[str], coarse: bool) -> None:
         """Another machine, release or cache finds a slightly different fit, so only what is lost is
         replaced."""
         folder, outliers = self.run.folder, self.run.model.outliers
         with self.clock("laplace"):
             fitted = model if outliers is None else self.run.model
-            posterior = find_posterior(fitted, self.runner)
+            posterior = find_posterior(fitted, self.runner, coarse=coarse)
         if outliers is None:  # The run was stopped before it had a fit.
             claim.begin(folder, posterior.fit.model, self.run.seed)
+        if self.run.is_coarse:
+            claim.remove(folder, ["summary.json", ENERGIES_FILE])
         if _FIT_FILE in lost:
             write_record(folder / _FIT_FILE, posterior.fit.to_record())
         if _EMULATOR_FILE in lost:
             write_record(folder / _EMULATOR_FILE, emulator_record(self._covering(posterior)))
         self.run = Run(folder)
+        if self.run.is_coarse:
+            self.posterior = posterior
 
     def _covering(self, posterior: Posterior) -> Posterior:
         """With an emulator that can stand in for the one that the stored draws were made on."""
@@ -269,13 +280,19 @@ class Study:
 
 @contextmanager
 def open_study(
-    model: Model, folder: Path, runner: Runner, *, seed: int | None = None, force: bool = False
+    model: Model,
+    folder: Path,
+    runner: Runner,
+    *,
+    seed: int | None = None,
+    force: bool = False,
+    coarse: bool = False,
 ) -> Iterator[Study]:
     """Lock the folder, and `fit` the model in it."""
     require_storable(model)
     with writing(folder) as heartbeat:
         study = Study(folder, runner, heartbeat)
-        study.fit(model, seed, force=force)
+        study.fit(model, seed, force=force, coarse=coarse)
         yield study
 
 
@@ -283,5 +300,5 @@ def open_study(
 def reopen_study(run: Run, runner: Runner) -> Iterator[Study]:
     with writing(run.folder) as heartbeat:
         study = Study(run.folder, runner, heartbeat)
-        study.complete(run.model)
+        study.complete(run.model, coarse=True)
         yield study

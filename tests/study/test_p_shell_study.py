@@ -60,6 +60,14 @@ def test_the_stored_density_is_the_exact_solvers(done):
     )
 
 
+def test_the_stored_energies_are_the_exact_solvers(done):
+    """`validate` takes them in place of the emulator's."""
+    chains, exact = done.chains(), ExactEnergies(done.model.interaction, done.model.table.states)
+    assert exact.energies(done.fit.split(chains.points[:, 7])[0]) == pytest.approx(
+        chains.statistics["fitted_energy"].values[:, 7], abs=5e-3
+    )
+
+
 def test_a_stored_posterior_rounds_as_a_fresh_one(done, runner):
     """NUTS magnifies the last bit of a gradient, so a resumed run would give other draws."""
 

@@ -10,6 +10,7 @@ import pytest
 
 import bayes_sd
 from bayes_sd import InputError
+from bayes_sd.emulator.building import Accuracy
 from bayes_sd.formats.records import read_record
 from bayes_sd.study import writer
 from bayes_sd.study.status import status
@@ -75,6 +76,36 @@ def test_lost_files_are_made_again(whole, folder, runner, names, harm):
     assert np.array_equal(again.chains().points, whole.chains().points)
     assert again.summary["laplace"] == whole.summary["laplace"]
     assert again.summary["samplers"]["emcee"]["draws"] == 3000
+
+
+def test_sampling_after_laplace_gives_the_draws_of_a_direct_run(whole, tmp_path):
+    runner = Runner()
+    first = laplace(whole.model, tmp_path, runner)
+    assert first.is_coarse
+    ours, true = first.fit.laplace, whole.fit.laplace
+    assert np.abs(true.project(ours.mean) / true.sigmas).max() < 0.05
+    assert ours.sigmas == pytest.approx(true.sigmas, rel=0.01)
+    (tmp_path / "summary.json").unlink()
+    assert laplace(whole.model, tmp_path, runner).is_coarse
+    then = sample(whole.model, tmp_path, runner, min_ess=1e5, max_draws=3000)
+    assert np.array_equal(then.chains().points, whole.chains().points)
+    assert all(then.summary[part] == whole.summary[part] for part in ("laplace", "emulator"))
+    assert contents(tmp_path, "calibration.h5") == contents(whole.folder, "calibration.h5")
+
+
+def test_laplace_does_not_keep_a_coarse_emulator_that_is_off(whole, tmp_path, monkeypatch):
+    monkeypatch.setattr("bayes_sd.inference.fitting.REQUIRED", Accuracy(0, 0, 0))
+    assert not laplace(whole.model, tmp_path, Runner()).is_coarse
+
+
+def test_zeroed_bytes_anywhere_in_a_posterior_file_are_noticed(folder):
+    """HDF5 itself hangs on some of them, and takes others for draws."""
+    path = folder / POSTERIOR
+    data = path.read_bytes()
+    for start in (0, data.index(b"GCOL") + 16, len(data) // 2, len(data) - 512):
+        path.write_bytes(data[:start] + bytes(512) + data[start + 512 :])
+        with pytest.raises(InputError, match="is damaged"):
+            bayes_sd.Run.open(folder).chains("emcee")
 
 
 def test_a_reader_names_the_command_that_mends(folder):

@@ -15,6 +15,7 @@ from bayes_sd.observables import evaluate
 from bayes_sd.resources import REFERENCE_RUN, USDB_RUN
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.tasks import Runner
 
 
@@ -47,21 +48,19 @@ def test_the_reference_is_refused_for_writing(monkeypatch, tmp_path, name):
 
 @pytest.mark.parametrize("folder", [REFERENCE_RUN, USDB_RUN], ids=["sd", "usdb"])
 def test_a_shipped_run_against_the_exact_solver(folder):
-    """Within the limits that any emulator must meet: 0.3 in the log density, and 1 keV rms.
-
-    The amplitudes of `sd` take too long to solve, so only its energies are checked.
-    """
+    """Within the limits that any emulator must meet: 0.3 in the log density, and 1 keV rms."""
     run = bayes_sd.Run.open(folder)
     chains, errors = run.chains(), run.fit.mode.errors
     points = chains.points[: 1 if run.model.strengths else 2, 100]
     parameters, values = run.fit.split(points)
+    first = run.model.interaction.with_values(parameters[0])
     with bayes_sd.open_runner() as runner:
-        solver = ExactEnergies(run.model.interaction, run.model.table.states, runner)
-        energies = solver.outputs(parameters)
-    if not run.model.strengths:
-        assert run.fit.density(solver).log_density(points, energies) == pytest.approx(
-            chains.statistics["lp"].values[:2, 100], abs=0.3
-        )
+        outputs = exact_outputs(first, run.model.targets, parameters, runner, "Solving")
+    energies = outputs[:, : errors.size]
+    exact = run.fit.density(ExactEnergies(first, run.model.table.states))
+    assert exact.log_density(points, outputs) == pytest.approx(
+        chains.statistics["lp"].values[: len(points), 100], abs=0.3
+    )
     means = errors.mean_residuals(values[:, : len(errors.scales)], errors.table.energies - energies)
     assert np.sqrt(np.mean((means - chains.mean_residuals[: len(points), 100]) ** 2)) < 1e-3
 
