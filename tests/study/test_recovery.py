@@ -106,6 +106,8 @@ def test_zeroed_bytes_anywhere_in_a_posterior_file_are_noticed(folder):
         path.write_bytes(data[:start] + bytes(512) + data[start + 512 :])
         with pytest.raises(InputError, match="is damaged"):
             bayes_sd.Run.open(folder).chains("emcee")
+        with pytest.raises(InputError, match="is damaged"):
+            bayes_sd.Run.open(folder).draws(10)
 
 
 def test_a_reader_names_the_command_that_mends(folder):
