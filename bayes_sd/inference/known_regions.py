@@ -49,5 +49,6 @@ def _costs(model: Model) -> dict[bytes, int]:
 def _keys(model: Model, truncation: Truncations) -> Iterator[str]:
     parts, errors = model.fingerprints, model.likelihood.levels
     of_model = parts["interaction"], parts["prior"], errors.kind, list(errors.scales)
-    family = fingerprint(__version__, truncation, *of_model)
+    # A region for the levels alone is not centred where strengths put the MAP.
+    family = fingerprint(__version__, truncation, bool(model.strengths), *of_model)
     return (f"region-{family}-{number}" for number in itertools.count())

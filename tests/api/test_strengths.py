@@ -31,9 +31,12 @@ def test_the_gradient_has_the_amplitudes_and_the_constants(with_strengths):
 
 def test_the_emulator_is_centred_where_the_strengths_put_the_map(with_strengths, posterior):
     """The amplitudes' errors grow with the way from the centre. The levels' MAP is the control."""
-    emulator, peak = with_strengths.emulator, with_strengths.fit.laplace.mean
-    of_levels = emulator.distance(emulator.centre + peak - posterior.emulator.centre)
-    assert emulator.distance(peak) < of_levels / 4
+    laplace = with_strengths.fit.laplace
+    own, of_levels = (
+        np.linalg.norm(laplace.project(p.emulator.centre) / laplace.sigmas)
+        for p in (with_strengths, posterior)
+    )
+    assert own < of_levels / 4
 
 
 def test_the_true_charges_are_recovered(result):

@@ -259,7 +259,7 @@ def test_a_damaged_cache_is_rebuilt(done, runner, tmp_path, damage):
     cache = shutil.copytree(runner.store.folder, tmp_path / "cache")
     for path in cache.iterdir():
         path.write_bytes(damage(path.read_bytes()))
-    again = laplace(done.model, tmp_path / "run", Runner(store=FolderStore(cache)))
+    again = bayes_sd.posterior(done.model, runner=Runner(store=FolderStore(cache)))
     assert np.array_equal(again.fit.laplace.mean, done.fit.laplace.mean)
 
 

@@ -90,7 +90,7 @@ def test_sampling_after_laplace_gives_the_draws_of_a_direct_run(whole, tmp_path)
     then = sample(whole.model, tmp_path, runner, min_ess=1e5, max_draws=3000)
     assert np.array_equal(then.chains().points, whole.chains().points)
     assert all(then.summary[part] == whole.summary[part] for part in ("laplace", "emulator"))
-    assert contents(tmp_path, "calibration.h5") == contents(whole.folder, "calibration.h5")
+    np.testing.assert_equal(then.record("calibration.h5"), whole.record("calibration.h5"))
 
 
 def test_laplace_does_not_keep_a_coarse_emulator_that_is_off(whole, tmp_path, monkeypatch):
