@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_info
 
 import bayes_sd
 from bayes_sd.study.status import status
+from bayes_sd.tasks import Runner
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 FIXED_LENGTH = "[sampling]\nmin_ess = 100000\nmax_draws = 3000\n"
@@ -116,17 +117,18 @@ def test_a_second_writer_is_refused_but_status_is_not(command, model, undisturbe
         process.communicate()
 
 
-def test_two_runs_share_an_empty_cache(model, undisturbed, tmp_path):
+def test_two_runs_share_an_empty_cache(model, tmp_path):
     cache = str(tmp_path / "cache")
     both = [
         begin("laplace", model, "--out", tmp_path / name, "--workers", 1, BAYES_SD_CACHE=cache)
         for name in "ab"
     ]
+    alone = bayes_sd.run(model, tmp_path / "alone", samplers=(), runner=Runner())
     for name, process in zip("ab", both, strict=True):
         errors = process.communicate()[1]
         assert process.returncode == 0, errors
         assert np.array_equal(
-            bayes_sd.Run.open(tmp_path / name).fit.laplace.mean, undisturbed.fit.laplace.mean
+            bayes_sd.Run.open(tmp_path / name).fit.laplace.mean, alone.fit.laplace.mean
         )
 
 
