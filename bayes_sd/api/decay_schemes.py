@@ -147,7 +147,7 @@ def _require_any(main: Sequence[State], least_share: float) -> None:
 
 
 def _label(state: State) -> StateLabel:
-    return StateLabel(state.nucleus, state.two_j, state.rank, state.two_t)
+    return StateLabel.from_state(state)
 
 
 def _named(state: State) -> str:

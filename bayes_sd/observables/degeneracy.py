@@ -5,7 +5,7 @@ energy is the same for all. A matrix element is so only if, between the sets of 
 its operator is zero or, within one set, a multiple of the unit matrix.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -19,7 +19,7 @@ from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.transitions.exact import solve_exactly
-from bayes_sd.shellmodel.transitions.targets import Link, isobar_groups
+from bayes_sd.shellmodel.transitions.targets import Link, isobar_groups, isospin_allows
 from bayes_sd.tasks import Runner
 
 DEGENERATE = 1e-3
@@ -63,16 +63,12 @@ def _degenerate_set(request: Request, label: StateLabel, runner: Runner) -> list
     centre, own = request.centre, request.resolution.states[label]
     space, nucleus = centre.space, label.nucleus
 
-    def among(isospins: list[int], last_rank: int) -> list[State]:
+    def among(isospins: Sequence[int | None], last_rank: int) -> list[State]:
         states = [
-            space.state(nucleus, label.two_j, two_t, rank + 1)
+            replace(own, two_t=two_t, rank=rank + 1)
             for two_t in isospins
-            for rank in range(
-                min(
-                    last_rank,
-                    count_states(space, nucleus, label.two_j, space.normal_parity(nucleus), two_t),
-                )
-            )
+            for rank in range(last_rank)
+            if rank < count_states(space, nucleus, own.two_j, own.parity, two_t)
         ]
         if len(states) == 1:
             return states
@@ -81,12 +77,13 @@ def _degenerate_set(request: Request, label: StateLabel, runner: Runner) -> list
         gaps = np.abs(energies - energies[states.index(own)])
         return [state for state, gap in zip(states, gaps, strict=True) if gap < DEGENERATE]
 
+    isospins: Sequence[int | None] = [own.two_t]
     if label.two_t is None:
-        isospins = list(range(nucleus.lowest_two_t, sum(space.valence(nucleus)) + 1, 2))
+        if centre.conserves_isospin:
+            isospins = range(nucleus.lowest_two_t, sum(space.valence(nucleus)) + 1, 2)
         gaps = request.resolution.neighbours[label].values()
         is_alone = all(abs(gap) >= DEGENERATE for gap in gaps)
     else:
-        isospins = [label.two_t]
         is_alone = len(among(isospins, label.rank + 1)) == 1
     return [own] if is_alone else among(isospins, label.rank + _MOST_COMPARED)
 
@@ -100,13 +97,13 @@ def _depends_on_choice(
     if max(len(initial), len(final)) > _MOST_COMPARED or not element.has_amplitude:
         return True
     centre = request.centre
-    pairs = [(i, f) for i, f in product(initial, final) if abs(i.two_t - f.two_t) <= 2]
+    pairs = [(i, f) for i, f in product(initial, final) if isospin_allows(i, f)]
     links = [Link(i.hosted, f.hosted, element.operator.rank) for i, f in pairs]
     points = dict.fromkeys(isobar_groups([], links), centre.values[None])
     solved = solve_exactly(centre, points, runner, "Comparing degenerate states")
 
     def amplitude(first: State, last: State) -> float:
-        ends = [StateLabel(s.nucleus, s.two_j, s.rank, s.two_t) for s in (first, last)]
+        ends = [StateLabel.from_state(s) for s in (first, last)]
         solution = Solution(
             centre.space, dict(zip(ends, (first, last), strict=True)), solved, centre.values[None]
         )

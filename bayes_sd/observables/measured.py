@@ -110,7 +110,10 @@ class Measurements:
             return Measured(separation, abs(variance) ** 0.5)
         found = self._from_tables([states[label] for label in energy.labels])
         # A table has a proton-rich nucleus at its mirror's energy, and a prediction at its own.
-        own, *zero = (mirror_shift(lb.nucleus) * (lb.nucleus in SD) for lb in energy.labels)
+        own, *zero = (
+            mirror_shift(lb.nucleus) * (lb.nucleus in SD and states[lb].two_t is not None)
+            for lb in energy.labels
+        )
         if found and (shift := own - sum(zero)):
             return Measured(found.value + shift, max(found.error, MIRROR_ERROR))
         return found

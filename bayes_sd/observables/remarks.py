@@ -38,6 +38,8 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     table = calibration.table
     shifted = {nucleus.mirror for nucleus in table.nuclei if nucleus.protons > nucleus.neutrons}
     for state in (request.resolution.states[label] for label in energy_labels(observable)):
+        if state.two_t is None:
+            continue  # The interaction has its own Coulomb part.
         if state.two_t != state.nucleus.lowest_two_t:
             lacks.append("isospin breaking in an analogue state")
         if calibration.mirrors is None and (is_proton_rich(state) or state.nucleus in shifted):

@@ -110,11 +110,11 @@ class Request:
         notes = list(dict.fromkeys(text for texts in own for text in texts))
         for label, state in self.states(observable).items():
             if isinstance(label, Ground):
-                measured = self.resolution.states[label] == self.ground_states.get(label.nucleus)
+                measured = label not in self.resolution.neighbours
                 source = "measured ground state" if measured else "model's lowest state"
                 notes.append(f"Counts from {state}, the {source}.")
             elif label.two_t is None and (
-                state.rank != label.rank or state.two_t != state.nucleus.lowest_two_t
+                state.rank != label.rank or state.two_t not in (None, state.nucleus.lowest_two_t)
             ):
                 notes.append(f"{label} is {state.label}.")
         if used := self.constants_used(observable):
@@ -124,7 +124,9 @@ class Request:
 
     def warnings(self, observable: Observable) -> list[str]:
         """Why the result may be far from nature."""
-        nuclei = {label.nucleus for label in observable.labels if self.centre.space == SD}
+        nuclei = {
+            label.nucleus for label in observable.labels if self.centre.space.truncated() == SD
+        }
         return [
             f"{nucleus} lies {'beside' if nucleus in _SHORE else 'in'} the island of inversion, "
             "where pf-shell intruders come low and the sd space is known to fail. No error bar "

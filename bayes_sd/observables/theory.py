@@ -14,6 +14,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
+from bayes_sd.quantities.coulomb import share_of_shift
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.kinds import Energy, composites, energy_labels, leaves, matrix_elements
 from bayes_sd.quantities.labels import Ground
@@ -155,8 +156,8 @@ def _coulomb_shifts(
     rng: np.random.Generator,
     runner: Runner,
 ) -> dict[State, Floats]:
-    """Of the states with Z > N. One of higher T has the share (Z − N)/2T of its multiplet's."""
-    states = list(filter(is_proton_rich, states))
+    """Of the states with Z > N, unless the interaction breaks isospin itself."""
+    states = [state for state in states if is_proton_rich(state) and state.two_t is not None]
     if not states or calibration.mirrors is None:
         return {}
     hosted = sorted({state.hosted for state in states})
@@ -164,4 +165,4 @@ def _coulomb_shifts(
     pairs = [(state, grounds[state.nucleus]) for state in hosted]
     structure = Structure.solve(request.centre, pairs, calibration.masses, runner)
     whole = dict(zip(hosted, calibration.mirrors.draw(pairs, structure, count, rng), strict=True))
-    return {s: whole[s.hosted] * s.nucleus.lowest_two_t / s.two_t for s in states}
+    return {s: whole[s.hosted] * share_of_shift(s) for s in states}

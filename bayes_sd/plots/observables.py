@@ -294,7 +294,7 @@ def _state_label(state: State, levels: Mapping[State, Estimate]) -> str:
     """J, the parity and the rank as the user counted it, with T where it is not the lowest."""
     named = levels[state].observable.labels[0] if state in levels else None
     rank = named.rank if isinstance(named, StateLabel) else state.rank
-    higher = state.two_t != state.nucleus.lowest_two_t
-    return (
-        spin_label(state.two_j, rank, state.parity) + f"  T = {format_spin(state.two_t)}" * higher
-    )
+    text = spin_label(state.two_j, rank, state.parity)
+    if state.two_t is None or state.two_t == state.nucleus.lowest_two_t:
+        return text
+    return f"{text}  T = {format_spin(state.two_t)}"

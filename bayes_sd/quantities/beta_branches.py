@@ -128,7 +128,7 @@ def _coulomb_shifts(
 
 
 def has_analogue(parent: State, daughter: Nucleus) -> bool:
-    return parent.two_t >= daughter.lowest_two_t
+    return parent.two_t is not None and parent.two_t >= daughter.lowest_two_t
 
 
 def find_branches(
@@ -174,5 +174,5 @@ def find_branches(
         ~np.isnan(measured) & (start is not None),
         np.hypot(errors, start.error if start else 0.0),
         np.concatenate([each.amplitudes for each in lines], axis=2),
-        is_analogue * fermi_strength(parent.two_t, parent.nucleus, daughter),
+        is_analogue * fermi_strength(parent.two_t or 0, parent.nucleus, daughter),
     )

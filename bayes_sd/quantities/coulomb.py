@@ -12,7 +12,7 @@ All are in MeV.
 from collections.abc import Mapping
 from typing import Any
 
-from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 
 SUBTRACTED_COULOMB = dict(
     enumerate(
@@ -31,6 +31,11 @@ HYDROGEN_EXCESS, NEUTRON_EXCESS = 7.288971064, 8.07131806
 def unbound_excess(nucleus: Nucleus) -> float:
     """The mass excess of its nucleons as hydrogen atoms and neutrons. The atom's is B less."""
     return nucleus.protons * HYDROGEN_EXCESS + nucleus.neutrons * NEUTRON_EXCESS
+
+
+def share_of_shift(state: State) -> float:
+    """Of its multiplet's mirror shift, a state with Z > N has the share (Z − N)/2T."""
+    return state.nucleus.lowest_two_t / state.two_t if state.two_t else 0.0
 
 
 def mirror_shift(nucleus: Nucleus, coefficients: Mapping[str, Any] = MIRROR_COEFFICIENTS) -> Any:

@@ -34,6 +34,7 @@ from bayes_sd.shellmodel.counting import allowed_spins
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import State, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.transitions.targets import isospin_allows
 
 OTHER_PARITY = "other parity"
 """In `Tables.shipped`: by nucleus and 2J, the lowest measured level that the space lacks."""
@@ -160,12 +161,12 @@ class Width(Composite):
             branch
             for state, gap in gaps.items()
             if gap > (0 if state in measured else -margin)
-            and abs(state.two_t - initial.two_t) <= 2
+            and isospin_allows(initial, state)
             and (branch := self._branch(initial, state, measured.get(state))).multipoles
         ]
         if self.final is not None:
             final = states[self.final]
-            if abs(final.two_t - initial.two_t) > 2:
+            if not isospin_allows(initial, final):
                 raise self._refused(f"T changes by at most 1, and these are {initial} and {final}")
             if gaps[final] <= 0:
                 where = "as measured" if final in measured else "in the model"
@@ -222,7 +223,7 @@ class Width(Composite):
         return total
 
     def _branch(self, initial: State, state: State, measured: Spacing | None) -> Branch:
-        final = StateLabel(state.nucleus, state.two_j, state.rank, state.two_t)
+        final = StateLabel.from_state(state)
         energy = (
             MeasuredGap(self.name, "MeV", (initial, state), measured)
             if measured

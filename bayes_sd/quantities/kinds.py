@@ -19,8 +19,8 @@ from bayes_sd.quantities.units import Powers, powers_of, unit_of
 from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
 from bayes_sd.shellmodel.nucleus import State, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
-from bayes_sd.shellmodel.transitions.exchange import fermi_strength
-from bayes_sd.shellmodel.transitions.targets import Link
+from bayes_sd.shellmodel.transitions.exchange import fermi_operator, fermi_strength
+from bayes_sd.shellmodel.transitions.targets import Link, isospin_allows
 
 OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 FT_CONSTANT = 6144.0
@@ -71,7 +71,8 @@ class MatrixElement:
 
     def require_allowed(self, space: ValenceSpace) -> None:
         """Apply the rules that need no solve."""
-        for tensor in self.operator.parts(space).values():
+        tensors = self.operator.parts(space).values()
+        for tensor in tensors:
             tensor.require_fit(space)
         first, last, name = self.initial.nucleus, self.final.nucleus, self.operator.name
         neighbours = first.mass == last.mass and abs(first.protons - last.protons) == 1
@@ -83,11 +84,17 @@ class MatrixElement:
                 f"A = {first.mass} and Z = {first.protons - 1} or {first.protons + 1}"
             )
         self._require_spins()
+        change = self.initial.in_space(space).parity * self.final.in_space(space).parity
+        if {sign for tensor in tensors for sign in tensor.parities(space)} == {-change}:
+            raise self._forbidden(
+                f"{name} {'keeps' if change < 0 else 'changes'} the parity, and these states have "
+                f"{'opposite parities' if change < 0 else 'the same'}"
+            )
 
     def links(self, states: Mapping[Label, State]) -> list[Link]:
         """The densities that it needs. Isospin may forbid it only now that T is known."""
         first, last = states[self.initial], states[self.final]
-        if abs(first.two_t - last.two_t) > 2:
+        if not isospin_allows(first, last):
             raise self._forbidden(
                 f"a one-body operator changes T by at most 1, and these are {first} and {last}"
             )
@@ -198,18 +205,28 @@ class Moment(MatrixElement):
 class LogFt(Strength):
     """log₁₀ of ft = 6144 s / (B_F + B_GT), where B_GT includes g_A and quenching.
 
-    B_F = T(T + 1) − T_zi T_zf between isobaric analogues, and is zero otherwise.
+    B_F = T(T + 1) − T_zi T_zf between isobaric analogues, and is zero otherwise. Where isospin is
+    broken, it is computed: B_F = |⟨f‖Σ t±‖i⟩|² / (2J + 1).
     """
 
     def links(self, states: Mapping[Label, State]) -> list[Link]:
-        if self.has_amplitude:
-            return super().links(states)
-        if not self._fermi(states):
+        links = super().links(states) if self.has_amplitude else []
+        if self._computes_fermi(states):
+            links.append(Link(states[self.initial], states[self.final], 0))
+        if not links and not self._fermi(states):
             raise self._forbidden(
                 "J = 0 decays to J = 0 only between isobaric analogues, and these are "
                 f"{states[self.initial]} and {states[self.final]}"
             )
-        return []
+        return links
+
+    def values(self, solution: Solution, constants: ConstantValues) -> Floats:
+        if not self._computes_fermi(solution.states):
+            return super().values(solution, constants)
+        amplitude = self.shifted(solution, constants)
+        fermi = solution.element(fermi_operator(solution.space), self.initial, self.final)
+        gamow_teller = super().from_amplitude(amplitude, solution.states, constants)
+        return self._logarithm(fermi**2 / (self.initial.two_j + 1) + gamow_teller)
 
     def amplitude(self, solution: Solution, constants: ConstantValues) -> Floats:
         if self.has_amplitude:
@@ -228,14 +245,20 @@ class LogFt(Strength):
     def from_amplitude(
         self, amplitude: Floats, states: Mapping[Label, State], constants: ConstantValues
     ) -> Floats:
-        strength = self._fermi(states) + super().from_amplitude(amplitude, states, constants)
+        gamow_teller = super().from_amplitude(amplitude, states, constants)
+        return self._logarithm(self._fermi(states) + gamow_teller)
+
+    def _computes_fermi(self, states: Mapping[Label, State]) -> bool:
+        return states[self.initial].two_t is None and self.initial.two_j == self.final.two_j
+
+    def _logarithm(self, strength: Floats) -> Floats:
         if not strength.all():
             raise self._forbidden("its strength B_F + B_GT is zero, so ft is infinite")
         return np.log10(FT_CONSTANT / strength)
 
     def _fermi(self, states: Mapping[Label, State]) -> float:
         first, last = states[self.initial], states[self.final]
-        if first.hosted != last.hosted:
+        if first.two_t is None or first.hosted != last.hosted:
             return 0.0
         return fermi_strength(first.two_t, first.nucleus, last.nucleus)
 

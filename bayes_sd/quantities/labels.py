@@ -1,18 +1,19 @@
-"""States as users name them, and which (J, T, rank) each name means."""
+"""States as users name them, and which (J, parity, T, rank) each name means."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayes_sd.arrays import Record
 from bayes_sd.errors import InputError
-from bayes_sd.shellmodel.counting import count_states, require_state
+from bayes_sd.shellmodel.counting import parities, require_state
 from bayes_sd.shellmodel.eigen.limits import memory_needed
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
+from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.tasks import Runner
 
@@ -25,7 +26,10 @@ _STATES_ABOVE = 2
 
 @dataclass(frozen=True)
 class StateLabel:
-    """The `rank`-th state of this J: over all T, or within `two_t` if that is given."""
+    """The `rank`-th state of this J and parity: over all T, or within `two_t` if that is given.
+
+    The parity may be left out where the space has only one for each nucleus.
+    """
 
     nucleus: Nucleus
     two_j: int
@@ -33,26 +37,27 @@ class StateLabel:
     two_t: int | None = None
     parity: int | None = None
 
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        parity = state.parity if state.signed else None
+        return cls(state.nucleus, state.two_j, state.rank, state.two_t, parity)
+
+    def in_space(self, space: ValenceSpace) -> State:
+        """With its parity filled in. Its T stays open if it is not given."""
+        return space.state(self.nucleus, self.two_j, self.two_t, self.rank, self.parity)
+
     def require_exists(self, space: ValenceSpace) -> None:
-        nucleus = self.nucleus
-        if self.parity not in (None, space.normal_parity(nucleus)):
+        state, signs = self.in_space(space), parities(space, self.nucleus)
+        if state.parity not in signs:
             raise InputError(
-                f"{self} does not exist: in the {space.name} space all states of {nucleus} have "
-                f"{'positive' if space.normal_parity(nucleus) > 0 else 'negative'} parity."
+                f"{self} does not exist: in the {space} all states of {self.nucleus} have "
+                f"{'positive' if signs[0] > 0 else 'negative'} parity."
             )
-        if self.two_t is not None or (self.two_j + nucleus.mass) % 2:
-            require_state(space, space.state(nucleus, self.two_j, self.two_t or 0, self.rank))
-        count = count_states(space, nucleus, self.two_j, space.normal_parity(nucleus))
-        if not 1 <= self.rank <= count:
-            raise InputError(
-                f"{self} does not exist: in the {space.name} space {nucleus} has {count or 'no'} "
-                f"state{'s' * (count != 1)} with J = {format_spin(self.two_j)}, and ranks count "
-                "from 1."
-            )
+        require_state(space, state)
 
     @property
     def text(self) -> str:
-        sign = {None: "", 1: "+", -1: "-"}[self.parity]
+        sign = format_parity(self.parity) if self.parity else ""
         isospin = "" if self.two_t is None else f"(T={format_spin(self.two_t)})"
         return f"{format_spin(self.two_j)}{sign}_{self.rank}{isospin}"
 
@@ -67,10 +72,20 @@ class Ground:
     nucleus: Nucleus
 
     def require_exists(self, space: ValenceSpace) -> None:
-        space.valence(self.nucleus)
+        parities(space, self.nucleus)
+
+    def __str__(self) -> str:
+        return f"The ground state of {self.nucleus}"
 
 
 Label = StateLabel | Ground
+
+
+class Spins(NamedTuple):
+    """Some values of 2J, with one parity."""
+
+    parity: int
+    two_j: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -102,39 +117,47 @@ def resolve(
 ) -> Resolution:
     """Solve for as much of the spectrum as it takes to give each label its T and its rank in T."""
     states: dict[Label, State] = {}
-    searched: dict[Label, tuple[Nucleus, int | None]] = {}
-    counts: dict[tuple[Nucleus, int | None], int] = {}
-    key: tuple[Nucleus, int | None]
+    searched: dict[Label, tuple[Nucleus, Spins | None]] = {}
+    counts: dict[tuple[Nucleus, Spins | None], int] = {}
+    key: tuple[Nucleus, Spins | None]
     for label in labels:
         nucleus = label.nucleus
-        if isinstance(label, StateLabel) and label.two_t is not None:
-            states[label] = interaction.space.state(nucleus, label.two_j, label.two_t, label.rank)
-        elif isinstance(label, StateLabel):
-            key = searched[label] = (nucleus, label.two_j)
-            counts[key] = max(counts.get(key, 0), label.rank + _STATES_ABOVE)
-        else:
+        if isinstance(label, Ground):
             searched[label] = (nucleus, None)
             counts[nucleus, None] = _GROUND_CANDIDATES if nucleus in ground_states else 1
+        elif label.two_t is None:
+            parity = label.in_space(interaction.space).parity
+            key = searched[label] = (nucleus, Spins(parity, (label.two_j,)))
+            counts[key] = max(counts.get(key, 0), label.rank + _STATES_ABOVE)
+        elif interaction.conserves_isospin:
+            states[label] = label.in_space(interaction.space)
+        else:
+            raise InputError(
+                f"{label} has a T, but this interaction breaks isospin, so its states have none. "
+                "Leave out T, and count the rank among all states of that J and parity."
+            )
 
-    searches = [
-        _Search(interaction, nucleus, None if two_j is None else (two_j,), count)
-        for (nucleus, two_j), count in counts.items()
-    ]
+    searches = [_Search(interaction, *key, count) for key, count in counts.items()]
     spectra = dict(
         zip(counts, runner.remembered(_spectrum, searches, "Finding states"), strict=True)
     )
     neighbours = {}
     for label, key in searched.items():
-        found = [
-            interaction.space.state(label.nucleus, *row) for row in spectra[key]["states"].tolist()
-        ]
+        found = _states(spectra[key], interaction.space, label.nucleus)
         place = label.rank - 1 if isinstance(label, StateLabel) else 0
+        if place >= len(found):
+            raise InputError(
+                f"{label} does not exist: in the {interaction.space} only {len(found)} such states "
+                "are free of spurious centre-of-mass motion."
+            )
         gaps = spectra[key]["energies"] - spectra[key]["energies"][place]
         states[label] = found[place]
         if not isinstance(label, StateLabel) and (measured := ground_states.get(label.nucleus)):
+            if not interaction.conserves_isospin:
+                measured = replace(measured, two_t=None)
             require_state(interaction.space, measured)
             if measured in found and gaps[found.index(measured)] < _GROUND_WINDOW:
-                states[label] = measured
+                states[label] = found[found.index(measured)]
                 continue
         neighbours[label] = dict(zip(found, gaps.tolist(), strict=True))
         del neighbours[label][found[place]]
@@ -148,9 +171,9 @@ def levels_below(
     them. Each comes with how many MeV it lies below."""
     space, nucleus, count = interaction.space, state.nucleus, 2 + len(spins) * state.rank
     while True:
-        search = _Search(interaction, nucleus, tuple(spins), count)
+        search = _Search(interaction, nucleus, Spins(state.parity, tuple(spins)), count)
         (found,) = runner.remembered(_spectrum, [search], "Finding lower states")
-        states = [space.state(nucleus, *row) for row in found["states"].tolist()]
+        states = _states(found, space, nucleus)
         if state in states:
             gaps = found["energies"][states.index(state)] - found["energies"]
             if gaps[-1] < -margin or len(states) < count:
@@ -163,7 +186,7 @@ def levels_below(
 class _Search:
     interaction: Interaction
     nucleus: Nucleus
-    spins: tuple[int, ...] | None
+    spins: Spins | None
     count: int
 
     @property
@@ -173,8 +196,14 @@ class _Search:
 
 def _spectrum(search: _Search) -> Record:
     interaction, nucleus = search.interaction, search.nucleus
-    levels = lowest_levels(interaction, nucleus, search.count, spins=search.spins)
-    return {
-        "states": np.array([(state.two_j, state.two_t, state.rank) for state, _ in levels]),
-        "energies": np.array([energy for _, energy in levels]),
-    }
+    parity, spins = search.spins or (None, None)
+    levels = lowest_levels(interaction, nucleus, search.count, spins=spins, parity=parity)
+    rows = [(s.two_j, -1 if s.two_t is None else s.two_t, s.rank, s.parity) for s, _ in levels]
+    return {"states": np.array(rows), "energies": np.array([energy for _, energy in levels])}
+
+
+def _states(spectrum: Record, space: ValenceSpace, nucleus: Nucleus) -> list[State]:
+    return [
+        space.state(nucleus, two_j, None if two_t < 0 else two_t, rank, parity)
+        for two_j, two_t, rank, parity in spectrum["states"].tolist()
+    ]

@@ -9,7 +9,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.calibration.half_lives import draw_error
 from bayes_sd.calibration.mirrors import Structure
 from bayes_sd.formats.built_in_tables import half_lives, masses
-from bayes_sd.quantities.coulomb import MIRROR_ERROR, mirror_shift
+from bayes_sd.quantities.coulomb import MIRROR_ERROR, mirror_shift, share_of_shift
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.half_lives import Known
 from bayes_sd.quantities.setting import Measured, Setting
@@ -22,10 +22,7 @@ def known_half_lives() -> Known:
 
 
 def mirror_shifts(setting: Setting, states: Sequence[State], ground: State) -> list[Measured]:
-    """What the Coulomb force adds to these excitation energies of a proton-rich sd nucleus, in MeV.
-
-    As in `Ex`, a state of higher T has the share (Z − N)/2T of its multiplet's shift.
-    """
+    """The MeV that the Coulomb force adds to these excitation energies of a proton-rich nucleus."""
     centre, runner, nucleus = setting.centre, setting.runner, ground.nucleus
     mirrors = mirror_calibration(centre.space)
     assert mirrors is not None
@@ -36,7 +33,7 @@ def mirror_shifts(setting: Setting, states: Sequence[State], ground: State) -> l
     shifts, scales = np.hstack(structure.shift(mirrors.excited.values)).T.tolist()
     found = []
     for state, shift, scale in zip(states, shifts, scales, strict=True):
-        share = nucleus.lowest_two_t / state.two_t
+        share = share_of_shift(state)
         value = share * (mirror_shift(state.host.mirror) + shift) - mirror_shift(nucleus)
         variance = 2 * (share * scale) ** 2  # That of t₄ is 2.
         found.append(Measured(value, (variance + (share < 1) * MIRROR_ERROR**2) ** 0.5))

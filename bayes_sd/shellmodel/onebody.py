@@ -40,6 +40,12 @@ class OneBodyOperator:
     neutron: Floats | None = None
     exchange: Floats | None = None
 
+    def parities(self, space: ValenceSpace) -> set[int]:
+        """+1 if it has an element between orbits of one parity, and −1 if of opposite ones."""
+        signs = np.array([orbit.parity for orbit in space.orbits])
+        parts = (part for part in (self.proton, self.neutron, self.exchange) if part is not None)
+        return {int(signs[a] * signs[b]) for part in parts for a, b in np.argwhere(part)}
+
     def require_fit(self, space: ValenceSpace) -> None:
         """Raise an `InputError` unless this is a tensor of its rank on these orbits."""
         if not isinstance(self.rank, int | np.integer) or self.rank < 0:

@@ -37,7 +37,7 @@ def exchanged(
 
 def in_own_nucleus(space: ValenceSpace, state: State, columns: Floats) -> Stretched:
     """Vectors with the state's J and T, carried from its host to its nucleus by T₋."""
-    lowering = OneBodyOperator(0, exchange=scalar(space, np.ones(len(space.orbits))))
+    lowering = fermi_operator(space)
     block = Block.of(state)
     while block.host != state.nucleus:
         assert state.two_t is not None
@@ -46,6 +46,11 @@ def in_own_nucleus(space: ValenceSpace, state: State, columns: Floats) -> Stretc
         columns /= ((state.two_j + 1) * fermi_strength(state.two_t, block.host, lower.host)) ** 0.5
         block = lower
     return Stretched.from_coupled(space, block, columns)
+
+
+def fermi_operator(space: ValenceSpace) -> OneBodyOperator:
+    """Σ t±."""
+    return OneBodyOperator(0, exchange=scalar(space, np.ones(len(space.orbits))))
 
 
 def fermi_strength(two_t: int, initial: Nucleus, final: Nucleus) -> float:

@@ -32,6 +32,11 @@ class Link(NamedTuple):
         return Block.of(self.initial), Block.of(self.final), self.rank
 
 
+def isospin_allows(first: State, last: State) -> bool:
+    """Whether a one-body operator can connect them: it changes T by at most 1."""
+    return abs((first.two_t or 0) - (last.two_t or 0)) <= 2
+
+
 class Amplitude(NamedTuple):
     """⟨final‖operator‖initial⟩."""
 
