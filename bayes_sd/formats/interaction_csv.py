@@ -5,9 +5,10 @@ from pathlib import Path
 from bayes_sd.errors import InputError
 from bayes_sd.formats.matrix_elements import (
     Contents,
+    Form,
     Row,
-    isospin_values,
     mass_scaling,
+    omitted,
     require_mev,
     require_whole_last_number,
 )
@@ -16,7 +17,6 @@ from bayes_sd.formats.orbits import (
     build_space,
     orbit_label,
     parse_orbit,
-    result_space,
 )
 from bayes_sd.formats.tables import parse_energy, read_table
 from bayes_sd.formats.text import (
@@ -57,7 +57,7 @@ def read_csv(path: Path, option: ValenceSpace | None) -> Contents:
 
     settings = {name: singles.pop(name) for name in _SETTINGS if name in singles}
     listed = _listed_space(path, list(singles), settings.get("core_z"), option)
-    space = result_space(listed, option)
+    space = listed
     index = {
         label: space.orbits.index(orbit)
         for written, orbit in zip(singles, listed.orbits, strict=True)
@@ -68,14 +68,14 @@ def read_csv(path: Path, option: ValenceSpace | None) -> Contents:
         with located(path, line):
             rows.append(Row(line, _parse_term(table.rows[line], index), value))
     energies = [singles[label] for label in sorted(singles, key=index.__getitem__)]
-    values, omitted = isospin_values(path, space, energies, rows)
+    form = Form(space, False)
     # A table has no count, so only this shows that it is cut off.
-    if omitted:
+    if missing := omitted(form, rows):
         raise InputError(
-            f"No row gives {parameter_names(space)[omitted[0]]}; {len(omitted)} missing in all. "
+            f"No row gives {parameter_names(space)[missing[0]]}; {len(missing)} missing in all. "
             "List every element, zeros too, or copy the file again if it is cut off."
         )
-    return Contents(space, values, _scaling(settings))
+    return Contents(form, energies, rows, _scaling(settings))
 
 
 def csv_lines(interaction: Interaction) -> list[str]:
@@ -100,12 +100,13 @@ def _listed_space(
     """The space of the single-particle rows, in their order."""
     core = None if stated_core is None else parse_integer(str(stated_core), "core_Z")
     if labels and all(label[0].isdigit() for label in labels):
-        return build_space([parse_orbit(label) for label in labels], core, path)
+        listed = [parse_orbit(label) for label in labels]
+        return build_space(listed, listed, None if core is None else [core], path)
     for space in filter(None, (option, *SPACES.values())):
         orbits = {str(orbit): orbit for orbit in space.orbits}
         if orbits.keys() == set(labels):
             listed = [orbits[label] for label in labels]
-            return build_space(listed, space.core.protons if core is None else core, path)
+            return build_space(listed, listed, [space.core.protons if core is None else core], path)
     raise InputError(
         f"The single-particle rows name {quote(' '.join(labels))}, which is not the p, sd or pf "
         f"shell. Add any missing row, write the orbits like 0d5/2, or give {SPACE_OPTION}."

@@ -12,28 +12,20 @@ from pathlib import Path
 
 import numpy as np
 
-from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.formats.matrix_elements import (
     Contents,
+    Form,
     Row,
     check_count,
-    isospin_values,
+    gather,
     mass_scaling,
-    no_such_element,
-    parameter_map,
+    omitted,
     parse_rows,
     require_mev,
 )
-from bayes_sd.formats.orbits import SPACE_OPTION, build_space, describe, parse_orbit, result_space
-from bayes_sd.formats.proton_neutron import (
-    ISOSPIN_TOLERANCE_MEV,
-    conserves_charge,
-    expansions,
-    from_proton_neutron,
-    isospin_misfit,
-    ordered,
-)
+from bayes_sd.formats.orbits import SPACE_OPTION, build_space, describe, parse_orbit
+from bayes_sd.formats.proton_neutron import isospin_form
 from bayes_sd.formats.text import (
     Record,
     error_at,
@@ -46,7 +38,7 @@ from bayes_sd.formats.text import (
 )
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import PF, SD, P, ValenceSpace
-from bayes_sd.shellmodel.terms import TwoBodyTerm, two_body_terms
+from bayes_sd.shellmodel.terms import two_body_terms
 
 _SPACE_COMMENT = re.compile(r"! space: core ([0-9]{1,3}), orbits (.+)")
 _FORM_COMMENT = re.compile(r"[!#](xpn|upn)\b", re.IGNORECASE)
@@ -66,28 +58,23 @@ def read_int(path: Path, option: ValenceSpace | None) -> Contents:
     check_count(path, header[0].line, abs(count), len(rows))
 
     stated = _stated_space(path, lines)
-    listed = stated or option or _usual_space(rows)
-    space = result_space(listed, option)
-    n = len(space.orbits)
+    space = stated or option or _usual_space(rows)
     with located(path, header[0].line):
-        size = _count_energies(n, len(numbers), rows)
+        size = _count_energies(len(space.orbits), len(numbers), rows)
         scaling = _read_scaling(numbers[size:], space)
         energies = [require_mev(number) for number in numbers[:size]]
-    _check_order(path, listed, rows, with_isospin=size == n, assumed=not (stated or option))
-
-    index = [space.orbits.index(orbit) + shift for shift in (0, n) for orbit in listed.orbits]
-    energies = [energies[index.index(position)] for position in range(size)]
-    rows = [row._replace(term=_renumber(row.term, index)) for row in rows]
-    if size > n:
-        return Contents(space, _proton_neutron_values(path, lines, space, energies, rows), scaling)
-    values, omitted = isospin_values(path, space, energies, rows)
-    if omitted:
+    form = Form(space, size > len(space.orbits))
+    _check_order(path, form, rows, assumed=not (stated or option))
+    contents = Contents(form, energies, rows, scaling)
+    if form.proton_neutron:
+        return _normalised(path, lines, contents)
+    if missing := omitted(form, rows):
         warnings.warn(
-            f"{path}: {len(omitted)} of the {len(values) - n} two-body elements of the "
+            f"{path}: {len(missing)} of the {len(form.terms)} two-body elements of the "
             f"{space.name} space are not listed, and are taken as 0.",
             stacklevel=2,
         )
-    return Contents(space, values, scaling)
+    return contents
 
 
 def warn_of_bigstick_command(path: Path) -> None:
@@ -138,7 +125,8 @@ def _stated_space(path: Path, lines: list[str]) -> ValenceSpace | None:
     for number, line in enumerate(lines, 1):
         if match := _SPACE_COMMENT.match(line):
             with located(path, number):
-                return build_space([parse_orbit(o) for o in match[2].split()], int(match[1]), path)
+                orbits = [parse_orbit(label) for label in match[2].split()]
+                return build_space(orbits, orbits, [int(match[1])], path)
     return None
 
 
@@ -149,7 +137,9 @@ def _highest_orbit(rows: list[Row]) -> int:
 def _usual_space(rows: list[Row]) -> ValenceSpace:
     highest = _highest_orbit(rows)
     # Four orbits are the pf shell, or the p shell's protons and neutrons.
-    if highest == 4 and all(row.term.j <= 3 and conserves_charge(row.term, 2) for row in rows):
+    if highest == 4 and all(
+        term.j <= 3 and not Form(P, True).changes_charge(term) for _, term, _ in rows
+    ):
         return P
     if space := {2: P, 3: SD, 4: PF, 6: SD, 8: PF}.get(highest):
         return space
@@ -185,70 +175,55 @@ def _read_scaling(fields: list[float], space: ValenceSpace) -> MassScaling | Non
     return scaling
 
 
-def _renumber(term: TwoBodyTerm, index: list[int]) -> TwoBodyTerm:
-    return TwoBodyTerm(index[term.a], index[term.b], index[term.c], index[term.d], term.j, term.t)
-
-
-def _misfits(
-    space: ValenceSpace, order: tuple[int, ...], rows: list[Row], with_isospin: bool
-) -> Iterator[Row]:
+def _misfits(form: Form, order: tuple[int, ...], rows: list[Row]) -> Iterator[Row]:
     """The rows that cannot exist if the file's k-th orbit is `space.orbits[order[k]]`."""
     index = [*order, *(position + len(order) for position in order)]
-    spellings, elements = parameter_map(space), expansions(space)
     for row in rows:
-        term = _renumber(row.term, index)
-        exists = term in spellings if with_isospin else ordered(space, term)[0] in elements
-        if row.value and not exists and conserves_charge(term, len(order)):
+        term = row.renumbered(index).term
+        if row.value and not form.locate(term) and not form.changes_charge(term):
             yield row
 
 
-def _check_order(
-    path: Path, space: ValenceSpace, rows: list[Row], *, with_isospin: bool, assumed: bool
-) -> None:
+def _check_order(path: Path, form: Form, rows: list[Row], *, assumed: bool) -> None:
     def names(order: tuple[int, ...]) -> str:
-        return ", ".join(str(space.orbits[position]) for position in order)
+        return ", ".join(str(form.space.orbits[position]) for position in order)
 
-    own = tuple(range(len(space.orbits)))
+    own = tuple(range(len(form.space.orbits)))
     orders = permutations(own) if len(own) <= _MAX_ORBITS_TO_PERMUTE else [own]
-    fitting = [order for order in orders if not any(_misfits(space, order, rows, with_isospin))]
+    fitting = [order for order in orders if not any(_misfits(form, order, rows))]
     remedy = f"Give the file's orbit order as a .sps file with {SPACE_OPTION}."
-    if row := next(_misfits(space, own, rows, with_isospin), None):
-        cause = no_such_element(space, row.term, with_t=with_isospin)
+    if row := next(_misfits(form, own, rows), None):
+        cause = form.no_such_element(row.term)
         hint = f"The rows fit the order {names(fitting[0])}." if fitting else "Is the row mistyped?"
         raise error_at(
             path, row.line, f"{cause} Orbits were taken as {names(own)}. {hint} {remedy}"
         )
     # A zero row that cannot exist is no error, but zero rows can tell two orders apart.
     listed = [row._replace(value=1.0) for row in rows]
-    if not any(_misfits(space, own, listed, with_isospin)):
-        fitting = [
-            order for order in fitting if not any(_misfits(space, order, listed, with_isospin))
-        ]
+    if not any(_misfits(form, own, listed)):
+        fitting = [order for order in fitting if not any(_misfits(form, order, listed))]
     if assumed and len(fitting) > 1:
         raise InputError(f"The rows fit both {names(own)} and {names(fitting[1])}. {remedy}")
 
 
-def _proton_neutron_values(
-    path: Path, lines: list[str], space: ValenceSpace, energies: list[float], rows: list[Row]
-) -> Floats:
-    """Unless a comment names the form, it is the one in which the rows conserve isospin."""
-    n = len(space.orbits)
-    for line, (a, b, c, d, _, _), _ in rows:
-        if a >= n > b or c >= n > d:
-            raise error_at(path, line, "A pair lists its neutron first. Put the proton first.")
-    named = {match[1].lower() for line in lines if (match := _FORM_COMMENT.match(line))}
-    forms = {form == "xpn" for form in named or ("xpn", "upn")}
-    misfits = {form: isospin_misfit(path, space, rows, normalised=form) for form in forms}
-    # If neither form conserves isospin, the nearer one shows which row is at fault.
-    allowed = max(min(misfits.values()), ISOSPIN_TOLERANCE_MEV)
-    readings = [
-        from_proton_neutron(path, space, energies, rows, normalised=form)
-        for form in forms
-        if misfits[form] <= allowed
-    ]
-    if not np.allclose(readings[0], readings[-1]):
+def _normalised(path: Path, lines: list[str], xpn: Contents) -> Contents:
+    """Unless a comment names the convention, it is the one in which the rows conserve isospin."""
+    form, orbits = xpn.form, xpn.form.orbits
+    rows = []
+    for row in xpn.rows:
+        (k, a), (m, b), (q, c), (r, d) = (orbits[index] for index in row.term[:4])
+        if k > m or q > r:
+            raise error_at(path, row.line, "A pair lists its neutron first. Put the proton first.")
+        norm = ((1 + (a == b)) * (1 + (c == d))) ** 0.5 / 2 if k < m else 1.0
+        rows.append(row._replace(value=norm * row.value))
+    readings = {"xpn": xpn, "upn": xpn._replace(rows=rows)}
+    values = {name: gather(path, reading, form.space) for name, reading in readings.items()}
+    named = [match[1].lower() for line in lines if (match := _FORM_COMMENT.match(line))]
+    conserving = [name for name in values if isospin_form(form.space, values[name]) is not None]
+    first, *others = named or conserving or readings
+    if not all(np.allclose(values[first], values[other]) for other in others):
         raise InputError(
             "The proton-neutron rows could be normalised or not. Start the file with the line "
             "`!xpn` if they are, or `!upn` if they are not, as in NuShellX."
         )
-    return readings[0]
+    return readings[first]

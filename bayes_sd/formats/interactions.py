@@ -3,13 +3,17 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interaction_csv import csv_lines, read_csv
 from bayes_sd.formats.interaction_int import int_lines, read_int, warn_of_bigstick_command
 from bayes_sd.formats.interaction_snt import read_snt, snt_lines
-from bayes_sd.formats.matrix_elements import mass_scaling
+from bayes_sd.formats.matrix_elements import Contents, gather, mass_scaling
+from bayes_sd.formats.orbits import describe, result_space, same_orbits
+from bayes_sd.formats.proton_neutron import isospin_form
 from bayes_sd.formats.text import error_at, located, write_lines
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
@@ -22,18 +26,48 @@ _DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
 def read_interaction(
-    path: str | Path, *, space: ValenceSpace | None = None, scaling: MassScaling | None = None
+    path: str | Path | Sequence[str | Path],
+    *,
+    space: ValenceSpace | None = None,
+    scaling: MassScaling | None = None,
+    limits: str | Sequence[str] = (),
+    hw: int | None = None,
+    lawson: float | None = None,
 ) -> Interaction:
-    """Read a file into the order and phases of `parameter_names`.
+    """Read a file, or the sum of several, into the order and phases of `Interaction.names`.
 
-    `space` and `scaling` supply what the file does not state, and must agree with what it does.
+    Each file keeps its own mass scaling. The first gives the parameters, and the rest are `fixed`.
+    A file that conserves isospin gives the isospin form, and any other the proton-neutron form.
+
+    `space` and `scaling` supply what a file does not state, and must agree with what it does.
     `space` is also the orbit order of an `.int` file. The orbits of p, sd or pf, in any order,
     give an interaction in that named space.
+    `limits`, `hw` and `lawson` are those of `Interaction.truncated`.
     """
-    path = Path(path)
-    with located(path):
-        contents = _READERS[_suffix(path)](path, space)
-        return Interaction(contents.space, contents.values, _agreed(contents.scaling, scaling))
+    paths = [Path(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
+    parts: list[Interaction] = []
+    for each in paths:
+        with located(each):
+            contents = _READERS[_suffix(each)](each, space)
+            own = result_space(contents.form.space, space)
+            if parts and not same_orbits(own, parts[0].space):
+                raise InputError(
+                    f"The file has {describe(own)}, but {paths[0]} has {describe(parts[0].space)}. "
+                    "The files of a sum need the same core and orbits."
+                )
+            own = parts[0].space if parts else own
+            parts.append(_assemble(each, contents, own, _agreed(contents.scaling, scaling)))
+    return replace(parts[0], fixed=tuple(parts[1:])).truncated(limits, hw, lawson)
+
+
+def _assemble(
+    path: Path, contents: Contents, space: ValenceSpace, scaling: MassScaling
+) -> Interaction:
+    values = gather(path, contents, space)
+    isospin = isospin_form(space, values) if contents.form.proton_neutron else values
+    if isospin is None:
+        return Interaction(space, values, scaling, proton_neutron=True)
+    return Interaction(space, isospin, scaling)
 
 
 def write_interaction(

@@ -1,10 +1,12 @@
-"""Rows of matrix elements, in any order and phase, gathered into an interaction's parameters."""
+"""Rows of matrix elements, in any order and phase, gathered into an interaction's parameters.
+
+Rows number the orbits from 0. In the proton-neutron form the neutrons' follow the protons'.
+"""
 
 import warnings
-from collections.abc import Hashable, Iterable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,29 +14,78 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.formats.text import Record, error_at, located, parse_integer, parse_number, place
 from bayes_sd.shellmodel.interaction import NO_SCALING, MassScaling
-from bayes_sd.shellmodel.space import ValenceSpace
-from bayes_sd.shellmodel.terms import TwoBodyTerm, two_body_terms
+from bayes_sd.shellmodel.space import KINDS, Orbit, ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm, proton_neutron_terms, two_body_terms
 
 MAX_ELEMENT_MEV = 1000.0
 MAX_SCALING_POWER = 2.0
 _SAME_VALUE_MEV = 1e-6
 
-Key = TypeVar("Key", bound=Hashable)
+
+class Form(NamedTuple):
+    """The isospin or the proton-neutron form in a space, which sets how orbits are numbered."""
+
+    space: ValenceSpace
+    proton_neutron: bool
+
+    @property
+    def orbits(self) -> list[tuple[int, Orbit]]:
+        """(kind, orbit) for each number. The isospin form has only the protons'."""
+        kinds = KINDS[: 1 + self.proton_neutron]
+        return [(kind, orbit) for kind in kinds for orbit in self.space.by_kind[kind]]
+
+    @property
+    def terms(self) -> list[TwoBodyTerm]:
+        """The two-body terms, in the order of the parameters."""
+        if not self.proton_neutron:
+            return list(two_body_terms(self.space))
+        first = 0, len(self.space.proton_orbits)
+        return [
+            TwoBodyTerm(a + first[k], b + first[m], c + first[k], d + first[m], j, 1)
+            for (k, m), a, b, c, d, j in proton_neutron_terms(self.space)
+        ]
+
+    def locate(self, term: TwoBodyTerm) -> tuple[int, int] | None:
+        """The position of a row's parameter and the row's phase, if that element exists."""
+        return _spellings(self).get(term._replace(t=1) if self.proton_neutron else term)
+
+    def is_pn(self, term: TwoBodyTerm) -> bool:
+        """Whether it acts between a proton and a neutron."""
+        return min(term.a, term.b) < len(self.space.proton_orbits) <= max(term.a, term.b)
+
+    def changes_charge(self, term: TwoBodyTerm) -> bool:
+        a, b, c, d = (index >= len(self.space.proton_orbits) for index in term[:4])
+        return a + b != c + d
+
+    def no_such_element(self, term: TwoBodyTerm) -> str:
+        if self.changes_charge(term):
+            return "The row changes charge."
+        a, b, c, d = (self.orbits[index][1] for index in term[:4])
+        isospin = "" if self.proton_neutron else f", T = {term.t}"
+        return f"The pairs ({a} {b}) and ({c} {d}) cannot both have J = {term.j}{isospin}."
 
 
 class Row(NamedTuple):
-    """A two-body element as listed, with orbits counted from 0. Without isospin, `t` is 1."""
+    """A two-body element as listed. `t` is 1 where the file has no T."""
 
     line: int
     term: TwoBodyTerm
     value: float
 
+    def renumbered(self, index: list[int]) -> "Row":
+        a, b, c, d, j, t = self.term
+        return self._replace(term=TwoBodyTerm(index[a], index[b], index[c], index[d], j, t))
+
 
 class Contents(NamedTuple):
-    """What an interaction file holds. `scaling` is None where it states none."""
+    """What an interaction file holds, in its own order of orbits and between normalised pairs.
 
-    space: ValenceSpace
-    values: Floats
+    `scaling` is None where it states none.
+    """
+
+    form: Form
+    energies: list[float]
+    rows: list[Row]
     scaling: MassScaling | None
 
 
@@ -99,64 +150,59 @@ def check_count(path: Path, line: int, declared: int, found: int) -> None:
         )
 
 
-def swap_phase(space: ValenceSpace, a: int, b: int, j: int, t: int) -> int:
-    """|ba; JT⟩ = phase × |ab; JT⟩."""
-    return (-1) ** ((space.orbits[a].two_j + space.orbits[b].two_j) // 2 + j + t)
-
-
-@cache
-def parameter_map(space: ValenceSpace) -> dict[TwoBodyTerm, tuple[int, int]]:
-    """For every way to write an element that exists, its parameter's position and its phase."""
-    spellings = {}
-    for position, (a, b, c, d, j, t) in enumerate(two_body_terms(space), len(space.orbits)):
-        for bra, bra_phase in (((b, a), swap_phase(space, a, b, j, t)), ((a, b), 1)):
-            for ket, ket_phase in (((d, c), swap_phase(space, c, d, j, t)), ((c, d), 1)):
-                spellings[TwoBodyTerm(*bra, *ket, j, t)] = position, bra_phase * ket_phase
-                spellings[TwoBodyTerm(*ket, *bra, j, t)] = position, bra_phase * ket_phase
-    return spellings
-
-
-def no_such_element(space: ValenceSpace, term: TwoBodyTerm, *, with_t: bool = True) -> str:
-    a, b, c, d = (space.orbits[index % len(space.orbits)] for index in term[:4])
-    isospin = f", T = {term.t}" if with_t else ""
-    return f"The pairs ({a} {b}) and ({c} {d}) cannot both have J = {term.j}{isospin}."
-
-
-def without_repeats(path: Path, rows: Iterable[tuple[Key, Row]]) -> dict[Key, Row]:
-    """The first row of each key. Values must already share one phase convention."""
-    first: dict[Key, Row] = {}
-    for key, row in rows:
-        earlier = first.setdefault(key, row)
-        if abs(earlier.value - row.value) > _SAME_VALUE_MEV:
+def gather(path: Path, contents: Contents, space: ValenceSpace) -> Floats:
+    """The parameters in `space`, which has the file's orbits in any order. Omitted ones are 0."""
+    form = contents.form._replace(space=space)
+    index = [form.orbits.index(orbit) for orbit in contents.form.orbits]
+    first: dict[tuple[int, int], Row] = {}
+    repeats = []
+    for row in (row.renumbered(index) for row in contents.rows):
+        if not (found := form.locate(row.term)):
+            if row.value:
+                cause = form.no_such_element(row.term)
+                raise error_at(path, row.line, f"{cause} Correct the row.")
+            continue
+        # A pn element may come in two rows, one for each T, which add up.
+        key = found[0], row.term.t if form.is_pn(row.term) else 1
+        value = found[1] * row.value
+        earlier = first.setdefault(key, row._replace(value=value))
+        if abs(earlier.value - value) > _SAME_VALUE_MEV:
             raise error_at(
                 path,
                 row.line,
                 f"This duplicate contradicts line {earlier.line}: in the same phase they give "
-                f"{row.value:.7g} and {earlier.value:.7g} for one element. Delete the wrong row.",
+                f"{value:.7g} and {earlier.value:.7g} for one element. Delete the wrong row.",
             )
-    return first
-
-
-def isospin_values(
-    path: Path, space: ValenceSpace, energies: list[float], rows: list[Row]
-) -> tuple[Floats, list[int]]:
-    """The parameters from JT rows, and the positions of those that no row gives."""
-    spellings = parameter_map(space)
-    keyed = []
-    for row in rows:
-        if row.term in spellings:
-            position, phase = spellings[row.term]
-            keyed.append((position, row._replace(value=phase * row.value)))
-        elif row.value:
-            raise error_at(path, row.line, f"{no_such_element(space, row.term)} Correct the row.")
-    listed = without_repeats(path, keyed)
-    if repeats := [row.line for position, row in keyed if listed[position] is not row]:
+        repeats += [row.line] * (earlier.line != row.line)
+    if repeats and not form.proton_neutron:
         warnings.warn(
             f"{place(path, repeats[0])}: This row repeats an earlier element. Repeats count once "
             "here, but BIGSTICK would add them.",
             stacklevel=2,
         )
-    values = np.array(energies + [0.0] * len(two_body_terms(space)))
-    for position, row in listed.items():
-        values[position] = row.value
-    return values, [at for at in range(len(energies), len(values)) if at not in listed]
+    values = np.zeros(len(index) + len(form.terms))
+    values[index] = contents.energies
+    for (position, _), row in first.items():
+        values[position] = values[position] + row.value if values[position] else row.value
+    return values
+
+
+def omitted(form: Form, rows: list[Row]) -> list[int]:
+    """The positions of the two-body parameters that no row gives."""
+    listed = {found[0] for row in rows if (found := form.locate(row.term))}
+    return [at for at, _ in enumerate(form.terms, len(form.orbits)) if at not in listed]
+
+
+@cache
+def _spellings(form: Form) -> dict[TwoBodyTerm, tuple[int, int]]:
+    two_j = [orbit.two_j for _, orbit in form.orbits]
+    spellings = {}
+    for position, (a, b, c, d, j, t) in enumerate(form.terms, len(two_j)):
+        swap_ab, swap_cd = (
+            (-1) ** ((two_j[x] + two_j[y]) // 2 + j + t) for x, y in ((a, b), (c, d))
+        )
+        for bra, bra_phase in (((b, a), swap_ab), ((a, b), 1)):
+            for ket, ket_phase in (((d, c), swap_cd), ((c, d), 1)):
+                spellings[TwoBodyTerm(*bra, *ket, j, t)] = position, bra_phase * ket_phase
+                spellings[TwoBodyTerm(*ket, *bra, j, t)] = position, bra_phase * ket_phase
+    return spellings

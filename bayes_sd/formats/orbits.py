@@ -14,8 +14,9 @@ from bayes_sd.shellmodel.space import ORBITAL_LETTERS, SPACES, Orbit, ValenceSpa
 SPACE_OPTION = "--space p|sd|pf|FILE (interaction.space in a model file)"
 _FILLING_ORDER = (
     "0s1/2 0p3/2 0p1/2 0d5/2 1s1/2 0d3/2 0f7/2 1p3/2 0f5/2 1p1/2 0g9/2 0g7/2 1d5/2 1d3/2 2s1/2 "
-    "0h11/2"
+    "0h11/2 0h9/2 1f7/2 1f5/2 2p3/2 2p1/2 0i13/2 0i11/2 1g9/2"
 )
+_MAX_CORE_NEUTRONS = 200
 
 
 def parse_orbit(label: str) -> Orbit:
@@ -31,27 +32,36 @@ def orbit_label(orbit: Orbit) -> str:
 
 
 def describe(space: ValenceSpace) -> str:
-    return f"core {space.core.protons}, orbits {' '.join(map(orbit_label, space.orbits))}"
+    protons, neutrons = (" ".join(map(orbit_label, orbits)) for orbits in space.by_kind)
+    if space.truncated().is_symmetric:
+        return f"core {space.core.protons}, orbits {protons}"
+    return (
+        f"core {space.core.protons} {space.core.neutrons}, protons {protons}, neutrons {neutrons}"
+    )
 
 
-def build_space(orbits: Sequence[Orbit], core: int | None, path: Path) -> ValenceSpace:
+def build_space(
+    protons: Sequence[Orbit], neutrons: Sequence[Orbit], core: Sequence[int] | None, path: Path
+) -> ValenceSpace:
     """The space in the file's order. An unstated core is all that fills before these orbits."""
-    space = ValenceSpace.symmetric(tuple(orbits), 0, path.stem)
+    space = ValenceSpace(tuple(protons), tuple(neutrons), Nucleus(0, 0), path.stem)
     if core is None:
         space = _with_nodes_from_zero(space, path)
-        core = _usual_core(space.orbits)
-    if not 0 <= core < len(ELEMENTS) - space.capacities[0]:
+        core = [_usual_core(orbits) for orbits in space.by_kind]
+    most = len(ELEMENTS) - space.capacities[0] - 1
+    if not (0 <= core[0] <= most and 0 <= core[-1] <= _MAX_CORE_NEUTRONS):
         raise InputError(
-            f"A core of {core} protons is out of range: with these orbits it must be from 0 to "
-            f"{len(ELEMENTS) - space.capacities[0] - 1}."
+            f"A core of {core[0]} protons and {core[-1]} neutrons is out of range: with these "
+            f"orbits it has from 0 to {most} protons, and from 0 to {_MAX_CORE_NEUTRONS} neutrons."
         )
-    space = replace(space, core=Nucleus(core, core))
+    space = replace(space, core=Nucleus(core[0], core[-1]))
     return next((named for named in SPACES.values() if named == space), space)
 
 
 def same_orbits(first: ValenceSpace, second: ValenceSpace) -> bool:
-    """Whether the spaces differ at most in the order of their orbits."""
-    return first.core == second.core and set(first.orbits) == set(second.orbits)
+    """Whether the spaces differ at most in the order of their orbits, or in their truncation."""
+    pairs = zip(first.by_kind, second.by_kind, strict=True)
+    return first.core == second.core and all(set(a) == set(b) for a, b in pairs)
 
 
 def result_space(stated: ValenceSpace, option: ValenceSpace | None) -> ValenceSpace:
@@ -61,12 +71,16 @@ def result_space(stated: ValenceSpace, option: ValenceSpace | None) -> ValenceSp
             f"The file has {describe(stated)}, but the space given has {describe(option)}. "
             f"Leave out {SPACE_OPTION}."
         )
-    return next((s for s in SPACES.values() if same_orbits(s, stated)), option or stated)
+    space = option or stated
+    if set(space.proton_orbits) == set(space.neutron_orbits):
+        space = replace(space, neutron_orbits=space.proton_orbits)
+    return next((named for named in SPACES.values() if same_orbits(named, space)), space)
 
 
 def _with_nodes_from_zero(space: ValenceSpace, path: Path) -> ValenceSpace:
     for named in SPACES.values():
-        if set(space.orbits) == {replace(orbit, nodes=orbit.nodes + 1) for orbit in named.orbits}:
+        raised = {replace(orbit, nodes=orbit.nodes + 1) for orbit in named.orbits}
+        if space.is_symmetric and set(space.orbits) == raised:
             warnings.warn(
                 f"{path}: read as the {named.name} shell with n counted from 1. If n counts from 0 "
                 "and a higher shell is meant, state its core in the file.",

@@ -71,4 +71,4 @@ def _read_sps(path: Path) -> ValenceSpace:
                 raise InputError(f"j is {j}, which is not half-integer. Write 3/2 as 1.5.")
             orbits.append(Orbit(parse_integer(nodes, "n"), parse_integer(ell, "l"), int(two_j)))
     core = _CORE_COMMENT.search("\n".join(lines))
-    return build_space(orbits, int(core[1]) if core else None, path)
+    return build_space(orbits, orbits, [int(core[1])] if core else None, path)

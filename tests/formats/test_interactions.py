@@ -147,10 +147,6 @@ def test_both_proton_neutron_forms(read, pn):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("4 4 4 3 2 1 4", "4 4 4 3 2 1 4.001", "line 3: .*breaks isospin"),
-        ("2 4 1 4 1 0 -2", "2 4 1 4 1 0 2", "breaks isospin"),
-        ("0.25 0 ", "0.3 0 ", "break isospin: p3/2"),
-        ("-6", "!xpn\n-6", "breaks isospin"),
         ("4 4 4 3", "2 2 4 3", "line 3: .*changes charge"),
         ("2 4 2 3 1", "4 2 2 3 1", "line 4: .*neutron first"),
     ],
@@ -201,8 +197,6 @@ def test_snt_in_its_own_orbit_order_gives_the_named_space(tmp_path):
 @pytest.mark.parametrize(
     ("suffix", "old", "new", "message"),
     [
-        (".snt", "   8   8", "   8  20", "line 2: .*same core"),
-        (".snt", "1   0   1 ", "1   1   1 ", "mix parities"),
         (".snt", "158   1", "158   2", "method 2"),
         (".snt", "   1   1     2.1", "   1   2     2.1", "line 11: .*i = j"),
         (".snt", "   6   6   6   6", "   7   6   6   6", "no orbit 7"),
