@@ -10,7 +10,6 @@ import re
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Callable
 from functools import _lru_cache_wrapper
 from pathlib import Path
@@ -18,19 +17,14 @@ from statistics import median
 
 import numpy as np
 from costs import Cost, measure
-from numba import njit
 from threadpoolctl import threadpool_limits
 
 import bayes_sd
-from bayes_sd.arrays import Floats
 from bayes_sd.formats.interactions import write_interaction
 from bayes_sd.formats.spaces import write_sps
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.product import kernels
-from bayes_sd.shellmodel.product.mscheme import MSchemeBasis, MSchemeOperator
-from bayes_sd.shellmodel.simd import LANES, empty_lanes, load, multiply_add, store
 
 USDB = bayes_sd.usdb()
 OBSERVABLE = "BE2(26Al, 3_1 -> 5_1)"
@@ -162,64 +156,6 @@ def growth(folder: Path, pf_interaction: Path | None) -> None:
         )
 
 
-def fastest(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=100))
-
-
-def peak_rates(x: Floats, width: int, repeats: int = 10**6) -> tuple[float, float]:
-    """Lane vectors a second in `width` sums that only multiply-add, and that load from level 1."""
-    places = tuple(range(width))
-
-    @njit
-    def multiply_adds(x: Floats) -> None:
-        total, factor = load(x, places, 0), load(x, (0,), 20)
-        for _ in range(repeats):
-            total = multiply_add(total, total, factor)
-        store(x, places, 0, total)
-
-    @njit
-    def loads(x: Floats) -> None:
-        total, factor = load(x, places, 0), load(x, (0,), 20)
-        for k in range(repeats):
-            # Steps that shared a row would let the compiler drop loads.
-            total = multiply_add(total, load(x, places, (k & 15) * width), factor)
-        store(x, places, 0, total)
-
-    steps = width * repeats
-    return steps / fastest(lambda: multiply_adds(x)), steps / fastest(lambda: loads(x))
-
-
-def kernel_efficiency() -> None:
-    """The 28Si proton-neutron product beside loops that only multiply-add, or load from level 1."""
-    basis = MSchemeBasis.from_nucleus(USDB.space, Nucleus(14, 14), 0)
-    operator, x, y = (
-        MSchemeOperator(basis, USDB.values),
-        empty_lanes(basis.dimension),
-        empty_lanes(basis.dimension),
-    )
-    x[:] = y[:] = 0
-    routes, tiles, jumps = operator._routes, operator._tiles, operator._jumps.jumps
-    seconds = fastest(
-        lambda: kernels.apply_proton_neutron(routes, tiles, jumps, operator._table, x, y)
-    )
-    # A broadcast number counts as a whole lane vector, which overstates it on narrower registers.
-    adds = loads = 0
-    for *_, first, last, begin, end in routes:
-        widths = tiles[first:last, 1]
-        adds += widths.sum() * (end - begin)
-        loads += (widths.sum() + len(widths)) * (end - begin) + widths.sum() * int(
-            jumps[begin:end, 3].sum()
-        )
-    # Few sums wait for each other, and many overflow the registers: how many depends on the CPU.
-    add_limit, load_limit = np.max([peak_rates(x, width) for width in (4, 6, 10)], axis=0)
-    row(
-        "The proton-neutron kernel on 28Si",
-        f"{LANES * adds / seconds / 1e9:.0f} billion multiply-adds a second: "
-        f"{adds / seconds / add_limit:.0%} of "
-        f"the multiply-add limit, at most {loads / seconds / load_limit:.0%} of the load limit",
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bigstick", type=Path, help="the BIGSTICK executable")
@@ -233,7 +169,6 @@ def main() -> None:
         write_sps(USDB.space, folder / "sd.sps")
         for nucleus in ("24Mg", "26Al", "28Si"):
             unit = against_bigstick(given.bigstick.resolve(), folder, nucleus, given.repeats)
-        kernel_efficiency()
         studies(folder, unit)
         growth(folder, given.pf_interaction and given.pf_interaction.resolve())
 

@@ -65,9 +65,10 @@ def cgroups(tmp_path, monkeypatch):
 def test_a_jobs_limits_bind(cgroups, memberships, files):
     cgroups(memberships, files)
     assert machine.core_quota() == 1.5
+    zero = bayes_sd.Interaction(PF, np.zeros(199))
     with pytest.raises(InputError, match=r"49Cr .* job has 2\.0 GiB"):
-        require_room(PF, Nucleus.from_name("49Cr"), 1)
-    require_room(PF, Nucleus.from_name("48Ca"), 5)  # It was measured to take 0.8 GiB.
+        require_room(zero, Nucleus.from_name("49Cr"), 1)
+    require_room(zero, Nucleus.from_name("48Ca"), 5)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_tasks_run_together_only_if_they_fit(memory, together):
 @linux
 def test_ulimit_refuses_a_large_nucleus(tmp_path):
     from bayes_sd.formats.interactions import write_interaction
-    from bayes_sd.shellmodel.interaction import isospin_squared
+    from bayes_sd.shellmodel.terms import isospin_squared
 
     write_interaction(bayes_sd.Interaction(PF, isospin_squared(PF)), path := tmp_path / "pf.csv")
     line = 'ulimit -v 2097152; exec "$0" -Pm bayes_sd spectrum 49Cr --interaction "$1"'
@@ -121,8 +122,8 @@ def test_caches_leave_an_unwritable_home(tmp_path):
     script = """
 import bayes_sd, pytensor.configdefaults
 from bayes_sd.results.workers import cache_folder
-from bayes_sd.shellmodel.product.kernels import multiply
-print(cache_folder(), multiply.stats.cache_path, pytensor.config.compiledir, sep="\\n")
+from bayes_sd.shellmodel.product.kernels import apply_sparse
+print(cache_folder(), apply_sparse.stats.cache_path, pytensor.config.compiledir, sep="\\n")
 """
     # Numba may not use the package's own folder, as if that were read-only too.
     given = {
