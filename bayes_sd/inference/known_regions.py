@@ -13,7 +13,7 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Truncations
 from bayes_sd.likelihood.model import Model
-from bayes_sd.shellmodel.eigen.energies import effort, hosts
+from bayes_sd.shellmodel.eigen.energies import effort, solves_for
 from bayes_sd.tasks import Runner, fingerprint
 from bayes_sd.version import __version__
 
@@ -41,7 +41,7 @@ def _costs(model: Model) -> dict[bytes, int]:
     """Of training each group of isobars, by a hash of what is wanted of it."""
     space, costs = model.interaction.space, {}
     for group in model.targets.groups:
-        name = fingerprint(hosts(space, group.states), group.links).encode()
+        name = fingerprint(solves_for(model.interaction, group.states), group.links).encode()
         costs[name] = sum(effort(space, host) for host in group.hosts)
     return costs
 
