@@ -33,7 +33,7 @@ class LeftOut(NamedTuple):
     detail: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ImportedLevels:
     """What `import_levels` gives.
 
@@ -46,6 +46,9 @@ class ImportedLevels:
     table: LevelTable
     left_out: Table[LeftOut]
     files: tuple[Path, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<ImportedLevels: {len(self.table)} ranked, {len(self.left_out)} left out>"
 
 
 def import_levels(

@@ -78,7 +78,7 @@ def read_adopted_levels(paths: Iterable[Path]) -> dict[Nucleus, list[AdoptedLeve
 
 def _data_sets(path: Path) -> list[tuple[int, Nucleus, list[AdoptedLevel]]]:
     sets: list[tuple[int, Nucleus, list[AdoptedLevel]]] = []
-    levels = None
+    levels: list[AdoptedLevel] | None = None
     for number, text in enumerate(read_lines(path, max_bytes=_MAX_FILE_BYTES), 1):
         record = text.upper().ljust(80)
         # Columns 6 to 9 are the continuation mark, the comment mark and the type of the record.

@@ -71,7 +71,7 @@ class Scheme:
         kept = [(self.levels[k], state) for k, state in found.items() if isinstance(state, State)]
         if kept and (rows := self._rows(kept)):
             return rows, {k: why for k, why in found.items() if isinstance(why, Reason)}
-        why = self._obstacle or "neither a mass nor a spacing of it can be taken"
+        why = self._obstacle or "neither a mass nor a spacing can be taken"
         return [], dict.fromkeys(range(len(self.levels)), Reason(WHOLE_NUCLEUS, why))
 
     def _ranked(self, model: Mapping[State, float]) -> dict[int, State | Reason]:
@@ -149,10 +149,10 @@ class Scheme:
     def _obstacle(self) -> str:
         """What keeps the whole nucleus out, if anything does."""
         space = self.interaction.space
-        if (size := dimension(space, self.nucleus)) > self.rules.max_dimension:
-            return f"its dimension, {size:,}, is above --max-dimension"
+        if dimension(space, self.nucleus) > self.rules.max_dimension:
+            return f"the dimension is above {self.rules.max_dimension:,} (--max-dimension)"
         if space == SD and self.nucleus in ISLAND_OF_INVERSION:
-            return "its ground state is an intruder"
+            return "the ground state is an intruder"
         below = self.levels[: min(self._candidates, default=None)]
         if not self._candidates or not all(lv.assignment(self.rules.tentative) for lv in below):
             return "the lowest level that the space could have is not firmly assigned"

@@ -12,7 +12,7 @@ All are in MeV.
 from collections.abc import Mapping
 from typing import Any
 
-from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import PF
 
 SUBTRACTED_COULOMB = dict(
@@ -41,6 +41,11 @@ def pf_coulomb(nucleus: Nucleus) -> float:
     """C(Z, N) above 40Ca, on both sides of N = Z."""
     (alone, like, unlike), (protons, neutrons) = PF_COULOMB, PF.valence(nucleus)
     return protons * (alone + like * (protons - 1) / 2 + unlike * neutrons)
+
+
+def share_of_shift(state: State) -> float:
+    """Of its multiplet's mirror shift, a state with Z > N has the share (Z − N)/2T."""
+    return state.nucleus.lowest_two_t / state.two_t if state.two_t else 0.0
 
 
 def mirror_shift(nucleus: Nucleus, coefficients: Mapping[str, Any] = MIRROR_COEFFICIENTS) -> Any:

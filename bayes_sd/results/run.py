@@ -10,7 +10,7 @@ import numpy as np
 from bayes_sd.arrays import Record
 from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.strengths import StrengthCalibration
-from bayes_sd.emulator.building import Accuracy, build
+from bayes_sd.emulator.building import FOR_FITS, Accuracy, build
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.formats.calibration_files import unpack_inferred, unpack_strengths
@@ -70,6 +70,11 @@ class Run(Result):
         return self.folder.resolve() in (REFERENCE_RUN.resolve(), USDB_RUN.resolve())
 
     @property
+    def is_coarse(self) -> bool:
+        """Whether it has a Laplace approximation alone, and no emulator for samplers yet."""
+        return "coarse" in (read_record(self.folder / "emulator.h5") or {})
+
+    @property
     def title(self) -> str:
         own = self.folder.resolve()
         return "the shipped run" if own == REFERENCE_RUN.resolve() else f"the run {own.name}"
@@ -119,7 +124,7 @@ class Run(Result):
         """The log probability, for a sampler of your own. Its emulator comes from the cache, or is
         trained again."""
         with running(runner) as runner:
-            if self.is_shipped:  # It keeps only what predictions need.
+            if self.is_shipped or self.is_coarse:  # Neither keeps the samplers' emulator.
                 from bayes_sd.inference.fitting import find_posterior  # Slow to import.
 
                 return find_posterior(self.model, runner)
@@ -169,6 +174,8 @@ class Run(Result):
 def emulator_record(posterior: Posterior) -> Record:
     """Enough to take its emulator from the cache, or to train it again anywhere."""
     emulator = posterior.emulator
+    if emulator.truncation != FOR_FITS:
+        return {"coarse": np.array(True)}
     growth = [(n.protons, n.neutrons, times) for n, times in sorted(emulator.growth.items())]
     return {
         "centre": emulator.centre,
