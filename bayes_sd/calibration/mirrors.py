@@ -30,7 +30,7 @@ from bayes_sd.likelihood.levels import Level
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.quantities.coulomb import MIRROR_COEFFICIENTS, SUBTRACTED_COULOMB, mirror_shift
 from bayes_sd.shellmodel.eigen.energies import by_block, solves_for
-from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, Block, Wanted, solve
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL, Block, Wanted, expectations, solve
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import oscillator_length
@@ -186,10 +186,5 @@ def _coulomb_structure(task: _Task) -> Record:
     ]
     s_protons = np.arange(len(coulomb)) == len(SD.orbits) + _S_ORBIT
     operators = np.array([coulomb, np.r_[np.zeros(2 * len(SD.orbits)), pairs], s_protons])
-    means = {
-        j: np.zeros((len(energies), len(operators))) for j, energies in states.energies.items()
-    }
-    for k, products in states.basis.apply_each(states.vectors, operators):
-        for two_j, vectors in states.vectors.items():
-            means[two_j][:, k] = np.sum(vectors * products[two_j], axis=0)
+    means = expectations(states, operators)
     return {str(j): np.column_stack([states.energies[j], means[j]]) for j in means}

@@ -79,10 +79,7 @@ class ReducedBlock:
         the mean energy that each carries, in MeV and ascending, and their columns."""
         vectors = np.linalg.eigh(self.matrices(shifts))[1][:, self.low :, : self.levels]
         gaps = self.energies[self.low :] - self.energies[self.levels - 1]
-        metric = np.sqrt(np.maximum(gaps, MIN_GAP))[:, None]
-        columns = metric * np.concatenate(vectors, axis=1)
-        energies, directions = np.linalg.eigh(columns @ columns.T / len(shifts))
-        return energies, directions / metric
+        return weightiest_directions(np.concatenate(vectors, axis=1) / len(shifts) ** 0.5, gaps)
 
     def within(self, directions: Floats) -> "ReducedBlock":
         """A cheaper block of the low states and these `outer_directions`. All the others move into
@@ -194,6 +191,14 @@ def unperturbed_energies(low: Floats, levels: int) -> Floats:
 @cache
 def upper_triangle(size: int) -> tuple[Integers, Integers]:
     return np.triu_indices(size)
+
+
+def weightiest_directions(columns: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+    """The principal components of vectors over states that lie `gaps` above a level, by the energy
+    ⟨H − E⟩ that they carry: those energies, ascending, and their columns."""
+    metric = np.sqrt(np.maximum(gaps, MIN_GAP))[:, None]
+    energies, directions = np.linalg.eigh((metric * columns) @ (metric * columns).T)
+    return energies, directions / metric
 
 
 def second_order(coupling: Floats, outer: Floats, unperturbed: Floats, pairs: Integers) -> Floats:

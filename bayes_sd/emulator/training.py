@@ -12,31 +12,40 @@ the *outer space*. Its eigenstates |q⟩ have the energies ε_q, so that x_ai = 
 The basis is the low states, and the part of the outer space that carries most of the second-order
 energy ⟨x|H − E|x⟩ over the region. What it drops is kept by perturbation theory: at second order in
 the energies, and as the `dropped` response, at first order, in transition densities.
+
+Projecting takes one product for each Oᵢ and each 16 vectors, so it is done only for the low states
+and the *leading* outer vectors. Among the remaining ones, whose couplings enter an energy at third
+order and with two small amplitudes, each Oᵢ is taken to be its mean over the leading ones.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.block import MIN_GAP, ReducedBlock, second_order, unperturbed_energies
+from bayes_sd.emulator.block import (
+    MIN_GAP,
+    ReducedBlock,
+    second_order,
+    unperturbed_energies,
+    upper_triangle,
+    weightiest_directions,
+)
 from bayes_sd.emulator.region import Region
-from bayes_sd.shellmodel.counting import count_states
-from bayes_sd.shellmodel.eigen.davidson import orthonormalise
-from bayes_sd.shellmodel.eigen.response import Response, preconditioner, solve_responses
+from bayes_sd.emulator.responses import Outer, outer_spaces
+from bayes_sd.shellmodel.counting import count_states, dimension
 from bayes_sd.shellmodel.eigen.solver import (
     ENERGY_RESIDUAL,
     Eigenstates,
     Wanted,
-    penalised,
-    project_operators,
     solve,
 )
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
+from bayes_sd.shellmodel.simd import LANES
 
 _MIXING = 0.2
 """MeV: about the coupling that a draw puts between neighbouring states."""
@@ -56,6 +65,7 @@ class Truncation:
         pair_window: low states this close to each other are also coupled at second order.
         dropped: the second-order energy per level that the basis may leave to perturbation theory.
         lost: the second-order energy per level that the response solves may miss altogether.
+        trailing: the second-order energy beyond the leading vectors, in units of the dropped one.
         snapshots: draws whose exact eigenvectors join the response vectors.
         residual: |(H − E)|a⟩| of the low states.
     """
@@ -64,9 +74,10 @@ class Truncation:
     window: float = 0.7
     pair_window: float = 2.0
     dropped: float = 3e-3
-    lost: float = 1e-4
+    lost: float = 2e-4
     snapshots: int = 0
     residual: float = 3e-3
+    trailing: float = 4.0
 
     def grown(self, times: int = 1) -> "Truncation":
         if not times:
@@ -79,6 +90,7 @@ class Truncation:
             self.lost / 2,
             2 * self.snapshots + 12 if self.dropped < 2e-3 else 0,
             self.residual,
+            1.0,
         ).grown(times - 1)
 
 
@@ -111,18 +123,6 @@ class Basis(NamedTuple):
     dropped: Floats
 
 
-class _Outer(NamedTuple):
-    """Vectors |q⟩ in which H(λ₀) is diagonal, their ε_q, and ⟨q|Oᵢ|a⟩ with the axes (i, q, a)."""
-
-    vectors: Floats
-    energies: Floats
-    coupling: Floats
-
-    def responses(self, unperturbed: Floats) -> Floats:
-        """⟨q|x_ai⟩, with the axes (i, q, a)."""
-        return -self.coupling / np.maximum(self.energies[:, None] - unperturbed, MIN_GAP)
-
-
 def require_room_to_train(interaction: Interaction, wanted: Wanted) -> None:
     wanted.require_room(interaction, _response_bytes(interaction, wanted))
 
@@ -132,50 +132,31 @@ def memory_to_train(interaction: Interaction, wanted: Wanted) -> int:
 
 
 def _response_bytes(interaction: Interaction, wanted: Wanted) -> int:
-    """The response solve holds about six float32 vectors for each low state and parameter."""
+    """A level has a float32 response for about every other parameter, in up to three copies."""
     space, (host, parity, counts) = interaction.space, wanted
-    amplitudes = sum(count_states(space, host, j, parity) * (n + 1) for j, n in counts.items())
-    return 6 * 4 * len(interaction.values) * amplitudes
+    amplitudes = sum(count_states(space, host, j, parity) * n for j, n in counts.items())
+    return 6 * len(interaction.values) * amplitudes + 1000 * dimension(space, host, parity=parity)
 
 
 def train(training: Training) -> dict[int, Basis]:
     """The basis of each 2J."""
-    centre, truncation = training.region.centre, training.truncation
+    centre, counts = training.region.centre, training.wanted.counts
+    truncation = training.truncation
     require_room_to_train(centre, training.wanted)
     states = solve(centre, _with_buffer(training), tolerance=truncation.residual)
-    outer_spaces = _outer_spaces(training, states)
-
-    vectors, parts = {}, {}
-    for two_j, levels in training.wanted.counts.items():
-        low, (whole, snapshots) = states.energies[two_j], outer_spaces.pop(two_j)
-        unperturbed, weights = unperturbed_energies(low, levels), _weights(low, levels, truncation)
-        responses = whole.responses(unperturbed)
-        along_axes = np.tensordot(training.region.axes.T, responses * weights, 1)
-        columns = np.hstack([*along_axes[:, :, weights > 0], snapshots])
-        gaps = whole.energies[:, None] - low[:levels]
-        fourth = (np.sum(along_axes[:, :, :levels] ** 2 * gaps) / levels) ** 2 / _FAR
-        # What is far below the fourth order, which only snapshots mend, is not worth a vector.
-        allowed = max(truncation.dropped, fourth / (20 + truncation.snapshots / 4))
-        span, kept = _compress(whole, columns, low[levels - 1], allowed * levels)
-
-        a, b = np.triu_indices(len(low))
-        pairs = np.column_stack([a, b])[
-            (weights[a] > 0) & (low[b] - low[a] < truncation.pair_window)
-        ]
-        correction = second_order(whole.coupling, whole.energies, unperturbed, pairs)
-        correction -= second_order(kept.coupling, kept.energies, unperturbed, pairs)
-        dropped = (responses - span @ kept.responses(unperturbed)).T[:levels].astype(np.float32)
-        vectors[two_j] = np.ascontiguousarray(np.hstack([states.vectors[two_j], kept.vectors]))
-        parts[two_j] = np.r_[low, kept.energies], pairs, correction, whole.vectors, dropped
-
-    bases = {}
-    for two_j, operators in project_operators(centre, states.basis, vectors).items():
-        energies, pairs, correction, outer, dropped = parts[two_j]
-        rows, columns = np.triu_indices(len(energies))
-        packed = np.ascontiguousarray(operators[:, rows, columns].T, np.float32)
-        sizes = (training.wanted.counts[two_j], len(states.energies[two_j]))
-        block = ReducedBlock(energies, packed, pairs, correction, *sizes)
-        bases[two_j] = Basis(block, vectors[two_j], outer, dropped)
+    energies = {j: unperturbed_energies(states.energies[j], n) for j, n in counts.items()}
+    weights = {j: _weights(states.energies[j], n, truncation) for j, n in counts.items()}
+    outer = outer_spaces(
+        training.region, states, energies, weights, truncation.lost, _snapshots(training, states)
+    )
+    kept = {
+        j: _compress(outer[j], states.energies[j][n - 1], n, truncation) for j, n in counts.items()
+    }
+    projected = _project(centre, states, outer, kept)
+    bases = {
+        j: _basis(states, j, n, outer[j], kept[j][0], *projected[j], weights[j], truncation)
+        for j, n in counts.items()
+    }
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
     if truncation.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
         draws = training.region.draw(_FITTED_DRAWS, np.random.default_rng(1))
@@ -227,62 +208,6 @@ def _weights(low: Floats, levels: int, truncation: Truncation) -> Floats:
     return np.where(gaps < truncation.window, 1 / np.hypot(1, gaps / _MIXING), 0)
 
 
-def _outer_spaces(training: Training, states: Eigenstates) -> dict[int, tuple[_Outer, Floats]]:
-    """For each 2J, the whole outer space, and the snapshots' components in it."""
-    centre, basis, low = training.region.centre, states.basis, states.vectors
-    coefficients, offset = penalised(centre, training.wanted.host, states.penalty)
-    zero = min(energies[0] for energies in states.energies.values())
-    multiply = partial(basis.apply, basis.operator(coefficients, zero + offset))
-    diagonal = basis.approximate_diagonal(coefficients)
-
-    # Oᵢ|a⟩, with shape (low states, parameters, dimension).
-    driven = {
-        j: np.zeros((v.shape[1], len(centre.values), len(v)), np.float32) for j, v in low.items()
-    }
-    for i, products in basis.apply_each(low, centre.operators(training.wanted.host.mass)):
-        for two_j, columns in products.items():
-            driven[two_j][:, i] = columns.T
-
-    responses = {
-        j: _response(
-            training, j, states.energies[j] - zero, low[j], diagonal[j] - zero - offset, driven[j]
-        )
-        for j in low
-    }
-    solutions = solve_responses(responses, multiply)
-    del responses
-    snapshots = _snapshots(training, states)
-    spans = {j: orthonormalise(np.hstack([solutions.pop(j), snapshots[j]]), low[j]) for j in low}
-    spaces: dict[int, tuple[_Outer, Floats]] = {}
-    for two_j, product in multiply(spans).items():
-        energies, mixing = np.linalg.eigh((spans[two_j].T @ product).astype(float))
-        outer = spans.pop(two_j) @ mixing.astype(np.float32)
-        coupling = (driven.pop(two_j) @ outer).transpose(1, 2, 0).astype(float)
-        spaces[two_j] = _Outer(outer, energies + zero, coupling), outer.T @ snapshots[two_j]
-    return spaces
-
-
-def _response(
-    training: Training, two_j: int, energies: Floats, low: Floats, diagonal: Floats, driven: Floats
-) -> Response:
-    """Set up (H − E_a) x = Q δH |a⟩ for those directions δH of the region that move state a."""
-    levels, lost = training.wanted.counts[two_j], training.truncation.lost
-    # Conjugate gradients need H − E > 0, also if the low states hold only part of a degenerate set.
-    unperturbed = np.minimum(unperturbed_energies(energies, levels), energies[-1] - MIN_GAP)
-    weights = _weights(energies, levels, training.truncation)
-    sources, targets = [], []
-    for state in np.flatnonzero(weights):
-        rows = (weights[state] * training.region.axes.T).astype(np.float32) @ driven[state]
-        rows -= rows @ low @ low.T
-        scaled = rows * preconditioner(diagonal, unperturbed[[state]]).T
-        strengths, directions = np.linalg.eigh((scaled @ rows.T).astype(float))
-        kept = np.cumsum(strengths) > lost / 2
-        sources.append(directions[:, kept].T.astype(np.float32) @ rows)
-        targets += [unperturbed[state]] * np.count_nonzero(kept)
-    columns = np.ascontiguousarray(np.vstack(sources).T)
-    return Response(low, diagonal, np.array(targets), columns, lost / 25)
-
-
 def _snapshots(training: Training, states: Eigenstates) -> Vectors:
     """Exact eigenvectors at seeded draws, scaled so that their sum of squares is a mean."""
     count = training.truncation.snapshots
@@ -301,12 +226,81 @@ def _solves(training: Training, states: Eigenstates, draws: Floats) -> Iterator[
         yield solve(interaction, training.wanted, tolerance=ENERGY_RESIDUAL, near=states)
 
 
-def _compress(outer: _Outer, columns: Floats, top: float, allowed: float) -> tuple[Floats, _Outer]:
-    """The fewest vectors that leave out no more than `allowed` of the columns' ⟨H − top⟩, and their
-    components in the outer space."""
-    metric = np.sqrt(np.maximum(outer.energies - top, MIN_GAP))[:, None]
-    strengths, directions = np.linalg.eigh((metric * columns) @ (metric * columns).T)
-    span = np.linalg.qr(directions[:, np.cumsum(strengths) > allowed] / metric)[0]
-    energies, mixing = np.linalg.eigh(span.T * outer.energies @ span)
-    span = span @ mixing
-    return span, _Outer(outer.vectors @ span.astype(np.float32), energies, span.T @ outer.coupling)
+def _compress(outer: Outer, top: float, levels: int, truncation: Truncation) -> tuple[Floats, int]:
+    """The outer vectors that the basis keeps, as orthonormal columns in the outer space with the
+    weightiest first, and how many of them lead."""
+    fourth = (outer.second_order / levels) ** 2 / _FAR
+    # What is far below the fourth order, which only snapshots mend, is not worth a vector.
+    allowed = levels * max(truncation.dropped, fourth / (20 + truncation.snapshots / 4))
+    strengths, directions = weightiest_directions(outer.columns, outer.energies - top)
+    beyond = np.cumsum(strengths)
+    span = np.linalg.qr(directions[:, beyond > allowed][:, ::-1])[0]
+    return span, int(np.count_nonzero(beyond > truncation.trailing * allowed))
+
+
+def _project(
+    centre: Interaction,
+    states: Eigenstates,
+    outer: Mapping[int, Outer],
+    kept: Mapping[int, tuple[Floats, int]],
+) -> dict[int, tuple[Floats, Floats]]:
+    """For each 2J, Oᵢ among the low states and the kept vectors, and ⟨q|Oᵢ|a⟩ for the whole outer
+    space, with the axes (i, q, a)."""
+    low, operators = states.vectors, centre.operators(states.basis.nucleus.mass)
+    bras = {j: np.vstack([low[j].T, np.float32(kept[j][0].T) @ outer[j].vectors.T]).T for j in low}
+    # Every J may as well fill the lanes that the widest one needs.
+    half = LANES // 2
+    width = -(-max(low[j].shape[1] + max(kept[j][1], 1) for j in low) // half) * half
+    matrices = {j: np.zeros((len(operators), *(own.shape[1],) * 2)) for j, own in bras.items()}
+    coupling = {j: np.zeros((len(operators), len(outer[j].energies), low[j].shape[1])) for j in low}
+    kets = {j: own[:, :width] for j, own in bras.items()}
+    for first in range(0, len(operators), LANES):
+        some = operators[first : first + LANES]
+        driven = {j: np.zeros((len(some), *own.T.shape), np.float32) for j, own in low.items()}
+        for i, part, products in states.basis.apply_each(kets, some):
+            for j, own in products.items():
+                matrices[j][first + i, part.start :, :width][:, part] = (
+                    bras[j].T[part.start :] @ own
+                )
+                driven[j][i, part] = own.T[: driven[j][i, part].shape[0]]
+        for j, own in driven.items():
+            overlaps = own.reshape(-1, own.shape[2]) @ outer[j].vectors
+            coupling[j][first : first + LANES] = overlaps.reshape(*own.shape[:2], -1).swapaxes(1, 2)
+    for j, own in matrices.items():
+        own[:] = np.tril(own) + np.tril(own, -1).swapaxes(1, 2)
+        if len(trailing := np.arange(width, own.shape[1])):
+            mean = own.diagonal(0, 1, 2)[:, low[j].shape[1] : width].mean(axis=1)
+            own[:, trailing, trailing] = mean[:, None]
+    return {j: (matrices[j], coupling[j]) for j in low}
+
+
+def _basis(
+    states: Eigenstates,
+    two_j: int,
+    levels: int,
+    outer: Outer,
+    span: Floats,
+    operators: Floats,
+    coupling: Floats,
+    weights: Floats,
+    truncation: Truncation,
+) -> Basis:
+    """Turn the kept vectors so that H(λ₀) is diagonal, and add what the rest gives."""
+    low = states.energies[two_j]
+    unperturbed = unperturbed_energies(low, levels)
+    kept, mixing = np.linalg.eigh(span.T * outer.energies @ span)
+    span, turn = span @ mixing, linalg.block_diag(np.eye(len(low)), mixing)
+    packed = (turn.T @ operators @ turn)[:, *upper_triangle(len(turn))].T
+
+    a, b = np.triu_indices(len(low))
+    pairs = np.column_stack([a, b])[(weights[a] > 0) & (low[b] - low[a] < truncation.pair_window)]
+    spaces = ((coupling, outer.energies), (span.T @ coupling, kept))
+    of_whole, of_kept = (second_order(*own, unperturbed, pairs) for own in spaces)
+    whole, inside = (
+        -own[..., :levels] / np.maximum(above[:, None] - unperturbed[:levels], MIN_GAP)
+        for own, above in spaces
+    )
+    packed = np.ascontiguousarray(packed, np.float32)
+    block = ReducedBlock(np.r_[low, kept], packed, pairs, of_whole - of_kept, levels, len(low))
+    vectors = np.hstack([states.vectors[two_j], outer.vectors @ span.astype(np.float32)])
+    return Basis(block, vectors, outer.vectors, (whole - span @ inside).T.astype(np.float32))

@@ -66,12 +66,14 @@ def _differences(task: _Task) -> Record:
             minus = _aligned(below.vectors[j], plus)
             sums[j][:, k], changes[j][:, k] = plus + minus, plus - minus
 
-    result = {j: np.zeros((count, size, size)) for j, count in task.wanted.counts.items()}
+    result = {j: np.zeros((size, size * count)) for j, count in task.wanted.counts.items()}
     operators = interaction.operators(task.wanted.host.mass)
     columns = {j: change.reshape(len(change), -1) for j, change in changes.items()}
-    for i, products in centre.basis.apply_each(columns, operators):
-        for j, total in sums.items():
-            result[j][:, i] = np.einsum("dka,dka->ak", total, products[j].reshape(total.shape))
+    partners = {j: total.reshape(len(total), -1) for j, total in sums.items()}
+    for i, part, products in centre.basis.apply_each(columns, operators):
+        for j, own in products.items():
+            result[j][i, part] = np.einsum("dc,dc->c", partners[j][:, part], own)
+    result = {j: own.reshape(size, size, -1).transpose(2, 0, 1) for j, own in result.items()}
     return {str(j): matrices / (2 * task.step) for j, matrices in result.items()}
 
 

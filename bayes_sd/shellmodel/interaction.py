@@ -51,7 +51,7 @@ class Interaction(Tabular):
     combinations: Combinations | None = None
 
     def __post_init__(self) -> None:
-        if not self.proton_neutron and not self.space.truncated().is_symmetric:
+        if not self.proton_neutron and not self.space.whole.is_symmetric:
             raise InputError(
                 f"Protons and neutrons have different orbits or cores in the {self.space.name} "
                 "space, so its interactions need proton_neutron=True."
@@ -67,7 +67,7 @@ class Interaction(Tabular):
         if not is_list or not all(isinstance(part, Interaction) for part in self.fixed):
             raise InputError("`fixed` takes a list of interactions, such as fixed=[usdb()].")
         for part in self.fixed:
-            if part.space.truncated() != self.space.truncated():
+            if part.space.whole != self.space.whole:
                 raise InputError(
                     f"A fixed part is in the {part.space.name} space, and the interaction in the "
                     f"{self.space.name} space. They need the same core, and orbits in one order."

@@ -146,6 +146,11 @@ class ValenceSpace:
         rules = tuple(sorted(set(map(Limit.from_text, texts))))
         return replace(self, truncation=Truncation(rules, hw, lawson))
 
+    @cached_property
+    def whole(self) -> Self:
+        """Without its truncation."""
+        return self if self.truncation == Truncation() else self.truncated()
+
     @property
     def by_kind(self) -> tuple[Orbits, Orbits]:
         return self.proton_orbits, self.neutron_orbits

@@ -5,9 +5,10 @@ normalised antisymmetric pairs, with its Hermitian partner if the pairs differ. 
 proton-neutron form.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import combinations_with_replacement, product
+from itertools import accumulate, combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,18 @@ def proton_neutron_terms(space: ValenceSpace) -> tuple[ProtonNeutronTerm, ...]:
         PN: _between(space.proton_orbits, space.neutron_orbits, pairs),
     }
     return tuple(ProtonNeutronTerm(kinds, *term) for kinds in terms for term in terms[kinds])
+
+
+@cache
+def terms_by_kinds(space: ValenceSpace) -> dict[tuple[int, ...], slice]:
+    """Where the coefficients of the proton-neutron form are that act on one nucleon of a kind, or
+    on a pair of two kinds."""
+    counts: dict[tuple[int, ...], int] = {
+        (kind,): len(orbits) for kind, orbits in enumerate(space.by_kind)
+    }
+    counts |= Counter(term.kinds for term in proton_neutron_terms(space))
+    ends = accumulate(counts.values())
+    return {kinds: slice(end - counts[kinds], end) for kinds, end in zip(counts, ends, strict=True)}
 
 
 @cache

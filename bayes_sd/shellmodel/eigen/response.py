@@ -1,79 +1,85 @@
 """First-order response vectors: the directions in which wave functions move as λ changes."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
+from bayes_sd.shellmodel.simd import LANES
 
 _MAX_ITERATIONS = 60
 
 
-class Response:
-    """Preconditioned conjugate gradients for (H − E) x = b, orthogonal to the `low` states.
+class Equations(NamedTuple):
+    """(H − E) x = b for each column b of `sources`, orthogonal to the `low` states.
 
-    Each column has its own E, which lies below every state that is not in `low`. A column is
-    finished once a step adds less than `tolerance` to b·x, its second-order energy in MeV.
+    Each column has its own of the `energies`, which lies below every state that is not in `low`.
+    `diagonal` is roughly that of H.
     """
 
-    def __init__(
-        self, low: Floats, diagonal: Floats, energies: Floats, sources: Floats, tolerance: float
-    ) -> None:
-        self._low, self._diagonal, self._tolerance = low, diagonal.astype(np.float32), tolerance
-        self._energies = energies.astype(np.float32)
-        self._inverse = preconditioner(self._diagonal, self._energies)
-        self._residual = sources
-        self._partial = np.zeros_like(sources)
-        self._finished: list[Floats] = []
+    low: Floats
+    diagonal: Floats
+    energies: Floats
+    sources: Floats
+
+
+class _ConjugateGradients:
+    """For some of the columns, whose solutions take the place of their sources."""
+
+    def __init__(self, equations: Equations, part: slice, tolerance: float) -> None:
+        self._low, self._tolerance = equations.low, tolerance
+        self._solutions = equations.sources[:, part]
+        self._energies = equations.energies[part].astype(np.float32)
+        self._places = np.arange(len(self._energies))
+        # Each vector is a row here, so that NumPy's inner loops are long.
+        self._inverse = preconditioner(equations.diagonal, self._energies)
+        self._residual = self._solutions.T.copy()
+        self._solutions[:] = 0
         self.direction, self._norm = self._precondition()
 
     def step(self, product: Floats) -> None:
         """Advance, given H times `direction`."""
-        product -= self._energies * self.direction
-        length = self._norm / np.maximum(_dot(self.direction, product), 1e-30)
-        self._partial += length * self.direction
-        self._residual -= length * product
+        product -= self._energies[:, None] * self.direction
+        length = self._norm / np.maximum(np.vecdot(self.direction, product), 1e-30)
+        self._solutions.T[self._places] += length[:, None] * self.direction
+        self._residual -= length[:, None] * product
         going = length * self._norm > self._tolerance
         if not going.all():
-            self._finished.append(self._partial[:, ~going])
-            self._energies, self._norm = self._energies[going], self._norm[going]
-            self._partial, self._residual, self._inverse, self.direction = (
-                np.compress(going, columns, axis=1)
-                for columns in (self._partial, self._residual, self._inverse, self.direction)
-            )
+            self._places, self._energies = self._places[going], self._energies[going]
+            self._residual, self._inverse = self._residual[going], self._inverse[going]
+            self.direction, self._norm = self.direction[going], self._norm[going]
         improved, norm = self._precondition()
-        self.direction *= norm / self._norm
+        self.direction *= (norm / self._norm)[:, None]
         self.direction += improved
         self._norm = norm
 
-    def solutions(self) -> Floats:
-        """The columns x, in no particular order."""
-        return np.hstack([*self._finished, self._partial])
-
     def _precondition(self) -> tuple[Floats, Floats]:
         improved = self._residual * self._inverse
-        improved -= self._low @ (self._low.T @ improved)
-        return improved, _dot(improved, self._residual)
+        improved -= improved @ self._low @ self._low.T
+        return improved, np.vecdot(improved, self._residual)
 
 
 def preconditioner(diagonal: Floats, energies: Floats) -> Floats:
-    """Roughly 1/(H − E), shape (dimension, energies)."""
-    return 1 / np.maximum(diagonal[:, None] - energies, 2, dtype=np.float32)
+    """Roughly 1/(H − E), shape (energies, dimension)."""
+    return 1 / np.maximum(np.subtract(diagonal, energies[:, None], dtype=np.float32), 2)
 
 
 def solve_responses(
-    responses: Mapping[int, Response], multiply: Callable[[Vectors], Vectors]
-) -> dict[int, Floats]:
-    """Run all J in step. A column that stops early only makes a poorer basis, which is measured."""
-    for _ in range(_MAX_ITERATIONS):
-        pending = {j: r.direction for j, r in responses.items() if r.direction.shape[1]}
-        if not pending:
-            break
-        for two_j, product in multiply(pending).items():
-            responses[two_j].step(product)
-    return {two_j: response.solutions() for two_j, response in responses.items()}
+    equations: Mapping[int, Equations], multiply: Callable[[Vectors], Vectors], tolerance: float
+) -> None:
+    """Replace each source b by its solution x, for all J in step.
 
-
-def _dot(left: Floats, right: Floats) -> Floats:
-    return np.einsum("ij,ij->j", left, right)
+    A column is finished once a step adds less than `tolerance` to b·x, its second-order energy in
+    MeV. One that stops early only makes a poorer basis, which is measured.
+    """
+    for first in range(0, max(len(own.energies) for own in equations.values()), LANES):
+        part = slice(first, first + LANES)
+        solvers = {j: _ConjugateGradients(own, part, tolerance) for j, own in equations.items()}
+        for _ in range(_MAX_ITERATIONS):
+            pending = {j: own.direction.T for j, own in solvers.items() if len(own.direction)}
+            if not pending:
+                break
+            for two_j, product in multiply(pending).items():
+                solvers[two_j].step(product.T)

@@ -96,7 +96,7 @@ def penalised(interaction: Interaction, nucleus: Nucleus, penalty: float) -> tup
     """
     space, coefficients = interaction.space, interaction.elements(nucleus.mass)
     if space.lawson:
-        coefficients = coefficients + space.lawson * centre_of_mass(space.truncated())
+        coefficients = coefficients + space.lawson * centre_of_mass(space.whole)
     if penalty:
         coefficients = coefficients + penalty * (to_proton_neutron(space) @ isospin_squared(space))
     t = nucleus.lowest_two_t / 2
@@ -151,30 +151,31 @@ def centre_of_mass_quanta(basis: CoupledBasis, vectors: Vectors) -> dict[int, Fl
     """⟨a|N_cm|b⟩ for each 2J. Without a Lawson term it is not looked at, and given as 0."""
     if not basis.space.lawson or not vectors:
         return {two_j: np.zeros((own.shape[1],) * 2) for two_j, own in vectors.items()}
-    operator = basis.operator(centre_of_mass(basis.space.truncated()) / basis.nucleus.mass)
+    operator = basis.operator(centre_of_mass(basis.space.whole) / basis.nucleus.mass)
     products = basis.apply(operator, vectors)
     return {two_j: (own.T @ products[two_j]).astype(float) for two_j, own in vectors.items()}
 
 
 def derivatives(interaction: Interaction, states: Eigenstates) -> dict[int, Floats]:
     """Feynman-Hellmann: ∂E/∂λᵢ = ⟨ψ|Oᵢ(A)|ψ⟩. For each 2J, shape (states, parameters)."""
-    projected = project_operators(interaction, states.basis, states.vectors)
+    return expectations(states, interaction.operators(states.basis.nucleus.mass))
+
+
+def expectations(states: Eigenstates, operators: Floats) -> dict[int, Floats]:
+    """⟨ψ|O|ψ⟩ of operators in the proton-neutron form. For each 2J, shape (states, operators)."""
+    projected = project_operators(states.basis, operators, states.vectors)
     return {two_j: np.einsum("iaa->ai", matrices) for two_j, matrices in projected.items()}
 
 
 def project_operators(
-    interaction: Interaction, basis: CoupledBasis, vectors: Vectors
+    basis: CoupledBasis, operators: Floats, vectors: Vectors
 ) -> dict[int, Floats]:
-    """⟨a|Oᵢ(A)|b⟩ between the vectors of each 2J, shape (parameters, vectors, vectors)."""
-    operators = interaction.operators(basis.nucleus.mass)
-    matrices: dict[int, Floats] = {
-        j: np.zeros((len(operators), *(v.shape[1],) * 2)) for j, v in vectors.items()
-    }
-    for i, products in basis.apply_each(vectors, operators):
+    """⟨a|O|b⟩ between the vectors of each 2J, shape (operators, vectors, vectors)."""
+    matrices = {j: np.zeros((len(operators), *(v.shape[1],) * 2)) for j, v in vectors.items()}
+    for i, part, products in basis.apply_each(vectors, operators):
         for two_j, columns in vectors.items():
-            matrix = columns.T @ products[two_j]
-            matrices[two_j][i] = (matrix + matrix.T) / 2
-    return matrices
+            matrices[two_j][i, :, part] = columns.T @ products[two_j]
+    return {two_j: (own + own.swapaxes(1, 2)) / 2 for two_j, own in matrices.items()}
 
 
 def _goals(searches: Mapping[int, Search], counts: Mapping[int, int]) -> Goals:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_sd.arrays import Booleans, Floats
+from bayes_sd.arrays import Floats
 from bayes_sd.shellmodel.jscheme.coupling import Coupling, Projection
 from bayes_sd.shellmodel.jscheme.diagonal import approximate_diagonal
 from bayes_sd.shellmodel.jscheme.multiplets import multiplets
@@ -22,7 +22,7 @@ from bayes_sd.shellmodel.product.hamiltonian import Hamiltonian
 from bayes_sd.shellmodel.product.kernels import apply_sparse
 from bayes_sd.shellmodel.simd import LANES, empty_lanes
 from bayes_sd.shellmodel.space import ValenceSpace
-from bayes_sd.shellmodel.terms import isospin_squared, proton_neutron_terms, to_proton_neutron
+from bayes_sd.shellmodel.terms import isospin_squared, terms_by_kinds, to_proton_neutron
 
 Vectors = Mapping[int, Floats]
 """For each 2J, float32 columns of shape (states with that J, vectors)."""
@@ -70,22 +70,30 @@ class CoupledBasis:
         for batch in self._batches(vectors):
             self._expand(vectors, batch)
             operator.multiply(*self._step(), batch.projection.blocks)
-            self._project(products, batch)
+            for two_j, lanes in self._project(vectors, batch).items():
+                products[two_j][:, batch.columns] = lanes
         return products
 
-    def apply_each(self, vectors: Vectors, operators: Floats) -> Iterator[tuple[int, Vectors]]:
-        """Yield i and the products with operators[i], in reused arrays, unless those vanish."""
+    def apply_each(
+        self, vectors: Vectors, operators: Floats
+    ) -> Iterator[tuple[int, slice, Vectors]]:
+        """Yield i, some columns, and their products with operators[i], unless those must vanish.
+
+        The products are views that the next step overwrites.
+        """
         batches = []
         for batch in self._batches(vectors):
             batches.append((batch, empty_lanes(self.mscheme.dimension)))
             batches[-1][1][:] = self._expand(vectors, batch)
-        products = {two_j: np.empty_like(columns) for two_j, columns in vectors.items()}
-        for i in np.flatnonzero(operators[:, self._acting_terms].any(axis=1)).tolist():
+        count, acts = self.space.valence(self.nucleus), np.zeros(len(operators), bool)
+        for kinds, terms in terms_by_kinds(self.space).items():
+            if all(kinds.count(kind) <= count[kind] for kind in kinds):
+                acts |= operators[:, terms].any(axis=1)
+        for i in np.flatnonzero(acts).tolist():
             operator = self.operator(operators[i])
             for batch, expanded in batches:
                 operator.multiply(expanded, self._work[0], batch.projection.blocks)
-                self._project(products, batch)
-            yield i, products
+                yield i, batch.columns, self._project(vectors, batch)
 
     def to_mscheme(self, two_j: int, columns: Floats) -> Floats:
         """The M-scheme amplitudes of vectors of one J, shape (M-scheme dimension, vectors)."""
@@ -102,16 +110,8 @@ class CoupledBasis:
         for batch in self._whole_batches(columns):
             self._work[0].fill(0)
             self._work[0][:, batch.lanes(two_j, columns)] = amplitudes[:, batch.columns]
-            self._project({two_j: columns}, batch)
+            columns[:, batch.columns] = self._project({two_j: columns}, batch)[two_j]
         return columns
-
-    @cached_property
-    def _acting_terms(self) -> Booleans:
-        """A term vanishes in a nucleus that lacks the nucleons for it."""
-        count = self.space.valence(self.nucleus)
-        kinds = [(kind,) for kind, orbits in enumerate(self.space.by_kind) for _ in orbits]
-        terms = [*kinds, *(term.kinds for term in proton_neutron_terms(self.space))]
-        return np.array([all(own.count(k) <= count[k] for k in own) for own in terms])
 
     def _whole_batches(self, columns: Floats) -> list[_Batch]:
         starts = range(0, columns.shape[1], LANES)
@@ -141,13 +141,12 @@ class CoupledBasis:
                 apply_sparse(slabs, matrix, *self._step(), True)
         return self._work[0]
 
-    def _project(self, products: Vectors, batch: _Batch) -> None:
-        """From the first work array into `products`."""
+    def _project(self, like: Vectors, batch: _Batch) -> Vectors:
+        """From the first work array back to each J, as views of the lanes that `like` fills."""
         for kind, own in enumerate(self._multiplets):
             slabs, _ = self.mscheme.slabs(kind, batch.projection.blocks)
             for matrix in own.from_determinants:
                 apply_sparse(slabs, matrix, *self._step(), True)
         apply_sparse(batch.projection.slabs, batch.projection.matrix, *self._step(), True)
-        for two_j, columns in products.items():
-            rows, lanes = self._coupling.rows[two_j], batch.lanes(two_j, columns)
-            columns[:, batch.columns] = self._work[0][rows, lanes]
+        rows = self._coupling.rows
+        return {j: self._work[0][rows[j], batch.lanes(j, columns)] for j, columns in like.items()}

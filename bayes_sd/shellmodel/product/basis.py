@@ -155,8 +155,8 @@ class MSchemeBasis:
     def slabs(self, kind: int, blocks: Booleans) -> tuple[Slabs, Integers]:
         """Where a matrix among one kind's determinants acts, if it keeps to their families, and the
         family of each slab. `blocks` must hold all or none of those with one M of the rows."""
-        slabs, family, block = self._slabs[kind]
-        return slabs.part(blocks[block]), family[blocks[block]]
+        (table, addresses), family, block = self._slabs[kind]
+        return Slabs(table[blocks[block]], addresses), family[blocks[block]]
 
     @cached_property
     def _slabs(self) -> list[tuple[Slabs, Integers, Integers]]:

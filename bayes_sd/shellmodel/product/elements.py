@@ -16,7 +16,13 @@ from scipy import sparse
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.angular import clebsch_gordan
 from bayes_sd.shellmodel.space import PROTON, Orbits, ValenceSpace, substates
-from bayes_sd.shellmodel.terms import PN, Pair, proton_neutron_names, proton_neutron_terms
+from bayes_sd.shellmodel.terms import (
+    PN,
+    Pair,
+    proton_neutron_names,
+    proton_neutron_terms,
+    terms_by_kinds,
+)
 
 Force = Callable[[Integers, Integers, Integers, Integers], Floats]
 
@@ -34,25 +40,24 @@ class Entries(NamedTuple):
 
 def single_particle_energies(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
     """ε of each of this kind's orbits."""
-    first = kind * len(space.proton_orbits)
-    return coefficients[first : first + len(space.by_kind[kind])]
+    return coefficients[terms_by_kinds(space)[kind,]]
 
 
 def like_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
     """W[pair αβ, slot of the pair γδ], with pairs in the order of `np.triu_indices`."""
-    table = _like_tables(space.truncated(), kind) @ coefficients
+    table = _like_tables(space.whole, kind) @ coefficients
     return np.reshape(table, (len(pair_slots(space.by_kind[kind])), -1))
 
 
 def proton_neutron_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
     """V[α, γ, slot of the other kind's jump], for a†_α a_γ of this kind."""
-    table = _proton_neutron_tables(space.truncated(), kind) @ coefficients
+    table = _proton_neutron_tables(space.whole, kind) @ coefficients
     return np.reshape(table, (space.capacities[kind], space.capacities[kind], -1))
 
 
 def monopoles(space: ValenceSpace, kinds: Pair, coefficients: Floats) -> Floats:
     """The mean energy of a pair of nucleons in each two orbits, of these kinds."""
-    means = _monopole_weights(space.truncated(), kinds) @ coefficients
+    means = _monopole_weights(space.whole, kinds) @ coefficients
     return np.reshape(means, [len(space.by_kind[kind]) for kind in kinds])
 
 
@@ -61,7 +66,7 @@ def couple(space: ValenceSpace, kinds: Pair, force: Force) -> Floats:
 
     force(α, β, γ, δ) gives ⟨αβ|v|γδ⟩, not antisymmetrised, for substates of `space.orbits`.
     """
-    own, every = entries(space.truncated(), kinds), substates(space.orbits)
+    own, every = entries(space.whole, kinds), substates(space.orbits)
     first, second = (
         np.array(
             [every.index((space.orbits.index(orbits[k]), m)) for k, m in substates(orbits)], int

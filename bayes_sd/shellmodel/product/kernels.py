@@ -13,7 +13,7 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from scipy import sparse
 
-from bayes_sd.arrays import Booleans, Floats, Integers
+from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.simd import (
     broadcast,
     inlined,
@@ -58,9 +58,6 @@ class Slabs(NamedTuple):
 
     table: Integers
     addresses: Integers
-
-    def part(self, rows: Booleans) -> "Slabs":
-        return Slabs(np.ascontiguousarray(self.table[rows]), self.addresses)
 
 
 @inlined

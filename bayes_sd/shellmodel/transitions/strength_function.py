@@ -21,7 +21,7 @@ from bayes_sd.shellmodel.angular import triangle
 from bayes_sd.shellmodel.counting import allowed_spins, count_states
 from bayes_sd.shellmodel.eigen.davidson import orthonormalise
 from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
-from bayes_sd.shellmodel.eigen.response import Response, solve_responses
+from bayes_sd.shellmodel.eigen.response import Equations, solve_responses
 from bayes_sd.shellmodel.eigen.solver import Block, Wanted, penalised, project_operators, solve
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
@@ -156,7 +156,9 @@ def _strength_function(task: StrengthFunction) -> Record:
         latest = multiply(new)
 
     products = multiply(vectors)
-    slopes = project_operators(centre, basis, vectors) if task.slopes else {}
+    slopes = (
+        project_operators(basis, centre.operators(daughter.mass), vectors) if task.slopes else {}
+    )
     record = {"overlaps": (columns.T @ columns).astype(float)}
     for j, own in vectors.items():
         matrix = (own.T @ products[j]).astype(float) + zero * np.eye(own.shape[1])
@@ -173,7 +175,7 @@ def _parent_vectors(task: StrengthFunction) -> Floats:
     if not task.slopes:
         return low[:, -1:]
     sources = np.zeros((len(low), len(centre.values)), np.float32)
-    for k, product in basis.apply_each({two_j: low[:, -1:]}, centre.operators(host.mass)):
+    for k, _, product in basis.apply_each({two_j: low[:, -1:]}, centre.operators(host.mass)):
         sources[:, k] = product[two_j][:, 0]
 
     coefficients, offset = penalised(centre, host, solved.penalty)
@@ -182,8 +184,9 @@ def _parent_vectors(task: StrengthFunction) -> Floats:
     diagonal = basis.approximate_diagonal(coefficients)[two_j] - shift
     above = sources - low @ (low.T @ sources)
     # The penalty on higher isospins changes nothing, as the sources have the parent's.
-    response = Response(low, diagonal, np.zeros(above.shape[1]), above, _RESPONSE_TOLERANCE)
-    responses = orthonormalise(solve_responses({two_j: response}, multiply)[two_j], low)
+    equations = Equations(low, diagonal, np.zeros(above.shape[1]), above)
+    solve_responses({two_j: equations}, multiply, _RESPONSE_TOLERANCE)
+    responses = orthonormalise(above, low)
     span = np.hstack([low[:, :-1], responses])
     if not span.size:
         return np.hstack([low[:, -1:], 0 * sources])
