@@ -16,7 +16,7 @@ from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
 from bayes_sd.tasks import Runner, task_key
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
-FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3))
+FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
 _TOLERABLE_FOURTH_ORDER = 5e-4  # MeV
 
 

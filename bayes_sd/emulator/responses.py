@@ -99,10 +99,10 @@ def _equations(
             sketches[two_j].append(_sketch(own, roots[two_j]))
 
     mixing, places, equations = {}, {}, {}
-    for j, own in moved.items():
+    for j, which in moved.items():
         strengths, owners = [], []
         for k, sketch in enumerate(np.concatenate(sketches.pop(j), axis=1)):
-            axes = weights[j][own[k]] * region.axes
+            axes = weights[j][which[k]] * region.axes
             values, directions = np.linalg.eigh(axes.T @ (sketch @ sketch.T) @ axes)
             kept = np.cumsum(values) > lost / 2
             mixing[j, k] = (axes @ directions[:, kept]).T.astype(np.float32)
@@ -111,11 +111,11 @@ def _equations(
         places[j] = np.array(owners, int)[np.argsort(strengths)[::-1]]
         sources = np.zeros((len(owners), len(diagonal[j])), np.float32).T
         equations[j] = Equations(
-            states.vectors[j], diagonal[j], energies[j][own][places[j]], sources
+            states.vectors[j], diagonal[j], energies[j][which[places[j]]], sources
         )
     for part, rows in driven():
         for (j, k), own in mixing.items():
-            equations[j].sources.T[places[j] == k] += own[::-1, part] @ rows[j][k]
+            equations[j].sources.T[np.equal(places[j], k)] += own[::-1, part] @ rows[j][k]
     return equations
 
 
@@ -147,7 +147,7 @@ def _driven(
 def _sketch(rows: Floats, factors: Floats) -> Floats:
     """Of rows[a, i] × factors[a]: their elements get random signs, and are summed in few bins."""
     size = rows.shape[2]
-    factors = factors * np.random.default_rng(size).choice(np.float32([-1, 1]), size)
+    factors = factors * np.random.default_rng(size).choice(np.array([-1, 1], np.float32), size)
     sketch = np.zeros((*rows.shape[:2], min(size, _SKETCH)), np.float32)
     for first in range(0, size, _SKETCH):
         part = slice(first, first + _SKETCH)

@@ -247,7 +247,10 @@ def _project(
     """For each 2J, Oᵢ among the low states and the kept vectors, and ⟨q|Oᵢ|a⟩ for the whole outer
     space, with the axes (i, q, a)."""
     low, operators = states.vectors, centre.operators(states.basis.nucleus.mass)
-    bras = {j: np.vstack([low[j].T, np.float32(kept[j][0].T) @ outer[j].vectors.T]).T for j in low}
+    bras = {
+        j: np.vstack([low[j].T, kept[j][0].T.astype(np.float32) @ outer[j].vectors.T]).T
+        for j in low
+    }
     # Every J may as well fill the lanes that the widest one needs.
     half = LANES // 2
     width = -(-max(low[j].shape[1] + max(kept[j][1], 1) for j in low) // half) * half
@@ -295,7 +298,7 @@ def _basis(
     a, b = np.triu_indices(len(low))
     pairs = np.column_stack([a, b])[(weights[a] > 0) & (low[b] - low[a] < truncation.pair_window)]
     spaces = ((coupling, outer.energies), (span.T @ coupling, kept))
-    of_whole, of_kept = (second_order(*own, unperturbed, pairs) for own in spaces)
+    of_whole, of_kept = (second_order(own, above, unperturbed, pairs) for own, above in spaces)
     whole, inside = (
         -own[..., :levels] / np.maximum(above[:, None] - unperturbed[:levels], MIN_GAP)
         for own, above in spaces

@@ -73,8 +73,10 @@ def _differences(task: _Task) -> Record:
     for i, part, products in centre.basis.apply_each(columns, operators):
         for j, own in products.items():
             result[j][i, part] = np.einsum("dc,dc->c", partners[j][:, part], own)
-    result = {j: own.reshape(size, size, -1).transpose(2, 0, 1) for j, own in result.items()}
-    return {str(j): matrices / (2 * task.step) for j, matrices in result.items()}
+    return {
+        str(j): own.reshape(size, size, -1).transpose(2, 0, 1) / (2 * task.step)
+        for j, own in result.items()
+    }
 
 
 def _either_side(task: _Task, centre: Eigenstates, shift: Floats) -> tuple[Eigenstates, ...]:
