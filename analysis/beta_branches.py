@@ -5,6 +5,7 @@
 FOLDER has the files `ensdf.017` and so on. The posterior is `usdb`, whose interaction has seen no
 strengths. A branch is matched by its final level's measured energy. Those whose log ft is in the
 table that calibrates the Gamow-Teller operator are counted apart from the others, which are blind.
+The parents with A ≤ 28 take about six minutes of CPU.
 """
 
 import re
@@ -20,7 +21,7 @@ from bayes_sd.resources import USDB_RUN
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD
 
-DRAWS, MATCH = 300, 0.02  # MeV
+DRAWS, HEAVIEST, MATCH = 300, 28, 0.02  # MeV
 Branchings = list[tuple[float, float, float]]
 """Each level's energy in MeV, its share, and the error of that."""
 
@@ -69,7 +70,7 @@ def main() -> None:
     with bayes_sd.open_runner(workers=1) as runner:
         for parent, measured in decays(Path(sys.argv[1])).items():
             # Near N = Z, one branch takes nearly all.
-            if len(measured) < 2 or parent.lowest_two_t < 2:
+            if len(measured) < 2 or parent.lowest_two_t < 2 or parent.mass > HEAVIEST:
                 continue
             try:
                 scheme = bayes_sd.decay(parent, run=run, draws=DRAWS, runner=runner)
