@@ -42,11 +42,13 @@ if TYPE_CHECKING:
         validate,
         with_draws,
     )
+    from bayes_sd.api.importing import ImportedLevels, import_levels
     from bayes_sd.api.starting import init
     from bayes_sd.api.suggesting import suggest
 
 _SLOW_TO_IMPORT = {
     "api.fitting": ("calibrate", "compare", "posterior", "run", "sample", "validate", "with_draws"),
+    "api.importing": ("ImportedLevels", "import_levels"),
     "api.starting": ("init",),
     "api.suggesting": ("suggest",),
     "plots.observables": ("decay_scheme", "histograms", "level_scheme"),
@@ -59,6 +61,7 @@ __all__ = [
     "Draws",
     "Errors",
     "Estimate",
+    "ImportedLevels",
     "Interaction",
     "LevelTable",
     "MeasuredStrength",
@@ -82,6 +85,7 @@ __all__ = [
     "expectation",
     "export",
     "histograms",
+    "import_levels",
     "init",
     "level_scheme",
     "load_model",

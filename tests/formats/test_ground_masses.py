@@ -10,8 +10,9 @@ from bayes_sd.formats.interactions import usdb
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.names import parse_observable
-from bayes_sd.shellmodel.interaction import Interaction, two_body_terms
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.space import P
+from bayes_sd.shellmodel.terms import two_body_terms
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -102,7 +103,7 @@ def test_another_space_has_masses_only_without_valence_protons(read):
     # S2n of 6He.
     assert read("6He,0,1,ground", interaction=interaction).energies == pytest.approx(-0.975, 1e-3)
     for row in ("12C,0,1,ground", "12C,0,1,mass excess,0,0"):
-        with pytest.raises(InputError, match=r"Coulomb energy .* only for the sd shell.*absolute"):
+        with pytest.raises(InputError, match=r"Coulomb energy .* only for the sd and pf.*absolute"):
             read(row, interaction=interaction)
 
 

@@ -18,7 +18,7 @@ from bayes_sd.quantities.phase_space import capture, phase_space
 from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.results.predicting import propagate_draws
 from bayes_sd.results.shipped import borrowed_strengths, half_life_calibration
-from bayes_sd.shellmodel.counting import count_with_j
+from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD
@@ -88,7 +88,7 @@ def test_the_half_life_is_the_sum_over_explicit_states(start, runner):
         "halflife(20Mg)", start, constants=constants, measurements=without_levels, runner=runner
     )
     assert len(finals) > 7
-    assert count_with_j(SD, daughter, 2) > 48
+    assert count_states(SD, daughter, 2, 1) > 48
     assert found.value == pytest.approx(1 / np.sum(f / 10 ** np.array(log_ft)), rel=1e-3)
 
 

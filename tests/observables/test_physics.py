@@ -15,12 +15,13 @@ from bayes_sd.observables import (
     strength,
 )
 from bayes_sd.shellmodel import onebody
-from bayes_sd.shellmodel.counting import count_with_j, count_with_jt
+from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
-from bayes_sd.shellmodel.interaction import Interaction, parameter_names
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
 from bayes_sd.shellmodel.onebody import oscillator_length
 from bayes_sd.shellmodel.space import PF, SD, P
+from bayes_sd.shellmodel.terms import parameter_names
 
 MIRRORED = Constants.from_assignments(
     ["e_p=0.45", "e_n=1.36", "gl_p=0", "gl_n=1", "gs_p=-3.826", "gs_n=5.586"]
@@ -44,7 +45,9 @@ def test_ikeda_sum_rule(space, name, two_j):
             f"BGT({initial} -> {daughter}, {format_spin(final)}_{rank + 1}(T={format_spin(two_t)}))"
             for final in range(abs(two_j - 2), two_j + 3, 2)
             for two_t in range(daughter.lowest_two_t, parent.lowest_two_t + 3, 2)
-            for rank in range(count_with_jt(space, daughter, final, two_t))
+            for rank in range(
+                count_states(space, daughter, final, space.normal_parity(daughter), two_t)
+            )
         ]
         results = evaluate(names, random_interaction(space)) if names else []
         sums.append(sum(result.value for result in results))
@@ -95,7 +98,7 @@ def test_equal_g_factors_make_m1_the_total_spin(state, j, values):
 def test_m1_between_spin_one_states_obeys_closure(values):
     """With O = s_p and one proton, Σ_f B = s(s + 1). The 1 → 1 terms are a large part of it."""
     operator, fluorine = OneBodyOperator(1, proton=onebody.spin(SD)), Nucleus(9, 9)
-    finals = [(j, n + 1) for j in (0, 1, 2) for n in range(count_with_j(SD, fluorine, 2 * j))]
+    finals = [(j, n + 1) for j in (0, 1, 2) for n in range(count_states(SD, fluorine, 2 * j, 1))]
     finals.remove((1, 1))
     found = values([strength("B", operator, f"18F, 1_1 -> {j}_{n}") for j, n in finals])
     (moment,) = values([expectation("s", operator, "18F, 1_1")])

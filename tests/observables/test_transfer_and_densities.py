@@ -14,7 +14,7 @@ from bayes_sd.observables import evaluate, propagate
 from bayes_sd.quantities.spectroscopic import ERROR_SCALE
 from bayes_sd.shellmodel import onebody
 from bayes_sd.shellmodel.angular import triangle
-from bayes_sd.shellmodel.counting import allowed_spins, count_with_j
+from bayes_sd.shellmodel.counting import allowed_spins, count_states
 from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
 from bayes_sd.shellmodel.space import SD
 from bayes_sd.tasks import Runner
@@ -39,8 +39,8 @@ def states_near(nucleus, two_j):
     nucleus = Nucleus.from_name(nucleus)
     return [
         (f"{nucleus}, {format_spin(other)}_{rank + 1}", other)
-        for other in allowed_spins(SD, nucleus)
-        for rank in range(count_with_j(SD, nucleus, other))
+        for other in allowed_spins(SD, nucleus, 1)
+        for rank in range(count_states(SD, nucleus, other, 1))
         if triangle(two_j, 5, other)
     ]
 

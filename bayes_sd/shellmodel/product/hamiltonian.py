@@ -1,0 +1,35 @@
+"""The product of a Hamiltonian with wave functions in the M scheme. No matrix of it is stored."""
+
+from bayes_sd.arrays import Booleans, Floats
+from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator
+from bayes_sd.shellmodel.product.pairs import LikeOperator
+from bayes_sd.shellmodel.terms import PN, terms_by_kinds
+
+
+class Hamiltonian:
+    """H_pp + H_nn + H_pn − shift, from `coefficients` of the proton-neutron form, in MeV."""
+
+    def __init__(self, basis: MSchemeBasis, coefficients: Floats, shift: float = 0.0) -> None:
+        nucleons, space = sum(own.particles for own in basis.species), basis.space
+        acting = {
+            kinds for kinds, terms in terms_by_kinds(space).items() if coefficients[terms].any()
+        }
+        # Spread over the nucleons, the shift keeps each float32 sum small.
+        self._like = [
+            LikeOperator(basis, kind, coefficients, shift * own.particles / nucleons)
+            for kind, own in enumerate(basis.species)
+            if own.particles and (shift or acting & {(kind,), (kind, kind)})
+        ]
+        is_between = PN in acting and not basis.is_of_one_kind
+        self._between = ProtonNeutronOperator(basis, coefficients) if is_between else None
+        self._shift = shift
+
+    def multiply(self, x: Floats, y: Floats, blocks: Booleans) -> None:
+        """y = H x in these blocks, for float32 arrays of shape (dimension, LANES)."""
+        if not self._like:
+            y[:] = -self._shift * x if self._shift else 0
+        for number, like in enumerate(self._like):
+            like.add(x, y, blocks, overwrite=not number)
+        if self._between:
+            self._between.add(x, y, blocks)
