@@ -47,18 +47,17 @@ def sampled(model, runner):
     return bayes_sd.sample(posterior, "pymc", seed=1, runner=runner)
 
 
-def delivered(observable, result, candidate, runner, refit=fitted):
-    """The share of the bar that goes, if the candidate is found at its predicted median."""
+def delivered(observable, result, candidate, runner, refit=fitted, percentile=50):
+    """The share of the bar that goes, if the candidate is found at this predicted percentile."""
     model, (found,) = result.model, bayes_sd.predict(candidate.name, result, runner=runner)
+    value = float(np.percentile(found.draws, percentile))
     if candidate.unit == "MeV":
         state, *zero = found.states.values()
-        rows = [
-            Level(state, "excitation" if zero else "absolute", found.median, candidate.precision)
-        ]
+        rows = [Level(state, "excitation" if zero else "absolute", value, candidate.precision)]
         rows += [Level(s, "excitation", 0.0, 0.0) for s in zero if s not in model.table.states]
         model = replace(model, table=bayes_sd.LevelTable((*model.table.levels, *rows)))
     else:
-        row = bayes_sd.MeasuredStrength(candidate.name, found.median, candidate.precision)
+        row = bayes_sd.MeasuredStrength(candidate.name, value, candidate.precision)
         model = replace(model, strengths=(*model.strengths, row))
     before, after = (
         bayes_sd.predict(observable, each, draws=4000, runner=runner)[0].band.half_width
@@ -104,9 +103,11 @@ def isoscalar_fit(sparse, runner):
 
 def test_a_laplace_refit_forgets_what_ties_the_charges_to_the_interaction(isoscalar_fit, runner):
     """Q fixes a sum of the two. A promise that counted their correlation would be too high."""
-    top = suggest("Q(8Li, 2_1)", isoscalar_fit, runner=runner).best
-    shrinkage = delivered("Q(8Li, 2_1)", isoscalar_fit, top, runner)
-    assert shrinkage == pytest.approx(top.shrinkage, abs=0.04)
+    name = "Q(8Li, 2_1)"
+    (own,) = (c for c in suggest(name, isoscalar_fit, runner=runner).candidates if c.name == name)
+    # The promise is a mean over outcomes. A Student-t row teaches most when it is at the median.
+    found = [delivered(name, isoscalar_fit, own, runner, percentile=p) for p in (17, 50, 83)]
+    assert np.mean(found) == pytest.approx(own.shrinkage, abs=TOLERANCE)
 
 
 @pytest.mark.slow
