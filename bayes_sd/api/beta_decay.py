@@ -26,7 +26,7 @@ def beta_branches(
     """
     if not 0 <= least_share < 1:
         raise InputError(f"least_share is a fraction from 0 to below 1, not {least_share}.")
-    result = opened(run)
+    result = opened(run, parent)
     operators = calibration_of(result, result.draws()).operators
     constants = Constants(**calibrated_constants(Constants(), operators, with_errors=False))
     grounds, measurements = (

@@ -47,7 +47,7 @@ def decay(
     """
     if not 0 < least_share < 1:
         raise InputError(f"The least share is a fraction between 0 and 1, not {least_share}.")
-    result = opened(run)
+    result = opened(run, nucleus)
     ground = Ground(Nucleus.from_name(str(nucleus)))
     label: Label = ground if state is None else parse_state(f"{ground.nucleus}, {state}")
     label.require_exists(result.fit.region.centre.space)

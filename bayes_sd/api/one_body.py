@@ -36,7 +36,7 @@ def densities(
     """
     import xarray
 
-    result = opened(run)
+    result = opened(run, states)
     space = result.model.interaction.space
     highest = max(orbit.two_j for orbit in space.orbits)
     if not isinstance(rank, Integral) or not 0 <= rank <= highest:

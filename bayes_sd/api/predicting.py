@@ -48,7 +48,7 @@ def predict(
     The intervals include the run's calibration. Without `theory_error` they are the interaction's
     share alone. The `linear` method is gᵀCg about the MAP, and so uses the Laplace posterior.
     """
-    result = opened(run)
+    result = opened(run, observables)
     if method == "linear" and posterior not in (None, "laplace"):
         raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")
     if not isinstance(draws, Integral | None) or not isinstance(posterior, str | None):
@@ -119,7 +119,7 @@ def corner(
 
     if sum(each is not None for each in (components, parameters, observables)) > 1:
         raise InputError("Give one of --components, --parameters and --observables.")
-    result = opened(run)
+    result = opened(run, observables)
     source = posterior or result.preferred_source()
     if observables is not None:
         require_few(len(observables) if isinstance(observables, list | tuple) else 1)
@@ -150,7 +150,7 @@ def export(
         raise InputError("The best interaction is the MAP, not a draw. Leave out --posterior.")
     if kind not in get_args(exporting.Kind):
         raise InputError(f"The format is int or snt, not {kind!r}.")
-    result = opened(run)
+    result = opened(run, nucleus)
     nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
     if result.model.errors.correlation_length and nucleus is None:
         rms = result.model.table.rms(result.fit.mode.energies)

@@ -41,7 +41,7 @@ def suggest(
             f"The error of a strength is a share from 0 to 1, not {strength_error:g}. Write 0.1 "
             "for 10%."
         )
-    result = opened(run)
+    result = opened(run, observable)
     named = [candidates] if isinstance(candidates, str) else candidates
     drawn = result.draws(draws, posterior, seed=seed)
     with running(runner) as runner:

@@ -39,16 +39,14 @@ def _about(
 
 
 PosteriorName = Literal["laplace", "emcee", "pymc"]
-Model = Annotated[str, typer.Argument(help="usdb, sd, paper, quick, or a TOML file.")]
+Model = Annotated[str, typer.Argument(help="usdb, sd, pf, paper, quick, or a TOML file.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder.  [default: chains/<model name>]")
 ]
 RunFolder = Annotated[
     Path | None,
-    typer.Option(
-        "--run", metavar="DIR", help="A run folder.  [default: the usdb posterior that ships]"
-    ),
+    typer.Option("--run", metavar="DIR", help="A run folder.  [default: the posterior that ships]"),
 ]
 RunFolders = Annotated[
     list[str] | None,

@@ -107,7 +107,7 @@ def predict(
         constants=Constants.from_assignments(constant or ()),
         seed=seed,
     )
-    runs = _open(run, plot)
+    runs = _open(run, observables, plot)
     found = _for_each(runs, ask, workers, scheduler)
     print_predictions(found, runs, "laplace" if linear else posterior, json, details=details)
     prediction = next(iter(found.values()))
@@ -134,7 +134,7 @@ def levels(
     json: o.Json = False,
 ) -> None:
     """Predict a level scheme, with error bands."""
-    runs = _open(run, plot)
+    runs = _open(run, nucleus, plot)
     first = next(iter(runs.values()))
     names = [
         f"Ex({state.nucleus}, {state.label})"
@@ -169,7 +169,7 @@ def decay(
     ask = partial(
         bayes_sd.decay, nucleus, state, least_share=least_share, posterior=posterior, draws=draws
     )
-    runs = _open(run, plot)
+    runs = _open(run, nucleus, plot)
     found = _for_each(runs, ask, workers, scheduler)
     print_decay(found, runs, posterior, json)
     if plot:
@@ -238,13 +238,13 @@ def spectrum(
     )
 
 
-def _open(folders: list[str] | None, plot: Path | None) -> dict[str, "Run"]:
+def _open(folders: list[str] | None, about: str | list[str], plot: Path | None) -> dict[str, "Run"]:
     """A bad name for the plot is refused before any work."""
     if plot:
         from bayes_sd.plots.saving import image_format
 
         image_format(plot.suffix)
-    return open_runs(folders)
+    return open_runs(folders, about)
 
 
 def _for_each(

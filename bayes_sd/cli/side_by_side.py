@@ -28,11 +28,16 @@ _TITLES = {
 }
 
 
-def open_runs(folders: Sequence[str] | None) -> dict[str, "Run"]:
+def open_runs(folders: Sequence[str] | None, about: str | Sequence[str]) -> dict[str, "Run"]:
     """By the folder's own name or, where those clash, by its path."""
+    from bayes_sd.api.sources import shipped_run
+
     folders = folders or [SHIPPED]
     is_shipped = [text == SHIPPED and not Path(text).is_dir() for text in folders]
-    runs = [bayes_sd.Run.open(None if s else f) for f, s in zip(folders, is_shipped, strict=True)]
+    runs = [
+        shipped_run(about) if s else bayes_sd.Run.open(f)
+        for f, s in zip(folders, is_shipped, strict=True)
+    ]
     if len({run.folder.resolve() for run in runs}) < len(runs):
         raise InputError("One --run is given twice. Name each run once.")
     names = [Path(text).resolve().name for text in folders]

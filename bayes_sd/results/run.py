@@ -22,7 +22,7 @@ from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.posterior import Posterior
 from bayes_sd.likelihood.model import Model
 from bayes_sd.likelihood.outliers import Outlier
-from bayes_sd.resources import REFERENCE_RUN, USDB_RUN
+from bayes_sd.resources import PF_RUN, REFERENCE_RUN, USDB_RUN
 from bayes_sd.results.result import Result, Source
 from bayes_sd.results.shipped import STRENGTHS_FILE
 from bayes_sd.results.workers import running
@@ -67,7 +67,7 @@ class Run(Result):
 
     @property
     def is_shipped(self) -> bool:
-        return self.folder.resolve() in (REFERENCE_RUN.resolve(), USDB_RUN.resolve())
+        return self.folder.resolve() in map(Path.resolve, (REFERENCE_RUN, PF_RUN, USDB_RUN))
 
     @property
     def is_coarse(self) -> bool:
@@ -77,7 +77,8 @@ class Run(Result):
     @property
     def title(self) -> str:
         own = self.folder.resolve()
-        return "the shipped run" if own == REFERENCE_RUN.resolve() else f"the run {own.name}"
+        is_default = own in map(Path.resolve, (REFERENCE_RUN, PF_RUN))
+        return "the shipped run" if is_default else f"the run {own.name}"
 
     @property
     def seed(self) -> int:
