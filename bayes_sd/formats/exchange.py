@@ -6,7 +6,7 @@ from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import write_interaction
 from bayes_sd.formats.model_template import commented_model
 from bayes_sd.formats.models import files_of, save_model
-from bayes_sd.formats.spaces import write_sps
+from bayes_sd.formats.spaces import orbit_file, write_sps
 from bayes_sd.formats.text import write_lines
 from bayes_sd.likelihood.model import Model
 from bayes_sd.shellmodel.interaction import Interaction
@@ -26,8 +26,8 @@ def write_editable(model: Model, folder: Path, *, force: bool) -> Path:
 
 
 def write_for_programs(interaction: Interaction, path: Path, *, force: bool) -> list[Path]:
-    """An `.int` file names no orbits, so an `.sps` file goes with it."""
-    paths = [path, path.with_suffix(".sps")] if path.suffix.lower() == ".int" else [path]
+    """An `.int` file names no orbits, so a file of them goes with it."""
+    paths = [path] + [orbit_file(interaction.space, path)] * (path.suffix.lower() == ".int")
     require_new(*paths, force=force)
     write_interaction(interaction, path)
     for orbits in paths[1:]:

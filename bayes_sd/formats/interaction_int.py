@@ -1,12 +1,13 @@
 """The `.int` files of OXBASH, NuShellX and BIGSTICK, with isospin or with protons and neutrons.
 
-They number their orbits without naming them. Orbits of one parity all differ in j, so the J values
-of the rows test an assumed order.
+They number their orbits, and most do not name them. The J values of the rows test an assumed order.
+Their pn rows are between normalised pairs (`xpn`) or, as in NuShellX, unnormalised ones (`upn`).
 """
 
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import astuple
 from itertools import permutations, takewhile
 from pathlib import Path
 
@@ -24,8 +25,15 @@ from bayes_sd.formats.matrix_elements import (
     parse_rows,
     require_mev,
 )
-from bayes_sd.formats.orbits import SPACE_OPTION, build_space, describe, parse_orbit
+from bayes_sd.formats.orbits import (
+    SPACE_OPTION,
+    build_space,
+    describe,
+    parse_description,
+    result_space,
+)
 from bayes_sd.formats.proton_neutron import isospin_form
+from bayes_sd.formats.spaces import read_space
 from bayes_sd.formats.text import (
     Record,
     error_at,
@@ -37,10 +45,13 @@ from bayes_sd.formats.text import (
     read_lines,
 )
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
-from bayes_sd.shellmodel.space import PF, SD, P, ValenceSpace
-from bayes_sd.shellmodel.terms import two_body_terms
+from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
+from bayes_sd.shellmodel.terms import TwoBodyTerm
 
-_SPACE_COMMENT = re.compile(r"! space: core ([0-9]{1,3}), orbits (.+)")
+_SPACE_COMMENT = re.compile(r"! space: (core .+)")
+_IMSRG_ORBIT = re.compile(r"!\s*([0-9]+)\s+([0-9]+)\s+([0-9]+)\s+([0-9]+)/2\s+(-?)1/2\s*")
+_NO_COUNT = 999
+"""What VS-IMSRG writes for the count, however many rows follow."""
 _FORM_COMMENT = re.compile(r"[!#](xpn|upn)\b", re.IGNORECASE)
 _BIGSTICK_COMMANDS = ("iso", "def", "end", "opt", "xpn", "upn", "mfd")
 _MAX_ORBITS_TO_PERMUTE = 5
@@ -55,26 +66,26 @@ def read_int(path: Path, option: ValenceSpace | None) -> Contents:
     header = records[:1] + list(takewhile(lambda record: not _is_row(record), records[1:]))
     count, numbers = _read_header(path, header)
     rows = parse_rows(path, lines, records[len(header) :], "a b c d J T V")
-    check_count(path, header[0].line, abs(count), len(rows))
+    is_counted = abs(count) != _NO_COUNT or len(rows) == _NO_COUNT
+    if is_counted:
+        check_count(path, header[0].line, abs(count), len(rows))
 
-    stated = _stated_space(path, lines)
+    named = [match[1].lower() for line in lines if (match := _FORM_COMMENT.match(line))]
+    stated = _stated_space(path, lines, option)
     space = stated or option or _usual_space(rows)
     with located(path, header[0].line):
-        size = _count_energies(len(space.orbits), len(numbers), rows)
-        scaling = _read_scaling(numbers[size:], space)
-        energies = [require_mev(number) for number in numbers[:size]]
-    form = Form(space, size > len(space.orbits))
-    _check_order(path, form, rows, assumed=not (stated or option))
+        form = _form(space, numbers, rows, is_proton_neutron=bool(named))
+        scaling = _read_scaling(numbers[len(form.orbits) :][:3], space)
+        energies = [require_mev(number) for number in numbers[: len(form.orbits)]]
+    if space.proton_orbits == space.neutron_orbits:
+        _check_order(path, form, rows, assumed=not (stated or option))
+    if not is_counted or not form.proton_neutron:
+        _check_omitted(path, form, rows, is_from_imsrg=any(map(_IMSRG_ORBIT.fullmatch, lines)))
     contents = Contents(form, energies, rows, scaling)
-    if form.proton_neutron:
-        return _normalised(path, lines, contents)
-    if missing := omitted(form, rows):
-        warnings.warn(
-            f"{path}: {len(missing)} of the {len(form.terms)} two-body elements of the "
-            f"{space.name} space are not listed, and are taken as 0.",
-            stacklevel=2,
-        )
-    return contents
+    if not form.proton_neutron:
+        return contents
+    is_nushellx = not is_counted or path.with_suffix(".sp").exists() or _splits_by_t(form, rows)
+    return _normalised(path, contents, named, is_nushellx=is_nushellx)
 
 
 def warn_of_bigstick_command(path: Path) -> None:
@@ -87,20 +98,25 @@ def warn_of_bigstick_command(path: Path) -> None:
 
 
 def int_lines(interaction: Interaction) -> list[str]:
-    """The isospin form. With its negative count, BIGSTICK scales it without asking."""
+    """With its negative count, BIGSTICK scales it without asking.
+
+    BIGSTICK cannot run unequal spaces, so those are written for NuShellX, as `upn`.
+    """
     space, (mass, power) = interaction.space, interaction.scaling
-    terms, values = two_body_terms(space), interaction.values.tolist()
-    energies = values[: len(space.orbits)]
+    form, values = Form(space, interaction.proton_neutron), interaction.values.tolist()
+    size, is_xpn = len(form.orbits), space.truncated().is_symmetric
     fields = (space.core.mass, mass, power) if power else (0, 0, 0)
-    lines = [
+    lines = ["!xpn" if is_xpn else "!upn"] * form.proton_neutron + [
         f"! space: {describe(space)}",
         f"! {_HEADER}, then a b c d J T V; MeV",
-        "  ".join(map(str, (-len(terms), *energies, *fields))),
+        "  ".join(map(str, (size - len(values), *values[:size], *fields))),
     ]
-    lines += [
-        f"{a + 1:3d}{b + 1:3d}{c + 1:3d}{d + 1:3d}{j:5d}{t:3d}   {format_number(value, 4):>8}"
-        for (a, b, c, d, j, t), value in zip(terms, values[len(energies) :], strict=True)
-    ]
+    for term, value in zip(form.terms, values[size:], strict=True):
+        a, b, c, d, j, t = term
+        # A pn row's T means nothing, but a pair in one orbit must be able to have it.
+        t = (j + 1) % 2 if form.is_pn(term) else t
+        number = format_number(value if is_xpn else value / _norm(form, term), 4)
+        lines.append(f"{a + 1:3d}{b + 1:3d}{c + 1:3d}{d + 1:3d}{j:5d}{t:3d}   {number:>8}")
     return lines
 
 
@@ -121,13 +137,21 @@ def _read_header(path: Path, header: list[Record]) -> tuple[int, list[float]]:
     return count, numbers[1:]
 
 
-def _stated_space(path: Path, lines: list[str]) -> ValenceSpace | None:
+def _stated_space(path: Path, lines: list[str], option: ValenceSpace | None) -> ValenceSpace | None:
+    """From our own comment, from a `.sp` file of the same stem, or from VS-IMSRG's comments."""
+    protons: list[Orbit] = []
+    neutrons: list[Orbit] = []
     for number, line in enumerate(lines, 1):
-        if match := _SPACE_COMMENT.match(line):
-            with located(path, number):
-                orbits = [parse_orbit(label) for label in match[2].split()]
-                return build_space(orbits, orbits, [int(match[1])], path)
-    return None
+        with located(path, number):
+            if match := _SPACE_COMMENT.match(line):
+                return parse_description(match[1], path)
+            if match := _IMSRG_ORBIT.fullmatch(line):
+                (protons if match[5] else neutrons).append(Orbit(*map(int, match.group(2, 3, 4))))
+    if path.with_suffix(".sp").exists():
+        return read_space(path.with_suffix(".sp"))
+    if not protons + neutrons:
+        return None
+    return build_space(protons, neutrons, astuple(option.core) if option else None, path)
 
 
 def _highest_orbit(rows: list[Row]) -> int:
@@ -149,16 +173,22 @@ def _usual_space(rows: list[Row]) -> ValenceSpace:
     )
 
 
-def _count_energies(n: int, numbers: int, rows: list[Row]) -> int:
-    """How many of the header's numbers are single-particle energies: n, or 2n."""
+def _form(
+    space: ValenceSpace, numbers: list[float], rows: list[Row], *, is_proton_neutron: bool
+) -> Form:
+    """The first that has room for the rows' orbits, and whose energies the header holds."""
     highest = _highest_orbit(rows)
-    size = n if highest <= n else 2 * n
-    if highest <= size and numbers in (size, size + 3):
-        return size
+    needs_kinds = is_proton_neutron or set(space.proton_orbits) != set(space.neutron_orbits)
+    for form in (Form(space, False), Form(space, True))[needs_kinds:]:
+        size = len(form.orbits)
+        # Some headers end in further zeros.
+        has_fields = len(numbers) >= size + 3 and not any(numbers[size + 3 :])
+        if highest <= size and (len(numbers) == size or has_fields):
+            return form
     raise InputError(
-        f"The header has {numbers} numbers after the count and the rows use {highest} orbits, "
-        f"which does not fit a space of {n} orbits. Expected `{_HEADER}`. Correct the file, or "
-        f"name its orbits with {SPACE_OPTION}."
+        f"The header has {len(numbers)} numbers after the count and the rows use {highest} orbits, "
+        f"which does not fit the space with {describe(space)}. Expected `{_HEADER}`. Correct the "
+        f"file, or name its orbits with {SPACE_OPTION}."
     )
 
 
@@ -206,21 +236,49 @@ def _check_order(path: Path, form: Form, rows: list[Row], *, assumed: bool) -> N
         raise InputError(f"The rows fit both {names(own)} and {names(fitting[1])}. {remedy}")
 
 
-def _normalised(path: Path, lines: list[str], xpn: Contents) -> Contents:
-    """Unless a comment names the convention, it is the one in which the rows conserve isospin."""
-    form, orbits = xpn.form, xpn.form.orbits
-    rows = []
-    for row in xpn.rows:
-        (k, a), (m, b), (q, c), (r, d) = (orbits[index] for index in row.term[:4])
-        if k > m or q > r:
-            raise error_at(path, row.line, "A pair lists its neutron first. Put the proton first.")
-        norm = ((1 + (a == b)) * (1 + (c == d))) ** 0.5 / 2 if k < m else 1.0
-        rows.append(row._replace(value=norm * row.value))
+def _check_omitted(path: Path, form: Form, rows: list[Row], *, is_from_imsrg: bool) -> None:
+    terms = form.terms
+    missing = [terms[position - len(form.orbits)] for position in omitted(form, rows)]
+    counts = f"{len(missing)} of the {len(terms)} two-body elements of the {form.space.name} space"
+    # VS-IMSRG leaves out only values under 1 eV, and ends with a diagonal element.
+    if is_from_imsrg and any(term[:2] == term[2:4] for term in missing):
+        raise InputError(f"{counts} are not listed, so the file seems cut off. Copy it again.")
+    if missing and not is_from_imsrg:
+        hint = " If it acts on protons alone, start the file with the line `!upn`."
+        has_t0 = form.proton_neutron or any(row.term.t == 0 for row in rows)
+        warnings.warn(
+            f"{path}: {counts} are not listed, and are taken as 0.{'' if has_t0 else hint}",
+            stacklevel=3,
+        )
+
+
+def _norm(form: Form, term: TwoBodyTerm) -> float:
+    """A normalised element over its `upn` value."""
+    orbits = form.orbits
+    a, b, c, d = (orbits[index][1] for index in term[:4])
+    return ((1 + (a == b)) * (1 + (c == d))) ** 0.5 / 2 if form.is_pn(term) else 1.0
+
+
+def _splits_by_t(form: Form, rows: list[Row]) -> bool:
+    """Whether the pn rows come as NuShellX's do: one for each T, or for T = 1 alone."""
+    terms, orbits = {row.term for row in rows if form.is_pn(row.term)}, form.orbits
+    odd_or_even = {(j + t) % 2 for a, b, _, _, j, t in terms if orbits[a][1] == orbits[b][1]}
+    is_isovector = odd_or_even == {1} and all(term.t for term in terms)
+    return is_isovector or any(term._replace(t=1) in terms for term in terms if not term.t)
+
+
+def _normalised(path: Path, xpn: Contents, named: list[str], *, is_nushellx: bool) -> Contents:
+    """In the convention that is `named`, else that which conserves isospin, else NuShellX's."""
+    form = xpn.form
+    for line, (a, b, c, d, _, _), _ in xpn.rows:
+        if a >= len(form.space.proton_orbits) > b or c >= len(form.space.proton_orbits) > d:
+            raise error_at(path, line, "A pair lists its neutron first. Put the proton first.")
+    rows = [row._replace(value=_norm(form, row.term) * row.value) for row in xpn.rows]
     readings = {"xpn": xpn, "upn": xpn._replace(rows=rows)}
-    values = {name: gather(path, reading, form.space) for name, reading in readings.items()}
-    named = [match[1].lower() for line in lines if (match := _FORM_COMMENT.match(line))]
-    conserving = [name for name in values if isospin_form(form.space, values[name]) is not None]
-    first, *others = named or conserving or readings
+    space = result_space(form.space, None)
+    values = {name: gather(path, reading, space) for name, reading in readings.items()}
+    conserving = [name for name in values if isospin_form(space, values[name]) is not None]
+    first, *others = named or conserving or (["upn"] if is_nushellx else readings)
     if not all(np.allclose(values[first], values[other]) for other in others):
         raise InputError(
             "The proton-neutron rows could be normalised or not. Start the file with the line "

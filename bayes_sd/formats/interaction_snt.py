@@ -78,11 +78,6 @@ def _next(records: Iterator[Record], expected: str) -> Record:
     return record
 
 
-def _integers(record: Record, layout: str) -> list[int]:
-    labels = layout.split()
-    return list(map(parse_integer, record.first(len(labels), layout), labels))
-
-
 def _no_orbit(number: int, size: int) -> str:
     return f"There is no orbit {number}: the file lists {size}. Correct the row."
 
@@ -90,7 +85,7 @@ def _no_orbit(number: int, size: int) -> str:
 def _read_orbits(path: Path, records: Iterator[Record]) -> ValenceSpace:
     header = _next(records, "the model space")
     with located(path, header.line):
-        protons, neutrons, *core = _integers(header, "np nn Zcore Ncore")
+        protons, neutrons, *core = header.integers("np nn Zcore Ncore")
         if min(protons, neutrons, *core) < 0:
             raise InputError(
                 "The header has a negative number. A space of holes, which KSHELL marks with a "
@@ -100,7 +95,7 @@ def _read_orbits(path: Path, records: Iterator[Record]) -> ValenceSpace:
     for at in range(protons + neutrons):
         record = _next(records, "the end of the orbits")
         with located(path, record.line):
-            number, nodes, ell, two_j, two_tz = _integers(record, "index n l 2j 2tz")
+            number, nodes, ell, two_j, two_tz = record.integers("index n l 2j 2tz")
             if (number, two_tz) != (at + 1, expected := -1 if at < protons else 1):
                 raise InputError(
                     f"Expected orbit {at + 1} with 2tz = {expected}. Number the orbits from 1, "
@@ -113,7 +108,7 @@ def _read_orbits(path: Path, records: Iterator[Record]) -> ValenceSpace:
 def _read_energies(path: Path, records: Iterator[Record], size: int) -> list[float]:
     header = _next(records, "the one-body rows")
     with located(path, header.line):
-        count, method = _integers(header, "count method")
+        count, method = header.integers("count method")
         # Method 1 only adds ħω to the header.
         if method not in (0, 1):
             raise InputError(f"One-body method {method} is not supported. Give method 0 or 1.")
@@ -127,14 +122,17 @@ def _read_energies(path: Path, records: Iterator[Record], size: int) -> list[flo
                 raise InputError(_no_orbit(number, size))
             energy = require_mev(parse_number(word, "The energy"))
             if bra != ket and energy:
-                raise InputError("One-body rows must have i = j. Check the row, and their count.")
+                raise InputError(
+                    "One-body rows must have i = j: terms between two orbits are not supported. "
+                    "Check the row, and their count."
+                )
             if bra == ket and energies.setdefault(bra, energy) != energy:
                 raise InputError("This duplicate contradicts an earlier row. Delete the wrong one.")
     return [energies.get(position, 0.0) for position in range(1, size + 1)]
 
 
 def _two_body_header(header: Record) -> tuple[int, MassScaling]:
-    count, method = _integers(header, "count method")
+    count, method = header.integers("count method")
     if method == 0:
         return count, NO_SCALING
     if method != 1:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -14,22 +15,26 @@ from bayes_sd.formats.interaction_snt import read_snt, snt_lines
 from bayes_sd.formats.matrix_elements import Contents, gather, mass_scaling
 from bayes_sd.formats.orbits import describe, result_space, same_orbits
 from bayes_sd.formats.proton_neutron import isospin_form
+from bayes_sd.formats.spaces import read_space
 from bayes_sd.formats.text import error_at, located, write_lines
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import proton_neutron_terms, to_proton_neutron
 
 _READERS = {".csv": read_csv, ".int": read_int, ".snt": read_snt}
 _WRITERS = {".csv": csv_lines, ".int": int_lines, ".snt": snt_lines}
 SCALING_OPTION = "--mass-scaling A0,POWER|none (interaction.mass_scaling in a model file)"
+_USDC = "usdcpn", "citpn", "sdcoupn"
+"""The files in which CoSMo gives its isoscalar, isotensor and Coulomb parts."""
 _DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
 def read_interaction(
     path: str | Path | Sequence[str | Path],
     *,
-    space: ValenceSpace | None = None,
-    scaling: MassScaling | None = None,
+    space: ValenceSpace | str | Path | None = None,
+    scaling: MassScaling | str | None = None,
     limits: str | Sequence[str] = (),
     hw: int | None = None,
     lawson: float | None = None,
@@ -39,35 +44,69 @@ def read_interaction(
     Each file keeps its own mass scaling. The first gives the parameters, and the rest are `fixed`.
     A file that conserves isospin gives the isospin form, and any other the proton-neutron form.
 
-    `space` and `scaling` supply what a file does not state, and must agree with what it does.
-    `space` is also the orbit order of an `.int` file. The orbits of p, sd or pf, in any order,
-    give an interaction in that named space.
+    `space` and `scaling` supply what a file does not state, and may be text, as on the command
+    line. `space` is also the orbit order of an `.int` file that names none. The orbits of p, sd or
+    pf, in any order, give an interaction in that named space.
     `limits`, `hw` and `lawson` are those of `Interaction.truncated`.
     """
     paths = [Path(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
-    parts: list[Interaction] = []
+    if not paths:
+        raise InputError("The list of interaction files is empty. Name at least one.")
+    space = space if isinstance(space, ValenceSpace | None) else read_space(space)
+    scaling = parse_mass_scaling(scaling) if isinstance(scaling, str) else scaling
+    files = []
     for each in paths:
         with located(each):
-            contents = _READERS[_suffix(each)](each, space)
-            own = result_space(contents.form.space, space)
+            files.append(_READERS[_suffix(each)](each, space))
+    # In a sum, the scaling given is for the files that state none.
+    is_needed = any(contents.scaling is None for contents in files)
+    parts: list[Interaction] = []
+    for each, contents in zip(paths, files, strict=True):
+        with located(each):
+            own = result_space(contents.form.space, space and space.truncated())
             if parts and not same_orbits(own, parts[0].space):
                 raise InputError(
                     f"The file has {describe(own)}, but {paths[0]} has {describe(parts[0].space)}. "
                     "The files of a sum need the same core and orbits."
                 )
-            own = parts[0].space if parts else own
-            parts.append(_assemble(each, contents, own, _agreed(contents.scaling, scaling)))
-    return replace(parts[0], fixed=tuple(parts[1:])).truncated(limits, hw, lawson)
+            agreed = _agreed(contents.scaling, None if is_needed and contents.scaling else scaling)
+            parts.append(_assemble(each, contents, parts[0].space if parts else own, agreed))
+    whole = replace(parts[0], fixed=tuple(parts[1:])).truncated(limits, hw, lawson)
+    _warn_if_partial(paths, whole)
+    return whole
 
 
 def _assemble(
     path: Path, contents: Contents, space: ValenceSpace, scaling: MassScaling
 ) -> Interaction:
-    values = gather(path, contents, space)
-    isospin = isospin_form(space, values) if contents.form.proton_neutron else values
-    if isospin is None:
-        return Interaction(space, values, scaling, proton_neutron=True)
-    return Interaction(space, isospin, scaling)
+    values, has_kinds = gather(path, contents, space), contents.form.proton_neutron
+    if not has_kinds and not space.is_symmetric:
+        return Interaction(space, to_proton_neutron(space) @ values, scaling, proton_neutron=True)
+    # A table can be written in either form, so it keeps the one that its author chose to fit.
+    if has_kinds and _suffix(path) != ".csv" and (own := isospin_form(space, values)) is not None:
+        return Interaction(space, own, scaling)
+    return Interaction(space, values, scaling, proton_neutron=has_kinds)
+
+
+def _warn_if_partial(paths: list[Path], whole: Interaction) -> None:
+    """No file says that it is one part of a sum, so this goes by known names and by what it lacks."""
+    stems = [path.stem.lower() for path in paths]
+    if _USDC[0] in stems and (absent := [f"{stem}.int" for stem in _USDC if stem not in stems]):
+        warnings.warn(
+            f"By its name, {paths[stems.index(_USDC[0])]} is the isospin-conserving part of USDC. "
+            f"For USDC itself, add {' and '.join(absent)}, each with --interaction.",
+            stacklevel=3,
+        )
+    terms, elements = proton_neutron_terms(whole.space), whole.elements(whole.space.core.mass + 2)
+    two_body = zip(terms, elements[len(elements) - len(terms) :], strict=True)
+    acting = {term.kinds for term, value in two_body if value}
+    if acting and (lacking := sorted({term.kinds for term in terms} - acting)):
+        pairs = " and ".join("pn"[first] + "pn"[second] for first, second in lacking)
+        warnings.warn(
+            f"{' + '.join(map(str, paths))}: All {pairs} elements are 0. If this is one part of an "
+            "interaction, add the others, each with --interaction.",
+            stacklevel=3,
+        )
 
 
 def write_interaction(
@@ -85,12 +124,43 @@ def write_interaction(
 
 
 def require_writable(interaction: Interaction) -> None:
-    if interaction.fixed:
+    if interaction.fixed or interaction.combinations:
+        has = "has a fixed part" if interaction.fixed else "is made of combinations of terms"
         raise InputError(
-            "This interaction has a fixed part, and a file holds one set of values with one mass "
-            "scaling. Work with it in memory, write each part to a file of its own, or write their "
-            "sum for one mass number A: interaction.at_mass(A)."
+            f"This interaction {has}, and a file holds one set of values with one mass scaling. "
+            "Write each part to a file of its own, or write the whole for one mass number A: "
+            "interaction.at_mass(A)."
         )
+
+
+def in_one_part(interaction: Interaction, mass: int | None = None) -> Interaction:
+    """The same H as a file can hold it: for this `mass` number, or else for all."""
+    if mass is not None:
+        core = interaction.space.core.mass
+        if not max(core, 1) <= mass <= (full := core + sum(interaction.space.capacities)):
+            raise InputError(
+                f"The mass number {mass} is outside the {interaction.space.name} space, where A "
+                f"runs from {core} to {full}."
+            )
+        return interaction.at_mass(mass)
+    if not interaction.fixed and not interaction.combinations:
+        return interaction
+    first, *others = _scalings(interaction) or [interaction.scaling]
+    if any(other.power != first.power for other in others):
+        raise InputError(
+            "The parts of this interaction scale differently with mass "
+            f"({' and '.join(dict.fromkeys(map(_describe, (first, *others))))}), and a file holds "
+            "one scaling. Give the mass number that it is for, with --mass A."
+        )
+    reference = round(first.reference_mass)
+    return replace(interaction.at_mass(reference), scaling=mass_scaling(reference, first.power))
+
+
+def _scalings(interaction: Interaction) -> list[MassScaling]:
+    """Of the parts that have two-body elements."""
+    own = replace(interaction, fixed=()).elements(1)[sum(map(len, interaction.space.by_kind)) :]
+    held = [scaling for part in interaction.fixed for scaling in _scalings(part)]
+    return [interaction.scaling] * bool(own.any()) + held
 
 
 def parse_mass_scaling(text: str) -> MassScaling:

@@ -51,7 +51,7 @@ class Form(NamedTuple):
 
     def is_pn(self, term: TwoBodyTerm) -> bool:
         """Whether it acts between a proton and a neutron."""
-        return min(term.a, term.b) < len(self.space.proton_orbits) <= max(term.a, term.b)
+        return min(term[:2]) < len(self.space.proton_orbits) <= max(term[:2])
 
     def changes_charge(self, term: TwoBodyTerm) -> bool:
         a, b, c, d = (index >= len(self.space.proton_orbits) for index in term[:4])

@@ -17,6 +17,9 @@ _FILLING_ORDER = (
     "0h11/2 0h9/2 1f7/2 1f5/2 2p3/2 2p1/2 0i13/2 0i11/2 1g9/2"
 )
 _MAX_CORE_NEUTRONS = 200
+_DESCRIPTION = re.compile(
+    r"core ([0-9]{1,3}(?: [0-9]{1,3})?), (?:orbits (.+)|protons(.*), neutrons(.*))"
+)
 
 
 def parse_orbit(label: str) -> Orbit:
@@ -40,10 +43,20 @@ def describe(space: ValenceSpace) -> str:
     )
 
 
+def parse_description(text: str, path: Path) -> ValenceSpace:
+    """Read what `describe` gives."""
+    if not (match := _DESCRIPTION.fullmatch(text.strip())):
+        raise InputError("Expected a space like `core 2, orbits 0p1/2 0p3/2`. Correct the line.")
+    core, *kinds = (part.split() for part in match.groups() if part is not None)
+    orbits = [[parse_orbit(label) for label in labels] for labels in kinds]
+    return build_space(orbits[0], orbits[-1], list(map(int, core)), path)
+
+
 def build_space(
     protons: Sequence[Orbit], neutrons: Sequence[Orbit], core: Sequence[int] | None, path: Path
 ) -> ValenceSpace:
-    """The space in the file's order. An unstated core is all that fills before these orbits."""
+    """The space in the file's order. `core` is (Z, N), or one number for both. An unstated core is
+    all that fills before these orbits."""
     space = ValenceSpace(tuple(protons), tuple(neutrons), Nucleus(0, 0), path.stem)
     if core is None:
         space = _with_nodes_from_zero(space, path)
@@ -97,4 +110,8 @@ def _usual_core(orbits: Sequence[Orbit]) -> int:
         if orbit in orbits:
             return core
         core += orbit.two_j + 1
-    raise InputError("These orbits have no usual core. Check that n counts from 0, or state one.")
+    raise InputError(
+        "These orbits have no usual core. Check that n counts from 0, or state one: "
+        "in a .sps file as `! core = Z N`, in a table as core_Z and core_N, and for an "
+        " .int by its .sp file."
+    )

@@ -144,6 +144,10 @@ class Record(NamedTuple):
             )
         return self.words[:count]
 
+    def integers(self, layout: str) -> list[int]:
+        labels = layout.split()
+        return list(map(parse_integer, self.first(len(labels), layout), labels))
+
 
 def fortran_records(lines: list[str]) -> list[Record]:
     """The lines that hold more than a comment, split as a Fortran program would."""
