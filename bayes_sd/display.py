@@ -33,5 +33,8 @@ class Table(list[Row], Tabular):
         super().__init__(items)
         self._columns = columns
 
+    def rows(self) -> list[Mapping[str, Any]]:
+        return list(map(self._columns, self))
+
     def to_pandas(self) -> "pandas.DataFrame":
-        return frame(map(self._columns, self))
+        return frame(self.rows())

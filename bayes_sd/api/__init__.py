@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from bayes_sd.api.beta_decay import beta_branches
 from bayes_sd.api.decay_schemes import decay
 from bayes_sd.api.one_body import densities
-from bayes_sd.api.predicting import corner, evaluate, export, predict, spectrum
+from bayes_sd.api.predicting import corner, evaluate, export, predict
+from bayes_sd.api.spectra import spectrum
 from bayes_sd.formats.interactions import read_interaction, usdb, write_interaction
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.models import load_model

@@ -21,9 +21,8 @@ from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.results.predicting import propagate_draws
 from bayes_sd.results.result import Source
 from bayes_sd.results.workers import running
-from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD
 from bayes_sd.tasks import Runner
 
@@ -95,14 +94,6 @@ def evaluate(
     return Table(values, _value_columns)
 
 
-def spectrum(
-    nucleus: Nucleus | str, states: int = 10, interaction: Interaction | None = None
-) -> Table[tuple[State, float]]:
-    """The lowest states and their energies from the core in MeV, by default with USDB."""
-    nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
-    return Table(lowest_levels(interaction or usdb(), nucleus, states), _level_columns)
-
-
 def corner(
     run: ResultSource = None,
     components: Sequence[int] | None = None,
@@ -139,11 +130,16 @@ def export(
     *,
     best: bool = False,
     nucleus: Nucleus | str | None = None,
+    mass: int | None = None,
     posterior: Source | None = None,
     force: bool = False,
 ) -> list[Path]:
     """Write interaction files for BIGSTICK (`int`) or KSHELL (`snt`): so many posterior `draws`, or
-    the `best` interaction. With a `nucleus` they include the calibration's drift there."""
+    the `best` interaction. With a `nucleus` they include the calibration's drift there.
+
+    Where the parts of the interaction scale differently with mass, a file holds their sum for one
+    `mass` number, by default that of the `nucleus`.
+    """
     if (best and draws is not None) or not (best or nucleus or draws is not None):
         raise InputError("Give either --draws N or --best. --for NUCLEUS goes with both.")
     if draws is None and posterior:
@@ -160,15 +156,12 @@ def export(
             "binding energies use `predict`, --for NUCLEUS, or a model without correlation_length.",
             stacklevel=2,
         )
-    return exporting.export(result, Path(out), kind, draws, nucleus, posterior, force=force)
+    return exporting.export(
+        result, Path(out), kind, draws, nucleus, posterior, mass=mass, force=force
+    )
 
 
 def _value_columns(value: Value) -> dict[str, str | float]:
     texts = {"remarks": "; ".join(value.remarks), "warnings": " ".join(value.warnings)}
     doubts = {key: text for key, text in texts.items() if text}
     return {"observable": value.name, "value": value.value, "unit": value.unit, **doubts}
-
-
-def _level_columns(level: tuple[State, float]) -> dict[str, float]:
-    state, energy = level
-    return {"J": state.two_j / 2, "T": state.two_t / 2, "n": state.rank, "energy": energy}

@@ -6,12 +6,12 @@ import signal
 import sys
 import warnings
 
-from bayes_sd.cli import files, paper, predictions, runs, suggestions
+from bayes_sd.cli import files, paper, predictions, runs, spectrum, suggestions
 from bayes_sd.cli.console import prepare_streams
 from bayes_sd.cli.options import app
 from bayes_sd.errors import ConvergenceError, InputError
 
-__all__ = ["files", "main", "paper", "predictions", "runs", "suggestions"]
+__all__ = ["files", "main", "paper", "predictions", "runs", "spectrum", "suggestions"]
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import io
 import json
 import sys
 import textwrap
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,6 +48,23 @@ def runner_with_progress(workers: int | None, scheduler: str | None) -> Iterator
         open_runner(workers=workers, scheduler=scheduler, progress=progress) as runner,
     ):
         yield runner
+
+
+@contextmanager
+def timed(label: str) -> Iterator[None]:
+    """For work whose end is not known: say what it is and, while it lasts, for how long."""
+    finished, start = threading.Event(), time.monotonic()
+
+    def tick() -> None:
+        while not finished.wait(_LOG_INTERVAL):
+            print(f"Still working, after {time.monotonic() - start:.0f} s", file=sys.stderr)
+
+    print(label, file=sys.stderr)
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -24,17 +24,21 @@ def init(
     ] = None,
     space: o.Space = None,
     scaling: o.Scaling = None,
+    limit: o.Limits = None,
+    hw: o.Hw = None,
+    lawson: o.Lawson = None,
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Write a model to edit: a copy, or a new fit of your interaction or levels."""
     from bayes_sd.api.starting import write_start
 
-    start = o.interaction_from(interaction, space, scaling)
-    paths = write_start(folder, model, start if interaction else None, levels, force=force)
+    start = o.interaction_from(interaction, space, scaling, limit, hw, lawson)
+    is_own = bool(interaction or str(start.space.truncation))
+    paths = write_start(folder, model, start if is_own else None, levels, force=force)
     print_paths(paths, json)
     if not json:
-        first = f"Fill in {folder / 'levels.csv'}. Then" if interaction and not levels else "Next"
+        first = f"Fill in {folder / 'levels.csv'}. Then" if is_own and not levels else "Next"
         print(f"{first}: bayes-sd run {shlex.quote(str(paths[0]))}")
 
 
@@ -54,6 +58,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path(
         "interactions"
     ),
+    mass: o.Mass = None,
     run: o.RunFolder = None,
     posterior: o.Posterior = None,
     force: o.Force = False,
@@ -61,23 +66,34 @@ def export(
 ) -> None:
     """Write the best interaction, or posterior draws, as interaction files."""
     paths = bayes_sd.export(
-        out, draws, kind, run, best=best, nucleus=nucleus, posterior=posterior, force=force
+        out,
+        draws,
+        kind,
+        run,
+        best=best,
+        nucleus=nucleus,
+        mass=mass,
+        posterior=posterior,
+        force=force,
     )
     print_paths(paths, json)
 
 
 @o.app.command()
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="A .csv, .int or .snt file.")],
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="IN...", help="A .csv, .int or .snt file. Several are added."),
+    ],
     target: Annotated[Path, typer.Argument(metavar="OUT", help="Its suffix sets the format.")],
     space: o.Space = None,
     scaling: o.Scaling = None,
+    mass: o.Mass = None,
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
-    """Convert an interaction between formats."""
+    """Convert an interaction, or the sum of several, between formats."""
     from bayes_sd.formats.exchange import write_for_programs
 
-    print_paths(
-        write_for_programs(o.interaction_from(source, space, scaling), target, force=force), json
-    )
+    whole = o.interaction_from(sources, space, scaling)
+    print_paths(write_for_programs(whole, target, mass, force=force), json)

@@ -75,9 +75,11 @@ MinEss = Annotated[
 ]
 MaxDraws = Annotated[int | None, typer.Option(help="Each sampler's budget of draws.")]
 InteractionFile = Annotated[
-    Path | None,
+    list[Path] | None,
     typer.Option(
-        "--interaction", metavar="FILE", help="A .csv, .int or .snt file.  [default: USDB]"
+        "--interaction",
+        metavar="FILE",
+        help="A .csv, .int or .snt file. Several are added together.  [default: USDB]",
     ),
 ]
 Space = Annotated[
@@ -88,18 +90,44 @@ Scaling = Annotated[
     str | None,
     typer.Option("--mass-scaling", metavar="A0,POWER|none", help="If the file does not say."),
 ]
+Limits = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--limit",
+        metavar="ORBITS=N",
+        help="At most N nucleons in these orbits, as in p3/2,f5/2,p1/2=2. Repeatable.",
+    ),
+]
+Hw = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="At most N oscillator quanta above the lowest filling."),
+]
+Lawson = Annotated[
+    float | None,
+    typer.Option(
+        metavar="BETA",
+        help="Lifts centre-of-mass motion, in MeV.  [default: 10 across major shells, else 0]",
+    ),
+]
+Mass = Annotated[
+    int | None,
+    typer.Option(metavar="A", help="Write it for this mass number alone, with no mass scaling."),
+]
 
 
-def interaction_from(path: Path | None, space: str | None, scaling: str | None) -> "Interaction":
-    from bayes_sd.formats.interactions import parse_mass_scaling, read_interaction, usdb
-    from bayes_sd.formats.spaces import read_space
+def interaction_from(
+    paths: list[Path] | None,
+    space: str | None,
+    scaling: str | None,
+    limits: list[str] | None = None,
+    hw: int | None = None,
+    lawson: float | None = None,
+) -> "Interaction":
+    from bayes_sd.formats.interactions import read_interaction, usdb
 
-    if path is None:
-        if space not in (None, "sd") or scaling:
-            raise InputError("--space and --mass-scaling describe a file. Add --interaction FILE.")
-        return usdb()
-    return read_interaction(
-        path,
-        space=read_space(space) if space else None,
-        scaling=parse_mass_scaling(scaling) if scaling else None,
+    if not paths and (space not in (None, "sd") or scaling):
+        raise InputError("--space and --mass-scaling describe a file. Add --interaction FILE.")
+    whole = (
+        read_interaction(paths, space=space or None, scaling=scaling or None) if paths else usdb()
     )
+    return whole.truncated(limits or (), hw, lawson)

@@ -1,6 +1,5 @@
 """Commands that compute observables."""
 
-import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ import typer
 
 import bayes_sd
 from bayes_sd.cli import options as o
-from bayes_sd.cli.console import print_json, print_table, runner_with_progress
+from bayes_sd.cli.console import runner_with_progress
 from bayes_sd.cli.results import print_values
 from bayes_sd.cli.side_by_side import Found, open_runs, print_decay, print_predictions, to_draw
 from bayes_sd.errors import InputError
@@ -182,60 +181,21 @@ def evaluate(
     interaction: o.InteractionFile = None,
     space: o.Space = None,
     scaling: o.Scaling = None,
+    limit: o.Limits = None,
+    hw: o.Hw = None,
+    lawson: o.Lawson = None,
     constant: Assignments = None,
     workers: o.Workers = None,
     json: o.Json = False,
 ) -> None:
     """Compute observables exactly, for one interaction."""
     chosen, constants = (
-        o.interaction_from(interaction, space, scaling),
+        o.interaction_from(interaction, space, scaling, limit, hw, lawson),
         bayes_sd.Constants.from_assignments(constant or ()),
     )
     with runner_with_progress(workers, None) as runner:
         values = bayes_sd.evaluate(observables, chosen, constants=constants, runner=runner)
     print_values(values, json)
-
-
-@o.app.command()
-def spectrum(
-    nucleus: NucleusName,
-    states: States = 10,
-    interaction: o.InteractionFile = None,
-    space: o.Space = None,
-    scaling: o.Scaling = None,
-    json: o.Json = False,
-) -> None:
-    """Print the lowest levels of a nucleus, for one interaction."""
-    from bayes_sd.shellmodel.counting import dimension
-    from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
-    from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
-
-    chosen, named = o.interaction_from(interaction, space, scaling), Nucleus.from_name(nucleus)
-    size = dimension(chosen.space, named)
-    print(f"Solving {named}: {size:,} M-scheme states", file=sys.stderr)
-    found = lowest_levels(chosen, named, states)
-    if json:
-        rows = [
-            {"J": s.two_j / 2, "T": s.two_t / 2, "n": s.rank, "energy": energy}
-            for s, energy in found
-        ]
-        print_json({"nucleus": str(named), "dimension": size, "levels": rows})
-        return
-    sign = "+" if chosen.space.normal_parity(named) > 0 else "-"
-    print_table(
-        ("J", "T", "n", "E (MeV)", "Ex (MeV)"),
-        (
-            (
-                format_spin(s.two_j) + sign,
-                format_spin(s.two_t),
-                str(s.rank),
-                f"{e:z.4f}",
-                f"{e - found[0][1]:z.4f}",
-            )
-            for s, e in found
-        ),
-        (),
-    )
 
 
 def _open(folders: list[str] | None, plot: Path | None) -> dict[str, "Run"]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interactions import write_interaction
+from bayes_sd.formats.interactions import in_one_part, write_interaction
 from bayes_sd.formats.model_template import commented_model
 from bayes_sd.formats.models import files_of, save_model
 from bayes_sd.formats.spaces import orbit_file, write_sps
@@ -25,11 +25,20 @@ def write_editable(model: Model, folder: Path, *, force: bool) -> Path:
     return folder / "model.toml"
 
 
-def write_for_programs(interaction: Interaction, path: Path, *, force: bool) -> list[Path]:
+def caveats(interaction: Interaction, mass: int | None) -> list[str]:
+    """Comments on what a file is for, which it cannot hold itself."""
+    truncation = str(interaction.space.truncation)
+    for_mass = [f"For A = {mass} alone: the mass scaling is already applied"] * (mass is not None)
+    return for_mass + [f"For a space truncated by {truncation}"] * bool(truncation)
+
+
+def write_for_programs(
+    interaction: Interaction, path: Path, mass: int | None = None, *, force: bool
+) -> list[Path]:
     """An `.int` file names no orbits, so a file of them goes with it."""
     paths = [path] + [orbit_file(interaction.space, path)] * (path.suffix.lower() == ".int")
     require_new(*paths, force=force)
-    write_interaction(interaction, path)
+    write_interaction(in_one_part(interaction, mass), path, caveats(interaction, mass))
     for orbits in paths[1:]:
         write_sps(interaction.space, orbits)
     return paths

@@ -50,8 +50,10 @@ from bayes_sd.shellmodel.terms import TwoBodyTerm
 
 _SPACE_COMMENT = re.compile(r"! space: (core .+)")
 _IMSRG_ORBIT = re.compile(r"!\s*([0-9]+)\s+([0-9]+)\s+([0-9]+)\s+([0-9]+)/2\s+(-?)1/2\s*")
-_NO_COUNT = 999
-"""What VS-IMSRG writes for the count, however many rows follow."""
+_NEUTRON_COMMENT = re.compile(r"!.*[0-9]=N[0-9][A-Z][0-9]+/2")
+"""How NuShell's proton-neutron files name a neutron's orbit: 4=N1D3/2."""
+_NO_COUNTS = 0, 999
+"""What NuShellX's and VS-IMSRG's files may have for the count, however many rows follow."""
 _FORM_COMMENT = re.compile(r"[!#](xpn|upn)\b", re.IGNORECASE)
 _BIGSTICK_COMMANDS = ("iso", "def", "end", "opt", "xpn", "upn", "mfd")
 _MAX_ORBITS_TO_PERMUTE = 5
@@ -66,7 +68,7 @@ def read_int(path: Path, option: ValenceSpace | None) -> Contents:
     header = records[:1] + list(takewhile(lambda record: not _is_row(record), records[1:]))
     count, numbers = _read_header(path, header)
     rows = parse_rows(path, lines, records[len(header) :], "a b c d J T V")
-    is_counted = abs(count) != _NO_COUNT or len(rows) == _NO_COUNT
+    is_counted = abs(count) not in _NO_COUNTS or len(rows) == abs(count)
     if is_counted:
         check_count(path, header[0].line, abs(count), len(rows))
 
@@ -74,8 +76,9 @@ def read_int(path: Path, option: ValenceSpace | None) -> Contents:
     stated = _stated_space(path, lines, option)
     space = stated or option or _usual_space(rows)
     with located(path, header[0].line):
-        form = _form(space, numbers, rows, is_proton_neutron=bool(named))
-        scaling = _read_scaling(numbers[len(form.orbits) :][:3], space)
+        has_kinds = bool(named) or any(map(_NEUTRON_COMMENT.match, lines))
+        form, fields = _form_and_fields(space, numbers, rows, is_proton_neutron=has_kinds)
+        scaling = _read_scaling(fields, space)
         energies = [require_mev(number) for number in numbers[: len(form.orbits)]]
     if space.proton_orbits == space.neutron_orbits:
         _check_order(path, form, rows, assumed=not (stated or option))
@@ -173,18 +176,20 @@ def _usual_space(rows: list[Row]) -> ValenceSpace:
     )
 
 
-def _form(
+def _form_and_fields(
     space: ValenceSpace, numbers: list[float], rows: list[Row], *, is_proton_neutron: bool
-) -> Form:
-    """The first that has room for the rows' orbits, and whose energies the header holds."""
+) -> tuple[Form, list[float]]:
+    """The first form that fits the rows and the header, and the header's scaling fields."""
     highest = _highest_orbit(rows)
     needs_kinds = is_proton_neutron or set(space.proton_orbits) != set(space.neutron_orbits)
     for form in (Form(space, False), Form(space, True))[needs_kinds:]:
-        size = len(form.orbits)
-        # Some headers end in further zeros.
-        has_fields = len(numbers) >= size + 3 and not any(numbers[size + 3 :])
-        if highest <= size and (len(numbers) == size or has_fields):
-            return form
+        fields = numbers[len(form.orbits) :]
+        # Some headers have spare zeros. With T = 1 alone, they may be a Coulomb part's neutrons.
+        if form.proton_neutron or any(row.term.t == 0 for row in rows):
+            while len(fields) not in (0, 3) and 0 in (fields[0], fields[-1]):
+                fields.pop(0 if fields[-1] else -1)
+        if highest <= len(form.orbits) <= len(numbers) and len(fields) in (0, 3):
+            return form, fields
     raise InputError(
         f"The header has {len(numbers)} numbers after the count and the rows use {highest} orbits, "
         f"which does not fit the space with {describe(space)}. Expected `{_HEADER}`. Correct the "

@@ -19,14 +19,19 @@ from bayes_sd.formats.spaces import read_space
 from bayes_sd.formats.text import error_at, located, write_lines
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import Truncation, ValenceSpace
 from bayes_sd.shellmodel.terms import proton_neutron_terms, to_proton_neutron
 
 _READERS = {".csv": read_csv, ".int": read_int, ".snt": read_snt}
 _WRITERS = {".csv": csv_lines, ".int": int_lines, ".snt": snt_lines}
 SCALING_OPTION = "--mass-scaling A0,POWER|none (interaction.mass_scaling in a model file)"
-_USDC = "usdcpn", "citpn", "sdcoupn"
-"""The files in which CoSMo gives its isoscalar, isotensor and Coulomb parts."""
+_OTHER_PARTS = {
+    "usdcpn": ("citpn", "sdcoupn"),
+    "usdcmpn": ("ditpn", "sdcoumpn"),
+    "usdipn": ("iitpn", "sdcoupn"),
+    "usdimpn": ("jitpn", "sdcoumpn"),
+}
+"""CoSMo's files for USDC and its kin: the isoscalar part, then the isotensor and Coulomb parts."""
 _DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
@@ -47,7 +52,7 @@ def read_interaction(
     `space` and `scaling` supply what a file does not state, and may be text, as on the command
     line. `space` is also the orbit order of an `.int` file that names none. The orbits of p, sd or
     pf, in any order, give an interaction in that named space.
-    `limits`, `hw` and `lawson` are those of `Interaction.truncated`.
+    `limits`, `hw` and `lawson` are those of `Interaction.truncated`, by default the `space`'s.
     """
     paths = [Path(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
     if not paths:
@@ -72,6 +77,8 @@ def read_interaction(
             agreed = _agreed(contents.scaling, None if is_needed and contents.scaling else scaling)
             parts.append(_assemble(each, contents, parts[0].space if parts else own, agreed))
     whole = replace(parts[0], fixed=tuple(parts[1:])).truncated(limits, hw, lawson)
+    if space and whole.space.truncation == Truncation():
+        whole = replace(whole, space=replace(whole.space, truncation=space.truncation))
     _warn_if_partial(paths, whole)
     return whole
 
@@ -89,14 +96,16 @@ def _assemble(
 
 
 def _warn_if_partial(paths: list[Path], whole: Interaction) -> None:
-    """No file says that it is one part of a sum, so this goes by known names and by what it lacks."""
+    """No file says that it is part of a sum, so this goes by known names and by what is missing."""
     stems = [path.stem.lower() for path in paths]
-    if _USDC[0] in stems and (absent := [f"{stem}.int" for stem in _USDC if stem not in stems]):
-        warnings.warn(
-            f"By its name, {paths[stems.index(_USDC[0])]} is the isospin-conserving part of USDC. "
-            f"For USDC itself, add {' and '.join(absent)}, each with --interaction.",
-            stacklevel=3,
-        )
+    for path, stem in zip(paths, stems, strict=True):
+        if absent := [f"{part}.int" for part in _OTHER_PARTS.get(stem, ()) if part not in stems]:
+            name = stem.removesuffix("pn").upper()
+            warnings.warn(
+                f"{path}: By its name, this is only the isospin-conserving part of {name}. For "
+                f"{name} itself, add {' and '.join(absent)}, each with --interaction.",
+                stacklevel=3,
+            )
     terms, elements = proton_neutron_terms(whole.space), whole.elements(whole.space.core.mass + 2)
     two_body = zip(terms, elements[len(elements) - len(terms) :], strict=True)
     acting = {term.kinds for term, value in two_body if value}

@@ -8,9 +8,10 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.calibration.drift import Levels
 from bayes_sd.errors import InputError
-from bayes_sd.formats.exchange import require_new
-from bayes_sd.formats.interactions import require_writable, write_interaction
-from bayes_sd.formats.spaces import read_space, write_sps
+from bayes_sd.formats.exchange import caveats, require_new
+from bayes_sd.formats.interactions import in_one_part, write_interaction
+from bayes_sd.formats.matrix_elements import Form
+from bayes_sd.formats.spaces import orbit_file, read_space, write_sps
 from bayes_sd.results.result import Result, Source
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
@@ -32,16 +33,22 @@ def export(
     nucleus: Nucleus | None,
     source: Source | None,
     *,
+    mass: int | None = None,
     force: bool,
 ) -> list[Path]:
     """Write `count` draws or, without one, the MAP. With a `nucleus`, they include its drift.
 
     Earlier draws go first, so that two sets are never mixed.
     """
-    require_writable(run.model.interaction)
     if count is not None and count > MAX_EXPORTED:
         raise InputError(f"At most {MAX_EXPORTED:,} draws can be exported, not {count:,}.")
     start, stem = run.model.interaction, f"{nucleus}_" if nucleus else ""
+    if nucleus and mass not in (None, nucleus.mass):
+        raise InputError(f"{nucleus} has the mass number {nucleus.mass}. Leave out --mass.")
+    if nucleus and (start.fixed or start.combinations):
+        mass = nucleus.mass
+    stem = stem or (f"A{mass}_" if mass is not None else "")
+    in_one_part(start, mass)  # Refuses before any file is touched.
     if count is None:
         parameters, names, origins = run.fit.laplace.mean[None], ["best"], ["the MAP"]
         earlier = list(folder.glob(f"{stem}best.{kind}"))
@@ -50,27 +57,36 @@ def export(
         parameters, origins = draws.parameters, draws.origins
         names = [f"draw{number + 1:04}" for number in range(count)]
         earlier = sorted(folder.glob(f"{stem}draw[0-9][0-9][0-9][0-9]*.{kind}"))
-    orbits = [folder / "space.sps"] * (kind == "int")
+    orbits = [orbit_file(start.space, folder / "space")] * (kind == "int")
     require_new(*earlier, *(path for path in orbits if not _is_space(path, run)), force=force)
 
     about = [f"bayes-sd {__version__}: {run.title}, of the model {run.model.name}"]
+    change, shift = local_change(run, nucleus) if nucleus else (np.zeros(len(start.values)), 0.0)
     if nucleus:
-        parameters = parameters + local_change(run, nucleus)
-        about.append(f"For {nucleus} alone, with the calibration's drift and no Coulomb shift")
+        coulomb = " and no Coulomb shift" * start.conserves_isospin
+        about.append(f"For {nucleus} alone, with the calibration's drift{coulomb}")
+    about += caveats(start, mass)
     folder.mkdir(parents=True, exist_ok=True)
     for path in earlier:
         path.unlink()
     paths = [folder / f"{stem}{each}.{kind}" for each in names]
     for path, values, origin in zip(paths, parameters, origins, strict=True):
         comments = [*about, f"seed {run.seed}, {origin}"]
-        write_interaction(start.with_values(values.round(6)), path, comments)
+        whole = in_one_part(start.with_values(values + change), mass)
+        energies = np.arange(len(whole.values)) < len(
+            Form(whole.space, whole.proton_neutron).orbits
+        )
+        write_interaction(
+            whole.with_values((whole.values + shift * energies).round(6)), path, comments
+        )
     for path in orbits:
         write_sps(start.space, path)
     return paths + orbits
 
 
-def local_change(run: Result, nucleus: Nucleus) -> Floats:
-    """What to add to the MAP so that this nucleus's low levels are the calibrated ones, in MeV.
+def local_change(run: Result, nucleus: Nucleus) -> tuple[Floats, float]:
+    """What to add to the MAP, and to every single-particle energy, so that this nucleus's low
+    levels are the calibrated ones, in MeV.
 
     The calibration is linear in the drift, and has a constant energy beside it. A few Gauss-Newton
     steps take up both that constant and the drift's second-order energy.
@@ -78,7 +94,7 @@ def local_change(run: Result, nucleus: Nucleus) -> Floats:
     centre, calibration = run.fit.region.centre, run.energy_calibration
     if not any(centre.space.valence(nucleus)):
         raise InputError(f"{nucleus} is the core, so no interaction acts in it.")
-    host = min(nucleus, nucleus.mirror)
+    host = min(nucleus, nucleus.mirror) if centre.conserves_isospin else nucleus
     lowest = lowest_levels(centre, host, _MATCHED_LEVELS)
     states = [state for state, _ in lowest if state.host == host]
     reference = calibration.references.get(host) or states[0]
@@ -88,22 +104,20 @@ def local_change(run: Result, nucleus: Nucleus) -> Floats:
     wanted = energies + calibration.predict(levels)[0]
 
     change = calibration.kriging.local_change(calibration.scales.values, host)
-    orbits = len(centre.space.orbits)
     for _ in range(2):
         energies, slopes = exact.linearise(centre.values + change)
         misses = wanted - energies
-        change[:orbits] += misses.mean() / sum(centre.space.valence(host))
         relative = slopes - slopes.mean(axis=0)
         softening = (_MATCHED_WITHIN / 0.1) ** 2 * np.eye(len(misses))
         step = np.linalg.solve(relative @ relative.T + softening, misses - misses.mean()) @ relative
         change += step
-        change[:orbits] -= slopes.mean(axis=0) @ step / sum(centre.space.valence(host))
-    return change
+        constant = misses.mean() - slopes.mean(axis=0) @ step
+    return change, float(constant) / sum(centre.space.valence(host))
 
 
 def _is_space(path: Path, run: Result) -> bool:
     """Whether an earlier export left this very file."""
     try:
-        return read_space(path) == run.model.interaction.space
+        return read_space(path) == run.model.interaction.space.truncated()
     except InputError:
         return False

@@ -1,0 +1,50 @@
+"""The command that prints a nucleus's levels."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from bayes_sd.cli import options as o
+from bayes_sd.cli.console import print_json, print_table, timed
+
+
+@o.app.command()
+def spectrum(
+    nucleus: Annotated[str, typer.Argument(metavar="NUCLEUS", help="Such as 24Mg.")],
+    states: Annotated[int, typer.Option(help="How many of the lowest states.")] = 10,
+    parity: Annotated[
+        Literal["+", "-"] | None, typer.Option(help="Only this parity.  [default: both]")
+    ] = None,
+    interaction: o.InteractionFile = None,
+    space: o.Space = None,
+    scaling: o.Scaling = None,
+    limit: o.Limits = None,
+    hw: o.Hw = None,
+    lawson: o.Lawson = None,
+    json: o.Json = False,
+) -> None:
+    """Print the lowest levels of a nucleus, for one interaction."""
+    from bayes_sd.api.spectra import dimensions, spectrum
+    from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
+
+    chosen = o.interaction_from(interaction, space, scaling, limit, hw, lawson)
+    named = Nucleus.from_name(nucleus)
+    sizes = dimensions(chosen, named, parity)
+    counts = (
+        f"{size:,}{f' ({sign})' * chosen.space.has_two_parities}" for sign, size in sizes.items()
+    )
+    with timed(f"Solving {named}: {' and '.join(counts)} M-scheme states"):
+        rows = spectrum(named, states, chosen, parity=parity).rows()
+    if json:
+        size = max(sizes.values())
+        print_json({"nucleus": str(named), "dimension": size, "dimensions": sizes, "levels": rows})
+        return
+    columns = {"J": [format_spin(round(2 * row["J"])) + row["parity"] for row in rows]}
+    if chosen.conserves_isospin:
+        columns["T"] = [format_spin(round(2 * row["T"])) for row in rows]
+    columns["n"] = [str(row["n"]) for row in rows]
+    columns["E (MeV)"] = [f"{row['energy']:z.4f}" for row in rows]
+    columns["Ex (MeV)"] = [f"{row['energy'] - rows[0]['energy']:z.4f}" for row in rows]
+    if chosen.space.lawson:
+        columns["CM quanta"] = [f"{row['contamination']:z.5f}" for row in rows]
+    print_table(list(columns), zip(*columns.values(), strict=True), ())
