@@ -7,6 +7,7 @@ from typing import Any
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import usdb
+from bayes_sd.shellmodel.centre_of_mass import MAX_CONTAMINATION
 from bayes_sd.shellmodel.counting import dimension, parities
 from bayes_sd.shellmodel.eigen.spectrum import lowest_states
 from bayes_sd.shellmodel.interaction import Interaction
@@ -36,6 +37,12 @@ def spectrum(
         warnings.warn(
             f"Only {len(found)} of the {states} states asked for are given. The next are spurious: "
             "the whole nucleus moves in them.",
+            stacklevel=2,
+        )
+    if mixed := [level.contamination for level in found if level.contamination > MAX_CONTAMINATION]:
+        warnings.warn(
+            f"{len(mixed)} of the states hold up to {max(mixed):.2f} quanta of centre-of-mass "
+            "motion, so their energies are doubtful. Truncate by --hw alone, or raise --lawson.",
             stacklevel=2,
         )
     quanta = {level.state: level.contamination for level in found if interaction.space.lawson}

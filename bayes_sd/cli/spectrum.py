@@ -36,8 +36,10 @@ def spectrum(
     with timed(f"Solving {named}: {' and '.join(counts)} M-scheme states"):
         rows = spectrum(named, states, chosen, parity=parity).rows()
     if json:
-        size = max(sizes.values())
-        print_json({"nucleus": str(named), "dimension": size, "dimensions": sizes, "levels": rows})
+        each = {"dimensions": sizes} if chosen.space.has_two_parities else {}
+        print_json(
+            {"nucleus": str(named), "dimension": max(sizes.values()), **each, "levels": rows}
+        )
         return
     columns = {"J": [format_spin(round(2 * row["J"])) + row["parity"] for row in rows]}
     if chosen.conserves_isospin:

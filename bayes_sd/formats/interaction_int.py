@@ -108,7 +108,8 @@ def int_lines(interaction: Interaction) -> list[str]:
     space, (mass, power) = interaction.space, interaction.scaling
     form, values = Form(space, interaction.proton_neutron), interaction.values.tolist()
     size, is_xpn = len(form.orbits), space.truncated().is_symmetric
-    fields = (space.core.mass, mass, power) if power else (0, 0, 0)
+    unscaled = (0, 0, 0) if is_xpn else (space.core.mass, space.core.mass + 2, 0)
+    fields = (space.core.mass, mass, power) if power else unscaled
     lines = ["!xpn" if is_xpn else "!upn"] * form.proton_neutron + [
         f"! space: {describe(space)}",
         f"! {_HEADER}, then a b c d J T V; MeV",
@@ -182,10 +183,13 @@ def _form_and_fields(
     """The first form that fits the rows and the header, and the header's scaling fields."""
     highest = _highest_orbit(rows)
     needs_kinds = is_proton_neutron or set(space.proton_orbits) != set(space.neutron_orbits)
-    for form in (Form(space, False), Form(space, True))[needs_kinds:]:
+    has_t0 = any(row.term.t == 0 for row in rows)
+    # A pair with T = 0 is not two protons.
+    needs_isospin = has_t0 and highest <= len(space.proton_orbits)
+    for form in (Form(space, False), Form(space, True))[needs_kinds : 2 - needs_isospin]:
         fields = numbers[len(form.orbits) :]
         # Some headers have spare zeros. With T = 1 alone, they may be a Coulomb part's neutrons.
-        if form.proton_neutron or any(row.term.t == 0 for row in rows):
+        if form.proton_neutron or has_t0:
             while len(fields) not in (0, 3) and 0 in (fields[0], fields[-1]):
                 fields.pop(0 if fields[-1] else -1)
         if highest <= len(form.orbits) <= len(numbers) and len(fields) in (0, 3):

@@ -146,7 +146,8 @@ def in_one_part(interaction: Interaction, mass: int | None = None) -> Interactio
     """The same H as a file can hold it: for this `mass` number, or else for all."""
     if mass is not None:
         core = interaction.space.core.mass
-        if not max(core, 1) <= mass <= (full := core + sum(interaction.space.capacities)):
+        full = core + sum(interaction.space.capacities)
+        if not max(core, 1) <= mass <= full:
             raise InputError(
                 f"The mass number {mass} is outside the {interaction.space.name} space, where A "
                 f"runs from {core} to {full}."

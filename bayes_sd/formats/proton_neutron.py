@@ -23,4 +23,9 @@ def isospin_form(space: ValenceSpace, values: Floats) -> Floats | None:
     # Rounding removes the last-bit noise that the square roots leave.
     rest = matrix.T @ (values - matrix @ nearest) / (matrix**2).sum(axis=0)
     nearest += np.where(matrix.T @ protons, 0.0, rest.round(12))
+    if space.has_two_parities:
+        # Over hundreds of pairs the file's rounding adds up, unless what is left has no isoscalar
+        # part. Spaces of one parity keep the values above, by which their runs are recognised.
+        times = [1] * 2 * n + [1 + (t[1:3] != t[3:5]) for t in proton_neutron_terms(space)]
+        nearest += matrix.T @ (times * (values - matrix @ nearest)) / ((matrix**2).T @ times)
     return nearest if np.abs(matrix @ nearest - values).max() <= ISOSPIN_TOLERANCE_MEV else None

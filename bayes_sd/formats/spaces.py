@@ -99,7 +99,7 @@ def _read_sp(path: Path) -> ValenceSpace:
     with located(path, core.line):
         mass, charge = core.integers("A Z")
     with located(path, size.line):
-        _check_count(*size.integers("count"), rows)
+        _check_count(size.integers("count")[0], rows)
     protons = len(rows)
     if lists_kinds:
         with located(path, groups.line):

@@ -21,7 +21,7 @@ def test_spectrum_of_a_converted_interaction(command, tmp_path):
             "spectrum", "o-18", "--states", 1, "--interaction", tmp_path / "usdb.snt", "--json"
         ).stdout
     )
-    ground = {"J": 0, "T": 1, "n": 1, "energy": pytest.approx(-11.93179, abs=2e-5)}
+    ground = {"J": 0, "parity": "+", "T": 1, "n": 1, "energy": pytest.approx(-11.93179, abs=2e-5)}
     assert found == {"nucleus": "18O", "dimension": 14, "levels": [ground]}
 
 

@@ -156,6 +156,7 @@ def test_damaged_proton_neutron_files(read, old, new, message):
         read(PN_FILE.format(2, 4).replace(old, new), space=P)
 
 
+@pytest.mark.filterwarnings("ignore:.*All pp and nn")
 def test_a_form_that_isospin_leaves_open_must_be_named(read):
     text = "-2 0 0 0 0 0 0 0\n2 4 2 3 1 0 2\n2 4 1 4 1 0 -2\n"
     with pytest.raises(InputError, match="!xpn"):

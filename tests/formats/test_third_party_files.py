@@ -88,3 +88,29 @@ def test_bigsticks_space_files():
     assert read_space(FILES / "bigstick/sd.sps") == SD
     with pytest.warns(UserWarning, match="n counted from 1"):
         assert read_space(FILES / "bigstick/fp0.sps") == PF
+
+
+USDC = ["cosmo/usdcpn.int", "cosmo/citpn.int", "cosmo/sdcoupn.int"]
+IMSRG = ["imsrg/sd-shell_Si28_magnus_hw24_e12_E14_A28_srg0800.int"]
+
+
+@pytest.mark.parametrize(
+    ("names", "nucleus", "energies"),
+    [
+        (USDC, "21Ne", [-39.75770, -39.48219, -37.98516, -36.93186, -36.85420]),
+        (USDC, "21Na", [-35.33314, -35.07566, -33.57817, -32.67641, -32.56753]),
+        (IMSRG, "21Ne", [-47.26304, -46.64360, -45.52711, -44.22759, -42.77367]),
+        (IMSRG, "21Na", [-42.68313, -42.06908, -40.94894, -39.66750, -38.21592]),
+    ],
+)
+def test_broken_isospin_matches_kshell(names, nucleus, energies):
+    """From KSHELL, on the files that its own nushell2snt.py makes of these."""
+    interaction = read_interaction([FILES / name for name in names])
+    found = lowest_levels(interaction, Nucleus.from_name(nucleus), 5)
+    assert [energy for _, energy in found] == pytest.approx(energies, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", USDC)
+def test_no_part_of_usdc_passes_for_the_whole(name):
+    with pytest.warns(UserWarning, match="add .*each with --interaction"):
+        read_interaction(FILES / name)

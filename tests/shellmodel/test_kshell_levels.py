@@ -15,11 +15,13 @@ from bayes_sd.shellmodel.nucleus import Nucleus
 
 FILES = Path(os.environ.get("BAYES_SD_THIRD_PARTY", "third_party"), "kshell")
 TOLERANCE = 1e-4
+HARD = {("cwg2.snt", "135Te"), ("sdpf-mu.snt", "40Ca"), ("sdpf-m.snt", "18F")}
+"""A low state that a search easily misses; rounding over 276 pairs; contaminated states."""
 pytestmark = pytest.mark.filterwarnings("ignore:.*jj44pna.*All pn elements are 0")
 
 
 def cases():
-    """Of each file, the smallest case with over 100 states is quick, and the rest are slow."""
+    """Of each file, the smallest cases with over 100 states are quick, and so are the `HARD`."""
     levels = defaultdict(list)
     with (Path(__file__).parents[1] / "data" / "kshell_levels.csv").open() as file:
         for row in csv.DictReader(file):
@@ -27,7 +29,7 @@ def cases():
     falling = sorted(levels, key=lambda case: -int(case[-1]))
     quick = {(case[0], bool(case[2])): case for case in falling if int(case[-1]) > 100}.values()
     for case, rows in levels.items():
-        marks = () if case in quick else pytest.mark.slow
+        marks = () if case in quick or case[:2] in HARD else pytest.mark.slow
         yield pytest.param(*case, rows, id=" ".join(filter(None, case[:5])), marks=marks)
 
 
@@ -38,7 +40,9 @@ def read(name):
     return read_interaction(FILES / name)
 
 
-@pytest.mark.parametrize(("name", "nucleus", "options", "beta", "sign", "size", "rows"), list(cases()))
+@pytest.mark.parametrize(
+    ("name", "nucleus", "options", "beta", "sign", "size", "rows"), list(cases())
+)
 def test_levels(name, nucleus, options, beta, sign, size, rows, record_property):
     words, nucleus, parity = options.split(), Nucleus.from_name(nucleus), int(f"{sign}1")
     given = list(zip(words[::2], words[1::2], strict=True))

@@ -77,7 +77,9 @@ class Search:
         energies = self.energies[:width].astype(np.float32)
         residuals = self._combine(self._products, self._ritz[:, :width])
         residuals -= self._combine(self._basis, self._ritz[:, :width] * energies)
-        allowed = np.clip((energies - ceiling) / 4, tolerance, max(_BUFFER_RESIDUAL, tolerance))
+        # A J with no wanted state stops soonest, so it must be surer that none hides below.
+        margin = (energies - ceiling) / (4 if wanted else 16)
+        allowed = np.clip(margin, tolerance, max(_BUFFER_RESIDUAL, tolerance))
         # An energy's error is residual² / gap, so a close state above calls for a smaller residual.
         gap = energies[wanted] - energies[wanted - 1] if 0 < wanted < width else np.inf
         allowed[:wanted] = min(tolerance, max(gap / 2, _FINEST_RESIDUAL))

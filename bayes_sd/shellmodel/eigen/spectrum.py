@@ -29,6 +29,8 @@ _NEAR_DEGENERATE = 0.02
 """States this many MeV above the last are found too, as close states of different T may mix."""
 _UNRESOLVED = ENERGY_RESIDUAL / 2
 """In MeV. A search cannot tell states apart that lie closer than this."""
+_SPURIOUS = 0.5
+"""Beyond this ⟨N_cm⟩, a state is more centre-of-mass motion than a state of the nucleus."""
 Levels = list[tuple[State, float]]
 
 
@@ -48,9 +50,11 @@ def lowest_levels(
     spins: Iterable[int] | None = None,
     parity: int | None = None,
 ) -> Levels:
-    """The states of `lowest_states`, with their energies."""
+    """The states of `lowest_states` that are free of centre-of-mass motion, with their energies."""
     found = lowest_states(interaction, nucleus, count, spins=spins, parity=parity)
-    return [(level.state, level.energy) for level in found]
+    return [
+        (level.state, level.energy) for level in found if level.contamination <= MAX_CONTAMINATION
+    ]
 
 
 def lowest_states(
@@ -82,7 +86,7 @@ def lowest_states(
         found = _all_isospins_at_once(
             interaction, Wanted(nucleus, sign, dict.fromkeys(own, most)), known, count
         )
-        levels += [level for level in found if level.contamination <= MAX_CONTAMINATION]
+        levels += [level for level in found if level.contamination <= _SPURIOUS]
     lowest = min((level.energy for level in levels), default=0)
 
     def order(level: Found) -> tuple[float, ...]:
