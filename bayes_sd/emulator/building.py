@@ -17,6 +17,8 @@ from bayes_sd.tasks import Runner, task_key
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
 FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3))
+ROUGH = Truncation(window=0.7, dropped=1e-2, lost=5e-4)
+"""The basis of growth −1, for amplitudes whose theory error is several percent."""
 _TOLERABLE_FOURTH_ORDER = 5e-4  # MeV
 
 
@@ -110,13 +112,10 @@ def _trainings(
     region: Region, targets: Targets, growth: Mapping[Nucleus, int], truncation: Truncations
 ) -> dict[Isobars, IsobarTraining]:
     """The largest first. Isobars that links join grow together."""
-    tasks = {
-        group: IsobarTraining(
-            region,
-            solves_for(region.centre, group.states),
-            group.links,
-            truncation[bool(group.links)].grown(max(growth.get(host, 0) for host in group.hosts)),
-        )
-        for group in targets.groups
-    }
+    tasks = {}
+    for group in targets.groups:
+        times = max(growth.get(host, 0) for host in group.hosts)
+        own = ROUGH if times < 0 else truncation[bool(group.links)].grown(times)
+        solves = solves_for(region.centre, group.states)
+        tasks[group] = IsobarTraining(region, solves, group.links, own)
     return dict(sorted(tasks.items(), key=lambda item: -item[1].cost))

@@ -5,13 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
+from bayes_sd.calibration.amplitudes import error_scale
 from bayes_sd.emulator.building import CHECKING, build, grow_until_accurate
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Truncation, Truncations
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.statistics import Band, resolution_of
-from bayes_sd.quantities.kinds import Observable, composites, values_of
+from bayes_sd.quantities.composite import Number
+from bayes_sd.quantities.kinds import (
+    MatrixElement,
+    Observable,
+    composites,
+    matrix_elements,
+    terms,
+    values_of,
+)
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import is_core, solve_exactly
@@ -24,6 +33,8 @@ FOR_PREDICTIONS = Truncations(
 )
 ALLOWED_SHARE = 0.1
 """Of an interval's half-width: the largest error that an emulator may make on a checked draw."""
+_MOST_OF_OWN = 0.5
+"""However wide the theory error: of the interaction's own half-width, which is reported too."""
 MAX_GROWTHS = 2
 TYPICAL_CHECKS = 5
 FAR_CHECKS = 2
@@ -37,7 +48,7 @@ class EmulatorCheck:
 
     Attributes:
         draws: how many were solved exactly: evenly spaced ones and the most extreme.
-        growths: how often the basis had to grow.
+        growths: how often the basis had to grow beyond its usual size.
     """
 
     max_error: float
@@ -77,7 +88,10 @@ def solve_checked(
     states = [state for group in emulated for state in group.states]
     links = [link for group in emulated for link in group.links]
     targets = Targets(centre.space, states, further_links=links)
-    emulator = build(region.covering(draws), targets, runner, truncation=FOR_PREDICTIONS)
+    fine = (o for o in request.observables if not _is_rough(request, o))
+    fine_hosts = {state.host for each in fine for state in request.states(each).values()}
+    rough = {host: -1 for g in emulated if not g.hosts & fine_hosts for host in g.hosts}
+    emulator = build(region.covering(draws), targets, runner, rough, FOR_PREDICTIONS)
     emulator = replace(emulator, extrapolates=True)
     solved = exactly([g for g in request.groups if g not in emulated])
     solved |= emulator.solve(points, runner)
@@ -91,9 +105,13 @@ def solve_checked(
         solutions = request.solution(solved, points), checked
         return [_check(request, o, solutions, rows, count, emulator) for o in request.observables]
 
+    solved_at = dict(rough)
+
     def too_coarse(emulator: Emulator) -> set[Nucleus]:
-        if emulator.growth:
-            solved.update(emulator.solve(points, runner))
+        grown = {host for host, _ in emulator.growth.items() - solved_at.items()}
+        changed = {g: own for g, own in emulator.reduced.items() if g.hosts & grown}
+        solved.update(replace(emulator, reduced=changed).solve(points, runner))
+        solved_at.update(emulator.growth)
         pairs = zip(request.observables, checks(emulator), strict=True)
         failed = (observable for observable, check in pairs if check and not check.passed)
         return {state.host for each in failed for state in request.states(each).values()}
@@ -104,6 +122,30 @@ def solve_checked(
     for group in beyond:
         del rows[group]
     return request.solution(solved, points, beyond), checks(emulator)
+
+
+def _is_rough(request: Request, observable: Observable) -> bool:
+    """Whether it is made of amplitudes alone, all with a theory error."""
+    return all(
+        isinstance(term, Number)
+        or (isinstance(term, MatrixElement) and term.operator.name in request.error_scales)
+        for term in terms(observable)
+    )
+
+
+def _theory_half_width(request: Request, observable: Observable, solution: Solution) -> float:
+    """About that which the errors of its amplitudes give it."""
+    constants, changes = request.constants.values, {}
+    for element in (each for each in matrix_elements(observable) if each.has_amplitude):
+        transition = element.transition(solution.states)
+        scales, is_moment = request.error_scales[element.operator.name], len(transition.states) == 1
+        scale = error_scale(scales, element.amplitude(solution, constants), is_moment)
+        up, down = (
+            observable.values(replace(solution, amplitude_shifts={transition: shift}), constants)
+            for shift in (scale, -scale)
+        )
+        changes[transition] = np.median(np.abs(up - down)) / 2
+    return float(np.linalg.norm(list(changes.values())))
 
 
 def _rows_to_check(emulator: Emulator, group: Isobars, draws: Floats, overlaps: Floats) -> Integers:
@@ -135,8 +177,11 @@ def _check(
         return float(np.abs(both).max())
 
     harmless = largest(observable) * sum(c.tolerance(largest(c)) for c in composites(observable))
+    if _is_rough(request, observable):
+        whole = np.hypot(half_width, _theory_half_width(request, observable, solutions[0]))
+        harmless = min(ALLOWED_SHARE * float(whole), _MOST_OF_OWN * half_width)
     allowed = max(ALLOWED_SHARE * half_width, resolution_of(emulated), harmless)
-    growth = max(emulator.growth.get(host, 0) for group in groups for host in group.hosts)
+    growth = max(0, *(emulator.growth.get(host, 0) for group in groups for host in group.hosts))
     return EmulatorCheck(
         float(errors.max()), float(np.sqrt(np.mean(errors**2))), allowed, len(checked), growth
     )

@@ -90,6 +90,8 @@ def propagate(
     )
     drawn = {**request.constants.draw(len(draws), of_constants)}
     if theory_error:
+        scales = {name: own.unknowns.values for name, own in operators.items()}
+        request = replace(request, error_scales=scales)
         drawn |= {k: v for own in unknowns.values() for k, v in own.items() if k in calibrated}
 
     checks: list[EmulatorCheck | None] = [None] * len(request.observables)

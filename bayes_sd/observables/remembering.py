@@ -25,7 +25,7 @@ def solve_once(
         for each in request.observables
     ]
     inputs = (region.centre, region.axes, draws, extra, groups, uses, request.constants.values)
-    key = task_key(solve_once, inputs)  # type: ignore[arg-type]
+    key = task_key(solve_once, (*inputs, request.error_scales))  # type: ignore[arg-type]
     if (record := runner.store.get(key)) is None:
         record = _packed(request, *solve_checked(request, region, draws, runner, extra))
         runner.store[key] = record

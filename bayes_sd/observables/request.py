@@ -1,14 +1,14 @@
 """A list of observables, checked and turned into the work that they share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.composite import Composite
-from bayes_sd.quantities.constants import Constant, Constants
+from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
 from bayes_sd.quantities.kinds import (
     Energy,
     MatrixElement,
@@ -45,6 +45,8 @@ class Request:
     ground_states: Mapping[Nucleus, State]
     resolution: Resolution
     groups: Sequence[Isobars]
+    error_scales: Mapping[str, ConstantValues] = field(default_factory=dict)
+    """By operator, those of the theory error that its amplitudes will be given."""
 
     @classmethod
     def prepare(

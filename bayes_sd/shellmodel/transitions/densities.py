@@ -17,18 +17,19 @@ from math import sqrt
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
-from bayes_sd.arrays import Floats, Integers
+from bayes_sd.arrays import Floats
 from bayes_sd.shellmodel.angular import clebsch_gordan
 from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
-from bayes_sd.shellmodel.product.determinants import fermion_sign
 from bayes_sd.shellmodel.space import NEUTRON, PROTON, ValenceSpace, substates
 from bayes_sd.shellmodel.transfer import Transfer
+from bayes_sd.shellmodel.transitions.hops import Hops, apply_hops
+
+_COLUMNS_AT_ONCE = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Stretched:
 
 
 class DensityOperator:
-    """ρ_ab of rank K between two stretched bases, as one sparse matrix for each element.
+    """ρ_ab of rank K between two stretched bases.
 
     Its first index is isoscalar, and then isovector divided by ⟨T_i T_zi, 1 μ|T_f T_zf⟩. Neither of
     those depends on the isobar. A transfer has only the second part, divided by
@@ -69,21 +70,29 @@ class DensityOperator:
         else:
             kinds = [(NEUTRON, PROTON) if step > 0 else (PROTON, NEUTRON)]
             self._to_isospin = np.array([[0], [-step / sqrt(2) / geometry]])
-        self._matrices = [density_matrices(initial, final, rank, *pair) for pair in kinds]
-        self._orbits = len(initial.space.orbits)
+        self._hops = [density_hops(initial, final, rank, *pair) for pair in kinds]
+        self._bases = initial, final
 
     def between(self, final: Floats, initial: Floats) -> Floats:
         """For columns of M-scheme amplitudes: shape (2, orbits, orbits, final, initial)."""
-        sizes = (len(self._matrices), self._orbits, self._orbits, final.shape[1], initial.shape[1])
-        densities = np.zeros(sizes, np.float32)
-        for own, matrices in zip(densities, self._matrices, strict=True):
-            for orbits, matrix in matrices.items():
-                # The sparse product is the dear one, so it gets the side with fewer columns.
-                if initial.shape[1] <= final.shape[1]:
-                    own[orbits] = final.T @ (matrix @ initial)
-                else:
-                    own[orbits] = (matrix.T @ final).T @ initial
-        return np.tensordot(self._to_isospin.astype(np.float32), densities, 1)
+        (source, target), acted, other = self._bases, initial, final
+        # The hops are the dear part, so they get the side with fewer columns.
+        if is_reversed := initial.shape[1] > final.shape[1]:
+            source, target, acted, other = target, source, final, initial
+        orbits, width = len(source.space.orbits), acted.shape[1]
+        densities = np.zeros((len(self._hops), orbits**2, other.shape[1], width), np.float32)
+        for own, hops in zip(densities, self._hops, strict=True):
+            pairs, slots = np.unique(hops.slots, return_inverse=True)
+            hops = (hops.adjoint if is_reversed else hops)._replace(slots=slots)
+            count = max(_COLUMNS_AT_ONCE // width, 1)
+            for first in range(0, len(pairs), count):
+                products = apply_hops(hops.of_slots(first, count), source, target, acted)
+                overlaps = other.T @ products.reshape(len(other), -1)
+                by_slot = overlaps.reshape(len(overlaps), -1, width).swapaxes(0, 1)
+                own[pairs[first : first + count]] = by_slot
+        densities = densities.swapaxes(-1, -2) if is_reversed else densities
+        densities = np.tensordot(self._to_isospin.astype(np.float32), densities, 1)
+        return densities.reshape(2, orbits, orbits, final.shape[1], initial.shape[1])
 
 
 def reduced_element(
@@ -120,64 +129,38 @@ def _isospin_geometry(two_t: int | None, two_tz: int, step: int, final_two_t: in
     return clebsch_gordan(two_t, two_tz, 1 if step % 2 else 2, step, final_two_t)
 
 
-def density_matrices(
+def density_hops(
     initial: MSchemeBasis, final: MSchemeBasis, rank: float, made: int, removed: int | None
-) -> dict[tuple[int, int], sparse.csr_array]:
+) -> Hops:
     """ρ_ab for a nucleon of kind `made` entering orbit a, and one of kind `removed`, if any,
-    leaving b."""
+    leaving b. Its slot is its place in the flattened matrix."""
     space, two_k, two_q = initial.space, round(2 * rank), final.two_m - initial.two_m
-    geometry = clebsch_gordan(initial.two_m, initial.two_m, two_k, two_q, final.two_m)
-    entries: dict[tuple[int, int], list[tuple[Integers, Integers, Floats]]] = {}
-    ends = (space.by_kind[made], space.by_kind[made if removed is None else removed])
-    for (alpha, (a, two_ma)), (beta, (b, two_mb)) in product(
-        *(enumerate(substates(e)) for e in ends)
-    ):
-        a, b = space.orbits.index(ends[0][a]), space.orbits.index(ends[1][b])
-        two_ja, two_jb = space.orbits[a].two_j, space.orbits[b].two_j
-        parity = space.orbits[a].parity * (1 if removed is None else space.orbits[b].parity)
-        if removed is None:
-            weight = float(alpha == beta and (two_ja, two_ma) == (two_k, two_q))
-        else:
-            weight = clebsch_gordan(two_jb, two_mb, two_k, two_q, two_ja) / sqrt(two_ja + 1)
-            weight *= two_ma == two_mb + two_q
-        if weight and parity == initial.parity * final.parity:
-            source, target, sign = _hop(initial, final, made, alpha, removed, beta)
-            values = sign * (weight * sqrt(final.two_m + 1) / geometry)
-            entries.setdefault((a, b), []).append((source, target, values.astype(np.float32)))
-    matrices = {}
-    for orbits, hops in entries.items():
-        source, target, values = map(np.concatenate, zip(*hops, strict=True))
-        shape = (final.dimension, initial.dimension)
-        matrices[orbits] = sparse.csr_array((values, (target, source)), shape)
-    return matrices
-
-
-def _hop(
-    initial: MSchemeBasis,
-    final: MSchemeBasis,
-    made: int,
-    alpha: int,
-    removed: int | None,
-    beta: int,
-) -> tuple[Integers, Integers, Integers]:
-    """a†_α a_β |source⟩ = sign |target⟩, for all the basis states that it does not destroy.
-    If no kind is `removed`, the operator is a†_α alone."""
-    indices, signs = [], []
-    for kind, (before, after) in enumerate(zip(initial.species, final.species, strict=True)):
-        bits, sign = before.bits, np.ones(len(before), int)
-        if kind == removed:
-            sign = sign * fermion_sign(bits, beta) * (bits >> beta & 1)
-            bits = bits ^ (1 << beta)
-        if kind == made:
-            sign = sign * fermion_sign(bits, alpha) * (~bits >> alpha & 1)
-            bits = bits | (1 << alpha)
-        indices.append(after.index(bits))
-        signs.append(sign * (indices[-1] >= 0))
-    protons, neutrons = initial.determinants
-    sign = signs[PROTON][protons] * signs[NEUTRON][neutrons]
+    factor = sqrt(final.two_m + 1) / clebsch_gordan(
+        initial.two_m, initial.two_m, two_k, two_q, final.two_m
+    )
     if (made == NEUTRON) != (removed == NEUTRON):
         # The neutron operator passes the protons that both nuclei have.
-        sign *= (-1) ** min(basis.species[PROTON].particles for basis in (initial, final))
-    source = np.flatnonzero(sign)
-    target = final.index(indices[PROTON][protons[source]], indices[NEUTRON][neutrons[source]])
-    return source[target >= 0], target[target >= 0], sign[source[target >= 0]]
+        factor *= (-1) ** min(basis.species[PROTON].particles for basis in (initial, final))
+    entered, left = (space.by_kind[kind] for kind in (made, made if removed is None else removed))
+    terms = []
+    for (alpha, (a, two_ma)), (beta, (b, two_mb)) in product(
+        enumerate(substates(entered)), enumerate(substates(left))
+    ):
+        two_ja, two_jb, parity = entered[a].two_j, left[b].two_j, entered[a].parity
+        if removed is None:
+            weight = float(alpha == beta and (two_ja, two_ma) == (two_k, two_q))
+        elif two_ma == two_mb + two_q:
+            weight = clebsch_gordan(two_jb, two_mb, two_k, two_q, two_ja) / sqrt(two_ja + 1)
+            parity *= left[b].parity
+        else:
+            continue
+        if weight and parity == initial.parity * final.parity:
+            slot = space.orbits.index(entered[a]) * len(space.orbits) + space.orbits.index(left[b])
+            terms.append((alpha, beta, slot, factor * weight))
+    *numbers, weights = np.reshape(terms, (-1, 4)).T
+    alphas, betas, slots = np.array(numbers, int)
+    bits = [
+        np.outer(1 << own, [kind == PROTON, kind == NEUTRON])
+        for own, kind in ((alphas, made), (betas, removed))
+    ]
+    return Hops(bits[0], bits[1], weights, slots)

@@ -1,8 +1,6 @@
 """One-body operators that turn a neutron into a proton or back, applied to wave functions."""
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
 
 import numpy as np
 
@@ -12,7 +10,8 @@ from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import OneBodyOperator, scalar
 from bayes_sd.shellmodel.space import ValenceSpace
-from bayes_sd.shellmodel.transitions.densities import Stretched, density_matrices
+from bayes_sd.shellmodel.transitions.densities import Stretched, density_hops
+from bayes_sd.shellmodel.transitions.hops import apply_hops
 
 
 def exchanged(
@@ -24,14 +23,15 @@ def exchanged(
     """
     basis = CoupledBasis(initial.basis.space, final.host, final.parity, [final.two_j])
     makes_neutron = int(final.host.neutrons > initial.basis.nucleus.neutrons)
-    densities = density_matrices(
+    hops = density_hops(
         initial.basis, basis.mscheme, operators[0].rank, makes_neutron, 1 - makes_neutron
     )
     results = []
     for operator in operators:
-        elements = np.asarray(operator.exchange, np.float32)
-        matrix = reduce(add, (elements[orbits] * rho for orbits, rho in densities.items()))
-        results.append(basis.from_mscheme(final.two_j, matrix @ initial.amplitudes))
+        weights = hops.weights * np.asarray(operator.exchange).ravel()[hops.slots]
+        summed = hops._replace(weights=weights, slots=0 * hops.slots)
+        products = apply_hops(summed, initial.basis, basis.mscheme, initial.amplitudes)
+        results.append(basis.from_mscheme(final.two_j, products[:, 0]))
     return results
 
 
