@@ -16,8 +16,8 @@ from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
 from bayes_sd.tasks import Runner, task_key
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
-FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3))
-ROUGH = Truncation(window=0.7, dropped=1e-2, lost=5e-4)
+FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
+ROUGH = Truncation(window=1.2, dropped=1e-3, lost=2e-5, trailing=1)
 """The basis of growth −1, for amplitudes whose theory error is several percent."""
 _TOLERABLE_FOURTH_ORDER = 5e-4  # MeV
 

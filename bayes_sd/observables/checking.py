@@ -38,6 +38,8 @@ _MOST_OF_OWN = 0.5
 MAX_GROWTHS = 2
 TYPICAL_CHECKS = 5
 FAR_CHECKS = 2
+ROUGH_CHECKS = 2, 1
+"""In place of those two, for amplitudes that have a theory error."""
 _MARGIN = 2.5
 _TOO_FEW_TO_EMULATE = 2 * (TYPICAL_CHECKS + FAR_CHECKS + 1)
 
@@ -90,13 +92,19 @@ def solve_checked(
     targets = Targets(centre.space, states, further_links=links)
     fine = (o for o in request.observables if not _is_rough(request, o))
     fine_hosts = {state.host for each in fine for state in request.states(each).values()}
-    rough = {host: -1 for g in emulated if not g.hosts & fine_hosts for host in g.hosts}
-    emulator = build(region.covering(draws), targets, runner, rough, FOR_PREDICTIONS)
+    rough = [group for group in emulated if not group.hosts & fine_hosts]
+    solved_at = {host: -1 for group in rough for host in group.hosts}
+    emulator = build(region.covering(draws), targets, runner, dict(solved_at), FOR_PREDICTIONS)
     emulator = replace(emulator, extrapolates=True)
     solved = exactly([g for g in request.groups if g not in emulated])
     solved |= emulator.solve(points, runner)
-    rows = {g: _rows_to_check(emulator, g, draws, solved[g].overlaps[:count]) for g in emulated}
-    truths = solve_exactly(centre, {g: draws[own] for g, own in rows.items()}, runner, CHECKING)
+    rows = {
+        g: _rows_to_check(emulator, g, draws, solved[g].overlaps[:count], g in rough)
+        for g in emulated
+    }
+    truths = solve_exactly(
+        centre, {g: draws[own] for g, own in rows.items()}, runner, CHECKING, rough
+    )
 
     def checks(emulator: Emulator) -> list[EmulatorCheck | None]:
         corrected = solved | {g: solved[g].with_rows(own, truths[g]) for g, own in rows.items()}
@@ -104,8 +112,6 @@ def solve_checked(
         checked = replace(request.solution(corrected, points), exact_rows=exact_rows)
         solutions = request.solution(solved, points), checked
         return [_check(request, o, solutions, rows, count, emulator) for o in request.observables]
-
-    solved_at = dict(rough)
 
     def too_coarse(emulator: Emulator) -> set[Nucleus]:
         grown = {host for host, _ in emulator.growth.items() - solved_at.items()}
@@ -148,12 +154,15 @@ def _theory_half_width(request: Request, observable: Observable, solution: Solut
     return float(np.linalg.norm(list(changes.values())))
 
 
-def _rows_to_check(emulator: Emulator, group: Isobars, draws: Floats, overlaps: Floats) -> Integers:
+def _rows_to_check(
+    emulator: Emulator, group: Isobars, draws: Floats, overlaps: Floats, is_rough: bool
+) -> Integers:
     """Evenly spaced draws, the furthest for these nuclei, and the one that mixes states most."""
     distance = replace(emulator, reduced={group: emulator.reduced[group]}).distance(draws)
-    typical = np.linspace(0, len(draws) - 1, TYPICAL_CHECKS).astype(int)
+    spaced, far = ROUGH_CHECKS if is_rough else (TYPICAL_CHECKS, FAR_CHECKS)
+    typical = np.linspace(0, len(draws) - 1, spaced).astype(int)
     most_mixed = np.abs(overlaps - 0.5).min(axis=1).argmin()
-    return np.unique(np.r_[typical, np.argsort(distance)[-FAR_CHECKS:], most_mixed])
+    return np.unique(np.r_[typical, np.argsort(distance)[-far:], most_mixed])
 
 
 def _check(

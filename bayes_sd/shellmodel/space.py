@@ -146,6 +146,11 @@ class ValenceSpace:
         rules = tuple(sorted(set(map(Limit.from_text, texts))))
         return replace(self, truncation=Truncation(rules, hw, lawson))
 
+    @cached_property
+    def whole(self) -> Self:
+        """Without its truncation."""
+        return self if self.truncation == Truncation() else self.truncated()
+
     @property
     def by_kind(self) -> tuple[Orbits, Orbits]:
         return self.proton_orbits, self.neutron_orbits
@@ -230,10 +235,12 @@ class ValenceSpace:
 
     def lowest_quanta(self, nucleus: Nucleus) -> int:
         """The oscillator quanta of the valence nucleons in the lowest filling."""
-        return sum(
-            sum(sorted(orbits[index].quanta for index, _ in substates(orbits))[:count])
-            for orbits, count in zip(self.by_kind, self.valence(nucleus), strict=True)
-        )
+        pairs = zip(self._sorted_quanta, self.valence(nucleus), strict=True)
+        return sum(sum(quanta[:count]) for quanta, count in pairs)
+
+    @cached_property
+    def _sorted_quanta(self) -> list[list[int]]:
+        return [sorted(own[index].quanta for index, _ in substates(own)) for own in self.by_kind]
 
     def normal_parity(self, nucleus: Nucleus) -> int:
         """That of the lowest filling, +1 or −1. The core's is taken as +1."""

@@ -95,31 +95,22 @@ class DensityOperator:
         return densities.reshape(2, orbits, orbits, final.shape[1], initial.shape[1])
 
 
-def reduced_element(
-    space: ValenceSpace,
-    operator: OneBodyOperator | Transfer,
-    initial: State,
-    final: State,
-    densities: Floats,
+def density_weights(
+    space: ValenceSpace, operator: OneBodyOperator | Transfer, initial: State, final: State
 ) -> Floats:
-    """⟨f‖O‖i⟩ in the states' own nuclei, from `densities` of shape (..., 2, orbits, orbits)."""
+    """⟨f‖O‖i⟩ in the states' own nuclei is the sum of these times the densities. Both have shape
+    (2, orbits, orbits)."""
     two_tz, final_two_tz = (s.nucleus.neutrons - s.nucleus.protons for s in (initial, final))
     step = final_two_tz - two_tz
-    isoscalar = densities[..., 0, :, :]
-    isovector = densities[..., 1, :, :] * _isospin_geometry(
-        initial.two_t, two_tz, step, final.two_t
-    )
+    geometry = _isospin_geometry(initial.two_t, two_tz, step, final.two_t)
+    zero = np.zeros((len(space.orbits),) * 2)
     if isinstance(operator, Transfer):
-        return isovector.diagonal(0, -2, -1)[..., space.orbits.index(operator.orbit)]
+        return np.array([zero, np.diag([geometry * (o == operator.orbit) for o in space.orbits])])
+    parts = (operator.proton, operator.neutron, operator.exchange)
+    proton, neutron, exchange = (zero if part is None else np.asarray(part) for part in parts)
     if step:
-        parts = [(operator.exchange, isovector * (-step / sqrt(8)))]
-    else:
-        parts = [
-            (operator.proton, (isoscalar - isovector) / 2),
-            (operator.neutron, (isoscalar + isovector) / 2),
-        ]
-    terms = (np.tensordot(rho, elements, 2) for elements, rho in parts if elements is not None)
-    return sum(terms, np.zeros(densities.shape[:-3]))
+        return np.array([zero, -step / sqrt(8) * geometry * exchange])
+    return np.array([neutron + proton, geometry * (neutron - proton)]) / 2
 
 
 def _isospin_geometry(two_t: int | None, two_tz: int, step: int, final_two_t: int | None) -> float:
