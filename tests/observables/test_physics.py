@@ -46,7 +46,7 @@ def test_ikeda_sum_rule(space, name, two_j):
             for final in range(abs(two_j - 2), two_j + 3, 2)
             for two_t in range(daughter.lowest_two_t, parent.lowest_two_t + 3, 2)
             for rank in range(
-                count_states(space, daughter, final, space.normal_parity(daughter), two_t)
+                count_states(space, daughter, final, space.normal_parity(parent), two_t)
             )
         ]
         results = evaluate(names, random_interaction(space)) if names else []
