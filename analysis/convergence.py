@@ -3,14 +3,11 @@
 python analysis/convergence.py [NUMBER]...    by default all ten; about 20 minutes
 
 The sd levels are measured ones. The others are made from an interaction near the start, with noise.
-gxpf1a.csv is GXPF1A: M. Honma, T. Otsuka, B. A. Brown and T. Mizusaki, Phys. Rev. C 69, 034335
-(2004), with the five changes that make it GXPF1A, as BIGSTICK lists it.
 """
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,6 +16,7 @@ import bayes_sd
 from bayes_sd import Errors, Interaction, LevelTable, Model, Prior
 from bayes_sd.inference.too_wide import loose_directions
 from bayes_sd.likelihood.levels import Level
+from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import SD, P
@@ -59,7 +57,7 @@ def unbound(table: LevelTable) -> LevelTable:
 
 DIAGONAL = [-(4.5 - 3 * t) * ((a, b) == (c, d)) for a, b, c, d, _, t in two_body_terms(P)]
 LIGHT = near(Interaction(P, np.r_[2.5, 1.5, DIAGONAL]), 1.2, seed=11)
-USDB, GXPF1A = bayes_sd.usdb(), bayes_sd.read_interaction(Path(__file__).with_name("gxpf1a.csv"))
+USDB, GXPF1A = bayes_sd.usdb(), bayes_sd.read_interaction(MODELS / "gxpf1a.csv")
 GROWTH = Errors(level_growth=0.02)
 P_NUCLEI = "6Li 7Li 8Li 8Be 9Be 10Be 10B 11B 12C 13C 14N 14C"
 MODELS: dict[str, Callable[[], Model]] = {

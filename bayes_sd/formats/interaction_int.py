@@ -107,7 +107,7 @@ def int_lines(interaction: Interaction) -> list[str]:
     """
     space, (mass, power) = interaction.space, interaction.scaling
     form, values = Form(space, interaction.proton_neutron), interaction.values.tolist()
-    size, is_xpn = len(form.orbits), space.truncated().is_symmetric
+    size, is_xpn = len(form.orbits), space.whole.is_symmetric
     unscaled = (0, 0, 0) if is_xpn else (space.core.mass, space.core.mass + 2, 0)
     fields = (space.core.mass, mass, power) if power else unscaled
     lines = ["!xpn" if is_xpn else "!upn"] * form.proton_neutron + [

@@ -68,7 +68,7 @@ def read_interaction(
     parts: list[Interaction] = []
     for each, contents in zip(paths, files, strict=True):
         with located(each):
-            own = result_space(contents.form.space, space and space.truncated())
+            own = result_space(contents.form.space, space and space.whole)
             if parts and not same_orbits(own, parts[0].space):
                 raise InputError(
                     f"The file has {describe(own)}, but {paths[0]} has {describe(parts[0].space)}. "

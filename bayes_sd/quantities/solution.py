@@ -12,7 +12,7 @@ from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.transfer import Transfer
-from bayes_sd.shellmodel.transitions.densities import reduced_element
+from bayes_sd.shellmodel.transitions.densities import density_weights
 from bayes_sd.shellmodel.transitions.targets import Isobars, Link, Solved
 
 _ROUNDING = 1e-6
@@ -67,9 +67,10 @@ class Solution:
         """⟨final‖O‖initial⟩. It is exactly 0 if only rounding is left of it in every draw."""
         first, last = self.states[initial], self.states[final]
         densities = self.densities(initial, final, operator.rank)
-        values = reduced_element(self.space, operator, first, last, densities)
+        weights = density_weights(self.space, operator, first, last)
+        values = densities.reshape(len(densities), -1) @ weights.ravel()
         # Judged on the amplitude, as a real strength can be far smaller than this rounding.
-        size = np.abs(densities).max()
+        size = np.abs(densities[0]).max()
         if isinstance(operator, OneBodyOperator):
             parts = (operator.proton, operator.neutron, operator.exchange)
             size *= sum(np.abs(part).sum() for part in parts if part is not None)

@@ -118,6 +118,6 @@ def local_change(run: Result, nucleus: Nucleus) -> tuple[Floats, float]:
 def _is_space(path: Path, run: Result) -> bool:
     """Whether an earlier export left this very file."""
     try:
-        return read_space(path) == run.model.interaction.space.truncated()
+        return read_space(path) == run.model.interaction.space.whole
     except InputError:
         return False
