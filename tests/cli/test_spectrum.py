@@ -30,10 +30,10 @@ def test_a_sum_with_both_parities(command, tmp_path):
     words = "spectrum", "5Li", *files, "--limit", "p1/2=0", "--limit", "s1/2=0", "--json"
     found = json.loads(command(*words, cwd=tmp_path).stdout)
     assert found["dimensions"] == {"-": 1, "+": 1}
-    # With the core's nucleons at rest, 1/A of a quantum added to the fifth moves the whole.
+    # A d5/2 nucleon has two quanta, and 1/A of them is motion of the centre of mass.
     assert [tuple(level.values()) for level in found["levels"]] == [
         (1.5, "-", None, 1, pytest.approx(1.5), pytest.approx(0, abs=1e-6)),
-        (2.5, "+", None, 1, pytest.approx(8.25), pytest.approx(1 / 5)),
+        (2.5, "+", None, 1, pytest.approx(8.25), pytest.approx(2 / 5)),
     ]
     command("convert", "a.snt", "b.int", "sum.csv", cwd=tmp_path)
     assert read_interaction(tmp_path / "sum.csv").values == pytest.approx(
@@ -42,9 +42,9 @@ def test_a_sum_with_both_parities(command, tmp_path):
 
 
 def test_contamination_is_shown_and_warned_of():
-    with pytest.warns(UserWarning, match="up to 0.20 quanta"):
+    with pytest.warns(UserWarning, match="up to 0.40 quanta"):
         levels = spectrum("5He", 1, NUCLEAR, parity="+")
-    assert levels.to_pandas()["contamination"].tolist() == pytest.approx([1 / 5])
+    assert levels.to_pandas()["contamination"].tolist() == pytest.approx([2 / 5])
     assert "contamination" not in spectrum("5He", 1, NUCLEAR.truncated(lawson=0)).to_pandas()
 
 
