@@ -34,6 +34,9 @@ def import_levels(
     ] = False,
     space: o.Space = None,
     scaling: o.Scaling = None,
+    limit: o.Limits = None,
+    hw: o.Hw = None,
+    lawson: o.Lawson = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     force: o.Force = False,
@@ -43,7 +46,7 @@ def import_levels(
     from bayes_sd.formats.level_schemes import WHOLE_NUCLEUS
     from bayes_sd.formats.ranking import INTRUDER
 
-    start = o.interaction_from(interaction, space, scaling)
+    start = o.interaction_from(interaction, space, scaling, limit, hw, lawson)
     with runner_with_progress(workers, scheduler) as runner:
         found = bayes_sd.import_levels(
             files,
