@@ -12,6 +12,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.too_wide import too_wide
 from bayes_sd.laplace.approximation import Laplace
+from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
@@ -22,6 +23,8 @@ _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
 _CANDIDATES = 200
+_LARGE = 100_000
+"""A dimension from which one training takes longer than those of a dozen small nuclei."""
 MAX_GROWTH = 5
 MARGIN = 1.1
 """Regions are this much wider than Laplace, since the real posterior has heavier tails."""
@@ -74,7 +77,13 @@ def check(
             errors, enough = {h: a.max_error for h, a in alone.items()}, REQUIRED.max_error / 2
         else:
             errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
-        return {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
+        worst = {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
+        # Large nuclei stay as they are while growing the small ones may be enough.
+        small = {host for host in worst if dimension(targets.space, host) < _LARGE}
+        mended = np.any(
+            [owners[h] for h in small if emulator.growth.get(h, 0) < MAX_GROWTH], axis=0
+        )
+        return small if measure(np.where(mended, exact, emulated)).meets(REQUIRED) else worst
 
     emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTH, runner)
     accuracy = measure(at_checks(emulator))

@@ -78,9 +78,8 @@ def _degenerate_set(request: Request, label: StateLabel, runner: Runner) -> list
         return [state for state, gap in zip(states, gaps, strict=True) if gap < DEGENERATE]
 
     isospins: Sequence[int | None] = [own.two_t]
-    if label.two_t is None:
-        if centre.conserves_isospin:
-            isospins = range(nucleus.lowest_two_t, sum(space.valence(nucleus)) + 1, 2)
+    if label in request.resolution.neighbours:
+        isospins = range(nucleus.lowest_two_t, sum(space.valence(nucleus)) + 1, 2)
         gaps = request.resolution.neighbours[label].values()
         is_alone = all(abs(gap) >= DEGENERATE for gap in gaps)
     else:

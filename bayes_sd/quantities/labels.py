@@ -125,6 +125,8 @@ def resolve(
         if isinstance(label, Ground):
             searched[label] = (nucleus, None)
             counts[nucleus, None] = _GROUND_CANDIDATES if nucleus in ground_states else 1
+        elif label.two_t is None and not interaction.conserves_isospin:
+            states[label] = label.in_space(interaction.space)
         elif label.two_t is None:
             parity = label.in_space(interaction.space).parity
             key = searched[label] = (nucleus, Spins(parity, (label.two_j,)))

@@ -13,7 +13,7 @@ from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.transfer import Transfer
-from bayes_sd.shellmodel.transitions.densities import reduced_element
+from bayes_sd.shellmodel.transitions.densities import density_weights
 
 Channel = tuple[Block, Block, float]
 """The initial block, the final block, and the rank of the densities between them."""
@@ -159,10 +159,8 @@ class Targets:
     def weights(self) -> Floats:
         """Each amplitude is the sum of these times its link's density."""
         orbits = len(self.space.orbits)
-        units = np.eye(2 * orbits**2).reshape(-1, 2, orbits, orbits)
         weights = [
-            reduced_element(self.space, a.operator, a.initial, a.final, units)
-            for a in self.amplitudes
+            density_weights(self.space, a.operator, a.initial, a.final) for a in self.amplitudes
         ]
         return np.reshape(weights, (-1, 2, orbits, orbits))
 
