@@ -4,6 +4,7 @@ bayes-sd sample sd --sampler pymc --min-ess 2500 --out chains/long
 python analysis/ship_reference.py chains/long chains/reference
 
 A run of `usdb` goes to chains/reference_usdb, and gets the calibrations that other runs borrow.
+One of `pf` goes to chains/reference_pf.
 """
 
 import json
@@ -78,6 +79,10 @@ of_levels, of_amplitudes = np.split(record["laplace/jacobian"], [len(run.model.t
 # No prediction rests on the slopes at the start, nor on those of the fitted amplitudes.
 record["laplace/jacobian"] = np.vstack([rounded(of_levels), rounded(of_amplitudes, 9)])
 record["start/jacobian"] = rounded(record["start/jacobian"], 9)
+if run.model.name == "pf":  # Its matrices have nine times as many elements.
+    record["laplace/components"] = record["laplace/components"].astype(np.float32)
+    record["start/components"] = rounded(record["start/components"], 9)
+    record["full_hessian"] = rounded(record["full_hessian"], 4)
 write_compactly(target / "laplace.h5", record)
 posterior["parameters"].values = rounded(posterior["parameters"].values)
 compressed = {"zlib": True, "shuffle": True}
@@ -95,7 +100,7 @@ xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics}).to_n
 (target / ENERGIES_FILE).unlink(missing_ok=True)
 shipped = bayes_sd.Run.open(target)
 write_record(target / ENERGIES_FILE, pack_inferred("energies", shipped.energy_calibration.scales))
-if not shipped.model.strengths:
+if shipped.model.name == "usdb":
     with bayes_sd.open_runner() as runner:
         table = read_strengths(STRENGTHS, shipped.model.interaction)
         amplitudes = amplitudes_for(shipped, table, runner)

@@ -24,7 +24,7 @@ from bayes_sd.quantities.setting import Setting
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.space import PF, SD
 from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, isobar_groups
 from bayes_sd.tasks import Runner
 
@@ -126,15 +126,22 @@ class Request:
 
     def warnings(self, observable: Observable) -> list[str]:
         """Why the result may be far from nature."""
-        nuclei = {
-            label.nucleus for label in observable.labels if self.centre.space.truncated() == SD
-        }
-        return [
+        space = self.centre.space.truncated()
+        nuclei = {label.nucleus for label in observable.labels}
+        warnings = [
             f"{nucleus} lies {'beside' if nucleus in _SHORE else 'in'} the island of inversion, "
             "where pf-shell intruders come low and the sd space is known to fail. No error bar "
             "here covers that."
             for nucleus in sorted(nuclei & (ISLAND_OF_INVERSION | _SHORE))
+            if space == SD
         ]
+        has_e2 = any(operator.name == "E2" for _, operator in operators_of(observable))
+        if space == PF and has_e2 and any(n.protons <= 22 and n.mass <= 46 for n in nuclei):
+            warnings.append(
+                "Near 40Ca, excitations of the core can make a B(E2) several times larger than the "
+                "pf space does. No error bar here covers that."
+            )
+        return warnings
 
 
 def _with_links(observables: Sequence[Observable]) -> list[MatrixElement | Composite]:

@@ -12,23 +12,23 @@ import bayes_sd
 from bayes_sd.cli.options import app
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables import evaluate
-from bayes_sd.resources import REFERENCE_RUN, USDB_RUN
+from bayes_sd.resources import PF_RUN, REFERENCE_RUN, USDB_RUN
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.tasks import Runner
 
 
-@pytest.mark.parametrize(("folder", "name"), [(None, "sd"), (USDB_RUN, "usdb")])
+@pytest.mark.parametrize(("folder", "name"), [(None, "sd"), (USDB_RUN, "usdb"), (PF_RUN, "pf")])
 def test_a_shipped_run_is_small_converged_and_of_its_built_in_model(folder, name):
     run = bayes_sd.Run.open(folder)
     assert sum(path.stat().st_size for path in run.folder.rglob("*") if path.is_file()) < 1e6
     assert run.model.fingerprints == bayes_sd.load_model(name).fingerprints
     assert run.chains().diagnostics.converged
-    assert run.draws(1000).parameters.shape == (1000, 66)
+    assert run.draws(1000).parameters.shape == (1000, 199 if name == "pf" else 66)
 
 
-@pytest.mark.parametrize("name", ["REFERENCE_RUN", "USDB_RUN"])
+@pytest.mark.parametrize("name", ["REFERENCE_RUN", "USDB_RUN", "PF_RUN"])
 def test_the_reference_is_refused_for_writing(monkeypatch, tmp_path, name):
     """A copy stands in for it, so that a failure harms nothing."""
     shipped = shutil.copytree(REFERENCE_RUN, tmp_path / "shipped")

@@ -1,0 +1,115 @@
+"""The built-in model of the pf shell, and how a nucleus finds its shell's posterior."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayes_sd
+from bayes_sd import InputError
+from bayes_sd.api.sources import shipped_run
+from bayes_sd.formats.built_in_tables import masses
+from bayes_sd.quantities.coulomb import pf_coulomb
+from bayes_sd.resources import PF_RUN
+from bayes_sd.shellmodel.counting import dimension
+from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.space import PF
+from bayes_sd.tasks import Runner
+
+
+@pytest.fixture(scope="module")
+def run():
+    return bayes_sd.Run.open(PF_RUN)
+
+
+@pytest.mark.parametrize(
+    ("about", "name"),
+    [
+        (None, "sd"),
+        ("40Ca", "sd"),
+        (["Ex(28Si, 2_1)", "2 * Sn(ca-40)"], "sd"),
+        ("Ca50", "pf"),
+        ("42Sc, 7_1", "pf"),
+        (["E(40Ca, 0_1) - E( 41Ca , 7/2-_1)"], "pf"),
+        (Nucleus(22, 24), "pf"),
+        ("halflife(49Ca)", "pf"),
+    ],
+)
+def test_a_nucleus_picks_its_shell(about, name):
+    assert shipped_run(about).identity["name"] == name
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        (["Ex(18O, 2_1)", "Ex(42Ca, 2_1)"], "18O is in the sd shell and 42Ca in the pf"),
+        ("Sn(42Ca) - Sn(18O)", "one shell at a time"),
+        ("logft(42K, 2_1 -> 42Ca, 2_1)", "42K .* outside the sd space.* pf space"),
+    ],
+)
+def test_a_mix_of_shells_is_refused(asked, message):
+    with pytest.raises(InputError, match=message):
+        bayes_sd.predict(asked)
+
+
+def test_predict_straight_after_installation(command):
+    """ENSDF has the 2+ of 42Ca at 1.525 MeV. The core adds most of its B(E2)."""
+    asked = "Ex(42Ca, 2_1)", "BE2(42Ca, 2_1 -> 0_1)"
+    done = command("predict", *asked, "--workers", 1, "--draws", 200, "--json")
+    found = json.loads(done.stdout)
+    energy, strength = found["observables"]
+    assert found["model"] == "pf"
+    assert energy["median"] == pytest.approx(1.525, abs=energy["p84"] - energy["p16"])
+    assert "sd shell" in json.dumps(strength)
+    assert "excitations of the core" in done.stderr
+
+
+def test_export_for_a_nucleus_takes_its_shell(tmp_path):
+    (path,) = bayes_sd.export(tmp_path, kind="snt", best=True, nucleus="43Ca")
+    assert bayes_sd.read_interaction(path).space == PF
+
+
+def test_the_levels(run):
+    table = run.model.table
+    assert len(table) >= 200
+    assert {nucleus.protons for nucleus in table.nuclei} == {20, 21, 22, 23, 24}
+    assert max(dimension(PF, nucleus) for nucleus in table.nuclei) > 1e6
+
+
+def test_the_coulomb_energy_gives_mirror_nuclei_one_energy():
+    """On AME2020's pairs above A = 56, which its constants were not fitted to."""
+    known = {n: mass.energy for n, mass in masses().items() if mass.is_measured}
+    rich = [n for n in known if n.protons > n.neutrons and n.mass > 56]
+    misses = [known[n] + pf_coulomb(n) - known[n.mirror] - pf_coulomb(n.mirror) for n in rich]
+    assert len(misses) >= 3
+    assert np.abs(misses).max() < 0.3  # Of differences of 10 to 20 MeV.
+
+
+def test_the_levels_choose_the_priors_width(run):
+    """The evidence of the linearised model, as one dense Gaussian over the levels."""
+    mode, table, start = run.fit.mode, run.model.table, run.model.interaction.values
+    residuals = mode.residuals - mode.jacobian @ (start - mode.parameters)
+    noise = np.linalg.inv(mode.errors.covariance(mode.errors.values).solve(np.eye(len(table))))
+
+    def evidence(width):
+        covariance = noise + width**2 * mode.jacobian @ mode.jacobian.T
+        return stats.multivariate_normal.logpdf(residuals, cov=covariance)
+
+    best = max(map(evidence, np.geomspace(0.03, 0.5, 20)))
+    assert evidence(run.model.prior.width) > best - 1
+    assert evidence(2 * run.model.prior.width) < best - 2
+
+
+def test_a_draw_against_the_exact_solver(run):
+    """In the small nuclei, to the 2 keV that the emulator is held to."""
+    table, chains = run.model.table, run.chains()
+    rows = [k for k, state in enumerate(table.states) if dimension(PF, state.nucleus) < 3000]
+    parameters, values = run.fit.split(chains.points[:1, 100])
+    exact = ExactEnergies(run.model.interaction, [table.states[k] for k in rows], Runner())
+    energies = table.energies.copy()
+    energies[rows] = exact.energies(parameters)[0]
+    means = run.fit.mode.errors.mean_residuals(values, (table.energies - energies)[None])[0]
+    own = np.unique(table.nucleus_index[rows])
+    assert means[own] == pytest.approx(chains.mean_residuals[0, 100, own], abs=2e-3)
