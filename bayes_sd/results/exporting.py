@@ -15,6 +15,7 @@ from bayes_sd.formats.spaces import orbit_file, read_space, write_sps
 from bayes_sd.results.result import Result, Source
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.version import __version__
 
@@ -48,7 +49,6 @@ def export(
     if nucleus and (start.fixed or start.combinations):
         mass = nucleus.mass
     stem = stem or (f"A{mass}_" if mass is not None else "")
-    in_one_part(start, mass)  # Refuses before any file is touched.
     if count is None:
         parameters, names, origins = run.fit.laplace.mean[None], ["best"], ["the MAP"]
         earlier = list(folder.glob(f"{stem}best.{kind}"))
@@ -66,19 +66,16 @@ def export(
         coulomb = " and no Coulomb shift" * start.conserves_isospin
         about.append(f"For {nucleus} alone, with the calibration's drift{coulomb}")
     about += caveats(start, mass)
+    wholes = [
+        _raised(in_one_part(start.with_values(own + change), mass), shift) for own in parameters
+    ]
     folder.mkdir(parents=True, exist_ok=True)
     for path in earlier:
         path.unlink()
     paths = [folder / f"{stem}{each}.{kind}" for each in names]
-    for path, values, origin in zip(paths, parameters, origins, strict=True):
+    for path, whole, origin in zip(paths, wholes, origins, strict=True):
         comments = [*about, f"seed {run.seed}, {origin}"]
-        whole = in_one_part(start.with_values(values + change), mass)
-        energies = np.arange(len(whole.values)) < len(
-            Form(whole.space, whole.proton_neutron).orbits
-        )
-        write_interaction(
-            whole.with_values((whole.values + shift * energies).round(6)), path, comments
-        )
+        write_interaction(whole.with_values(whole.values.round(6)), path, comments)
     for path in orbits:
         write_sps(start.space, path)
     return paths + orbits
@@ -113,6 +110,12 @@ def local_change(run: Result, nucleus: Nucleus) -> tuple[Floats, float]:
         change += step
         constant = misses.mean() - slopes.mean(axis=0) @ step
     return change, float(constant) / sum(centre.space.valence(host))
+
+
+def _raised(plain: Interaction, shift: float) -> Interaction:
+    """With every single-particle energy higher by `shift`."""
+    orbits = len(Form(plain.space, plain.proton_neutron).orbits)
+    return plain.with_values(plain.values + shift * (np.arange(len(plain.values)) < orbits))
 
 
 def _is_space(path: Path, run: Result) -> bool:
