@@ -23,6 +23,8 @@ _CACHE_LINE = 64
 _compile: Any = njit
 kernel = _compile(cache=True, nogil=True, no_cfunc_wrapper=True)
 """Compiles a function that Python calls."""
+in_place = _compile(cache=True, nogil=True, no_cfunc_wrapper=True, _nrt=False)
+"""The same for one that makes no array. It saves counting the references to every view."""
 inlined = _compile(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 """Compiles a function that only kernels call."""
 

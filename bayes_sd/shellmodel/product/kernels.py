@@ -10,14 +10,13 @@ overwrite. `dense.py` is their slow twin.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 from scipy import sparse
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.shellmodel.simd import (
     broadcast,
+    in_place,
     inlined,
-    kernel,
     load,
     multiply_add,
     prefetch,
@@ -29,7 +28,6 @@ TILE = 6
 """Targets held in registers at once: twelve of AVX2's sixteen."""
 SLOT_BITS = 10
 """The low bits of a column jump's second word, which hold its signed slot."""
-_PAIR_TILE = 4
 _HERE = (0,)
 _AHEAD = 8
 Places = tuple[int, ...]
@@ -61,6 +59,18 @@ class Slabs(NamedTuple):
 
 
 @inlined
+def _four(numbers: Integers, first: int) -> Places:
+    """Numba's `to_fixed_tuple` would pass them through memory, one after another."""
+    k = np.uint64(first)
+    return (
+        numbers[k],
+        numbers[k + np.uint64(1)],
+        numbers[k + np.uint64(2)],
+        numbers[k + np.uint64(3)],
+    )
+
+
+@inlined
 def _sparse_rows(
     matrix: SparseRows,
     slab: Places,
@@ -88,12 +98,12 @@ def _sparse_rows(
         store(y, places, target, total)
 
 
-@kernel
+@in_place
 def apply_sparse(slabs: Slabs, matrix: SparseRows, x: Floats, y: Floats, overwrite: bool) -> None:
     """y += (A ⊗ 1) x in each slab."""
     table, addresses = slabs
     for s in range(len(table)):
-        slab, left, step = to_fixed_tuple(table[s], 4), table[s, 4], table[s, 5]
+        slab, left, step = _four(table[s], 0), table[s, 4], table[s, 5]
         a, given = 0 * step, (matrix, slab, addresses, x, y, overwrite)
         while left:
             if left >= 5:
@@ -110,7 +120,7 @@ def apply_sparse(slabs: Slabs, matrix: SparseRows, x: Floats, y: Floats, overwri
             a += done * step
 
 
-@kernel
+@in_place
 def apply_pairs(
     slabs: Slabs,
     starts: Integers,
@@ -120,17 +130,18 @@ def apply_pairs(
     table: Floats,
     x: Floats,
     y: Floats,
+    scratch: Integers,
 ) -> None:
     """y += (A ⊗ 1) x, where A is a sum of the dense blocks that `pairs.py` lays out.
 
-    A slab counts those blocks in place of rows. `slots` is −1 for a pair without any element.
+    A slab counts those blocks in place of rows, and its third number says how many spectators go
+    together. `slots` is −1 for a pair without any element. `scratch` has three long rows.
     """
-    found, width = np.empty((3, len(slots) + _PAIR_TILE), np.int64), table.shape[1]
-    places, rows, columns = found[0], found[1], found[2]
+    places, rows, columns, width = scratch[0], scratch[1], scratch[2], table.shape[1]
     for s in range(len(slabs.table)):
-        first, count, _, sources, spectators, step = to_fixed_tuple(slabs.table[s], 6)
-        # Two spectators at a time share the search, and still fit in the cache.
-        for spectator in range(0, spectators, 2):
+        first, count, together, sources = _four(slabs.table[s], 0)
+        spectators, step = slabs.table[s, 4], slabs.table[s, 5]
+        for spectator in range(0, spectators, together):
             for block in range(first, first + count):
                 size = 0
                 for k in range(starts[block], starts[block + 1]):
@@ -138,12 +149,11 @@ def apply_pairs(
                     rows[size], columns[size] = pairs[k] * width, slots[pairs[k]]
                     size += (places[size] | columns[size]) >= 0
                 # A tile that overhangs repeats the last target, and so stores its sum twice.
-                for extra in range(size, size + _PAIR_TILE - 1):
+                for extra in range(size, size + 3):
                     places[extra], rows[extra] = places[size - 1], rows[size - 1]
-                for own in range(spectator, min(spectator + 2, spectators)):
-                    for t in range(0, size, _PAIR_TILE):
-                        targets = to_fixed_tuple(places[t:], _PAIR_TILE)
-                        operators = to_fixed_tuple(rows[t:], _PAIR_TILE)
+                for own in range(spectator, min(spectator + together, spectators)):
+                    for t in range(0, size, 4):
+                        targets, operators = _four(places, t), _four(rows, t)
                         total = load(y, targets, own * step)
                         for c in range(np.uint64(size)):
                             source = load(x, _HERE, places[c] + own * step)
@@ -183,7 +193,7 @@ def _row_tile(
         store(y, targets, column, total)
 
 
-@kernel
+@in_place
 def apply_proton_neutron(
     routes: Integers, tiles: Integers, jumps: Integers, table: Floats, x: Floats, y: Floats
 ) -> None:
@@ -199,10 +209,10 @@ def apply_proton_neutron(
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
             next_row = source_row + routes[r, 1]
             rest = (jumps, table, x, y, source_row, next_row, routes[r, 6], routes[r, 7])
-            a, b, c, d, e, f = to_fixed_tuple(tiles[t, 2 : 2 + TILE], TILE)
+            a, b, c, d, e, f = (*_four(tiles[t], 2), tiles[t, 6], tiles[t, 7])
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)
-            targets, operators = rows + more, to_fixed_tuple(tiles[t, 2 + TILE :], TILE)
+            targets, operators = rows + more, (*_four(tiles[t], 8), tiles[t, 12], tiles[t, 13])
             if width == 1:
                 _row_tile(targets[:1], operators[:1], *rest)
             elif width == 2:

@@ -29,7 +29,9 @@ from bayes_sd.shellmodel.product.elements import (
 from bayes_sd.shellmodel.product.kernels import Slabs, SparseRows, apply_pairs, apply_sparse
 from bayes_sd.shellmodel.simd import kernel
 
-_MANY_SPECTATORS, _SMALL_MATRIX = 30, 1000
+_IN_CACHE = 8000
+"""The amplitudes that are worked on at a time, in x and in y: a megabyte in all."""
+_MANY_SPECTATORS, _SMALL_MATRIX = 8, 1000
 """The matrix is built if a determinant has so many spectators, or there are so few determinants."""
 
 
@@ -87,9 +89,13 @@ class LikeOperator:
         slabs, family = self._basis.slabs(self._kind, blocks)
         apply_sparse(slabs, self._matrix, x, y, overwrite)
         if self._blocks:
-            first, table = self._family_starts[family], slabs.table.copy()
-            table[:, 0], table[:, 1] = first, self._family_starts[family + 1] - first
-            apply_pairs(Slabs(table, slabs.addresses), *self._blocks, x, y)
+            first, count, zero, _, *spectators = slabs.table.T
+            known = starts_of(slabs.addresses >= 0)
+            together = _IN_CACHE // (known[zero + first + count] - known[zero + first]) + 1
+            ends = self._family_starts[[family, family + 1]]
+            table = np.column_stack([ends[0], ends[1] - ends[0], together, zero, *spectators])
+            scratch = np.empty((3, len(self._blocks[3]) + 4), np.int64)
+            apply_pairs(Slabs(table, slabs.addresses), *self._blocks, x, y, scratch)
 
 
 def _adds_pairs(kind: Species) -> bool:
