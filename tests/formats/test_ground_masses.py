@@ -103,7 +103,7 @@ def test_another_space_has_masses_only_without_valence_protons(read):
     # S2n of 6He.
     assert read("6He,0,1,ground", interaction=interaction).energies == pytest.approx(-0.975, 1e-3)
     for row in ("12C,0,1,ground", "12C,0,1,mass excess,0,0"):
-        with pytest.raises(InputError, match=r"Coulomb energy .* only for the sd shell.*absolute"):
+        with pytest.raises(InputError, match=r"Coulomb energy .* only for the sd and pf.*absolute"):
             read(row, interaction=interaction)
 
 
