@@ -16,6 +16,6 @@ def ranges(starts: Integers, counts: Integers) -> tuple[Integers, Integers]:
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
 
 
-def starts_of(counts: Integers) -> Integers:
+def starts_of(counts: Integers | Booleans) -> Integers:
     """Where each of these consecutive runs starts, and then where the last one ends."""
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)

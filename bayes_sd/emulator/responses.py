@@ -114,8 +114,8 @@ def _equations(
             states.vectors[j], diagonal[j], energies[j][which[places[j]]], sources
         )
     for part, rows in driven():
-        for (j, k), own in mixing.items():
-            equations[j].sources.T[np.equal(places[j], k)] += own[::-1, part] @ rows[j][k]
+        for (j, k), matrix in mixing.items():
+            equations[j].sources.T[places[j] == k] += matrix[::-1, part] @ rows[j][k]
     return equations
 
 

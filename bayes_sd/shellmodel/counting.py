@@ -68,6 +68,7 @@ def parities(space: ValenceSpace, nucleus: Nucleus) -> list[int]:
     return found
 
 
+@cache
 def dimension(
     space: ValenceSpace, nucleus: Nucleus, two_m: int | None = None, parity: int | None = None
 ) -> int:

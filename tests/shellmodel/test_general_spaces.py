@@ -7,7 +7,8 @@ import pytest
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.centre_of_mass import centre_of_mass
 from bayes_sd.shellmodel.counting import count_states, dimension
-from bayes_sd.shellmodel.eigen import limits
+from bayes_sd.shellmodel.eigen import limits, spectrum
+from bayes_sd.tasks import Runner
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels, lowest_states
@@ -126,3 +127,14 @@ def test_a_refusal_names_a_truncation_that_fits(monkeypatch):
 def test_bad_limits(limit, cause):
     with pytest.raises(InputError, match=cause):
         lowest_levels(random(SD).truncated(limit), Nucleus.from_name("24Mg"), 1)
+
+
+@pytest.mark.parametrize("name", ["22Na", "44Ca", "45Sc"])
+def test_threads_change_nothing(name, monkeypatch):
+    monkeypatch.setattr(spectrum, "_WORTH_THREADS", 0)
+    nucleus, shares = Nucleus.from_name(name), []
+    interaction = random(SD if nucleus in SD else PF)
+    runner = Runner(threads=3, progress=lambda label, done, total: shares.append(done / total))
+    found = lowest_states(interaction, nucleus, 3, runner=runner)
+    assert found == lowest_states(interaction, nucleus, 3)
+    assert (shares[0], shares[-1]) == (0, 1)

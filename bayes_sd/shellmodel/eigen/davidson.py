@@ -7,6 +7,8 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
+from bayes_sd.shellmodel.simd import LANES
+from bayes_sd.shellmodel.threads import for_each
 
 MAX_ITERATIONS = 400
 BUFFER_STATES = 1
@@ -14,6 +16,10 @@ BUFFER_STATES = 1
 _BUFFER_RESIDUAL = 0.5  # MeV
 _FINEST_RESIDUAL = 3e-4  # MeV, safely above float32's rounding
 _SMALLEST_DENOMINATOR = 2.0  # MeV
+_RESTART = 4
+"""A subspace is cut back once it has this many vectors for each state that it follows."""
+_SPARE_STATES, _LARGE = 2, 50_000
+"""With this many states of one J, products cost most, and following more states saves some."""
 _SMALL_NUCLEUS = 64
 """If no J has more states than this, searches start from the whole space."""
 Goals = Mapping[int, tuple[int, float]]
@@ -36,7 +42,10 @@ def orthonormalise(columns: Floats, against: Floats | None = None) -> Floats:
 
 
 class Search:
-    """The growing subspace of one J. `diagonal` and `energies` are those of the shifted H."""
+    """The growing subspace of one J. `diagonal` and `energies` are those of the shifted H.
+
+    `excess` is by what factor its worst residual is still too large.
+    """
 
     def __init__(self, diagonal: Floats, width: int, start: Floats | None = None) -> None:
         self._diagonal = diagonal.astype(np.float32)
@@ -45,6 +54,7 @@ class Search:
         self._matrix = self._ritz = self._previous = np.empty((0, 0))
         self._size = 0
         self.energies: Floats = np.empty(0)
+        self.excess = 1.0
         if dimension <= width:
             self.pending = np.eye(dimension, dtype=np.float32)
             return
@@ -61,7 +71,7 @@ class Search:
         old, size = self._size, self._size + products.shape[1]
         if size > self._basis.shape[1]:
             self._basis, self._products = (
-                _widen(a[:, :old], 4 * size) for a in (self._basis, self._products)
+                _widen(a[:, :old], 2 * size + 24) for a in (self._basis, self._products)
             )
         self._basis[:, old:size], self._products[:, old:size] = self.pending, products
         matrix = np.empty((size, size))
@@ -73,7 +83,11 @@ class Search:
     def propose(self, wanted: int, ceiling: float, tolerance: float) -> None:
         """Set `pending`: nothing, once the wanted states have converged and the buffer is clear
         of the `ceiling`."""
-        width = min(wanted + BUFFER_STATES, self._size)
+        needed = wanted + BUFFER_STATES
+        spare = min(_SPARE_STATES, -needed % (LANES // 2)) * (
+            wanted and len(self._diagonal) > _LARGE
+        )
+        width = min(needed + spare, self._size)
         energies = self.energies[:width].astype(np.float32)
         residuals = self._combine(self._products, self._ritz[:, :width])
         residuals -= self._combine(self._basis, self._ritz[:, :width] * energies)
@@ -81,13 +95,15 @@ class Search:
         # An energy's error is residual² / gap, so a close state above calls for a smaller residual.
         gap = energies[wanted] - energies[wanted - 1] if 0 < wanted < width else np.inf
         allowed[:wanted] = min(tolerance, max(gap / 2, _FINEST_RESIDUAL))
-        active = np.einsum("ij,ij->j", residuals, residuals) > allowed**2
-        short = min(wanted + BUFFER_STATES, len(self._diagonal)) - width
-        self.converged = not active.any() and not short
+        allowed[needed:] = tolerance
+        norms = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
+        active, short = norms > allowed, max(min(needed, len(self._diagonal)) - width, 0)
+        self.converged = not active[:needed].any() and not short
+        self.excess = float(np.max(norms / allowed, initial=1, where=np.arange(width) < needed))
         if self.converged:
             self.pending = residuals[:, :0]
             return
-        if self._size > 7 * (width + 1):
+        if self._size > _RESTART * (width + 1):
             self._restart(width + 1)
         gaps = np.maximum(self._diagonal - energies[active, None], _SMALLEST_DENOMINATOR)
         directions = (residuals.T[active] / gaps).T
@@ -136,20 +152,29 @@ def converge(
     multiply: Callable[[Vectors], Vectors],
     goals: Callable[[], Goals],
     tolerance: float,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> None:
     """Iterate until every wanted residual |Hψ − Eψ| is under `tolerance`, in MeV."""
     settled: dict[int, int] = {}
+
+    def extend(products: tuple[int, Floats]) -> None:
+        searches[products[0]].extend(products[1])
+
+    def propose(goal: tuple[int, tuple[int, float]]) -> None:
+        two_j, (wanted, ceiling) = goal
+        if settled.get(two_j, -1) < wanted:
+            searches[two_j].propose(wanted, ceiling, tolerance)
+            settled[two_j] = wanted if searches[two_j].converged else -1
+
+    digits = []
     for _ in range(MAX_ITERATIONS):
         pending = {two_j: s.pending for two_j, s in searches.items() if s.pending.shape[1]}
         if not pending:
             break
-        for two_j, products in multiply(pending).items():
-            searches[two_j].extend(products)
-        for two_j, (wanted, ceiling) in goals().items():
-            search = searches[two_j]
-            if settled.get(two_j, -1) < wanted:
-                search.propose(wanted, ceiling, tolerance)
-                settled[two_j] = wanted if search.converged else -1
+        for_each(extend, multiply(pending).items())
+        for_each(propose, goals().items())
+        digits.append(np.log10(max(search.excess for search in searches.values())))
+        progress(1 - min(digits) / max(*digits, 1))
     if not all(search.converged for search in searches.values()):
         raise ConvergenceError(
             f"The eigensolver did not reach a residual of {tolerance:g} MeV. "

@@ -1,6 +1,6 @@
 """The lowest levels of a nucleus, whatever their J, parity and T."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +10,13 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.centre_of_mass import MAX_CONTAMINATION
-from bayes_sd.shellmodel.counting import allowed_spins, count_states, parities, space_of_analogues
+from bayes_sd.shellmodel.counting import (
+    allowed_spins,
+    count_states,
+    dimension,
+    parities,
+    space_of_analogues,
+)
 from bayes_sd.shellmodel.eigen.davidson import Goals, begin_searches, converge
 from bayes_sd.shellmodel.eigen.limits import require_room
 from bayes_sd.shellmodel.eigen.solver import (
@@ -23,12 +29,16 @@ from bayes_sd.shellmodel.eigen.solver import (
 )
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
-from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity
+from bayes_sd.shellmodel.threads import using_threads
+from bayes_sd.tasks import Progress, Runner
 
 _NEAR_DEGENERATE = 0.02
 """States this many MeV above the last are found too, as close states of different T may mix."""
 _UNRESOLVED = ENERGY_RESIDUAL / 2
 """In MeV. A search cannot tell states apart that lie closer than this."""
+_WORTH_THREADS = 150_000
+"""From this dimension, a solve is long enough to gain by threads and to show progress."""
 Levels = list[tuple[State, float]]
 
 
@@ -60,10 +70,12 @@ def lowest_states(
     *,
     spins: Iterable[int] | None = None,
     parity: int | None = None,
+    runner: Runner | None = None,
 ) -> list[Found]:
     """The lowest `count` states, or all if there are fewer. Spurious ones are left out.
 
     `spins` restricts them to these 2J. Degenerate states are in the order of T, and then of J.
+    A `runner` lends its threads and shows progress.
     """
     space, spins = interaction.space, None if spins is None else set(spins)
     if count < 1:
@@ -79,9 +91,14 @@ def lowest_states(
     levels: list[Found] = []
     for sign, own, most in searches:
         known = np.array([_with_lawson(interaction, level) for level in levels])
-        found = _all_isospins_at_once(
-            interaction, Wanted(nucleus, sign, dict.fromkeys(own, most)), known, count
-        )
+        wanted = Wanted(nucleus, sign, dict.fromkeys(own, most))
+        is_large = dimension(space, nucleus, parity=sign) > _WORTH_THREADS
+        lender = runner if runner and is_large else Runner()
+        label = f"Solving {nucleus}{f', parity {format_parity(sign)}' * space.has_two_parities}"
+        with using_threads(lender.threads):
+            report = partial(_report, lender.progress, label)
+            report(0)
+            found = _all_isospins_at_once(interaction, wanted, known, count, report)
         levels += [level for level in found if level.contamination <= MAX_CONTAMINATION]
     lowest = min((level.energy for level in levels), default=0)
 
@@ -92,12 +109,20 @@ def lowest_states(
     return sorted(levels, key=order)[:count]
 
 
+def _report(progress: Progress, label: str, share: float) -> None:
+    progress(label, 100 * share, 100)
+
+
 def _with_lawson(interaction: Interaction, level: Found) -> float:
     return level.energy + interaction.space.lawson * level.state.nucleus.mass * level.contamination
 
 
 def _all_isospins_at_once(
-    interaction: Interaction, most: Wanted, known: Floats, count: int
+    interaction: Interaction,
+    most: Wanted,
+    known: Floats,
+    count: int,
+    progress: Callable[[float], None],
 ) -> list[Found]:
     """At least those levels that are among the lowest `count`, beside the other parity's `known`
     energies, from one search for each J.
@@ -121,7 +146,7 @@ def _all_isospins_at_once(
         }
 
     multiply = partial(basis.apply, basis.operator(coefficients, shift))
-    converge(searches, multiply, goals, residual_for(space, ENERGY_RESIDUAL))
+    converge(searches, multiply, goals, residual_for(space, ENERGY_RESIDUAL), progress)
     pairs = {j: searches.pop(j).eigenpairs(wanted) for j, (wanted, _) in goals().items() if wanted}
     vectors = {two_j: own for two_j, (_, own) in pairs.items()}
     quanta = centre_of_mass_quanta(basis, vectors)

@@ -23,6 +23,7 @@ from bayes_sd.shellmodel.product.kernels import apply_sparse
 from bayes_sd.shellmodel.simd import LANES, empty_lanes
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import isospin_squared, terms_by_kinds, to_proton_neutron
+from bayes_sd.shellmodel.threads import for_each, share_out
 
 Vectors = Mapping[int, Floats]
 """For each 2J, float32 columns of shape (states with that J, vectors)."""
@@ -38,6 +39,10 @@ class _Batch(NamedTuple):
     def lanes(self, two_j: int, vectors: Floats) -> slice:
         first = LANES // 2 * (two_j // 2 % 2) if self.is_halved else 0
         return slice(first, first + vectors[:, self.columns].shape[1])
+
+
+def _copy(target_and_source: tuple[Floats, Floats]) -> None:
+    np.copyto(*target_and_source)
 
 
 class CoupledBasis:
@@ -70,8 +75,8 @@ class CoupledBasis:
         for batch in self._batches(vectors):
             self._expand(vectors, batch)
             operator.multiply(*self._step(), batch.projection.blocks)
-            for two_j, lanes in self._project(vectors, batch).items():
-                products[two_j][:, batch.columns] = lanes
+            lanes = self._project(vectors, batch)
+            for_each(_copy, [(products[j][:, batch.columns], lanes[j]) for j in lanes])
         return products
 
     def apply_each(
@@ -130,15 +135,19 @@ class CoupledBasis:
 
     def _expand(self, vectors: Vectors, batch: _Batch) -> Floats:
         """Into the M scheme, in the first work array."""
-        self._work[0].fill(0)
-        for two_j, columns in vectors.items():
-            rows, lanes = self._coupling.rows[two_j], batch.lanes(two_j, columns)
-            self._work[0][rows, lanes] = columns[:, batch.columns]
-        apply_sparse(*self._coupling.expansion, *self._step(), True)
+
+        def place(two_j: int) -> None:
+            rows = self._work[0][self._coupling.rows[two_j]]
+            rows.fill(0)
+            if (columns := vectors.get(two_j)) is not None:
+                rows[:, batch.lanes(two_j, columns)] = columns[:, batch.columns]
+
+        for_each(place, self.spins)
+        share_out(apply_sparse, *self._coupling.expansion, *self._step(), True)
         for kind, own in enumerate(self._multiplets):
             slabs, _ = self.mscheme.slabs(kind, self._coupling.whole.blocks)
             for matrix in own.to_determinants:
-                apply_sparse(slabs, matrix, *self._step(), True)
+                share_out(apply_sparse, slabs, matrix, *self._step(), True)
         return self._work[0]
 
     def _project(self, like: Vectors, batch: _Batch) -> Vectors:
@@ -146,7 +155,9 @@ class CoupledBasis:
         for kind, own in enumerate(self._multiplets):
             slabs, _ = self.mscheme.slabs(kind, batch.projection.blocks)
             for matrix in own.from_determinants:
-                apply_sparse(slabs, matrix, *self._step(), True)
-        apply_sparse(batch.projection.slabs, batch.projection.matrix, *self._step(), True)
+                share_out(apply_sparse, slabs, matrix, *self._step(), True)
+        share_out(
+            apply_sparse, batch.projection.slabs, batch.projection.matrix, *self._step(), True
+        )
         rows = self._coupling.rows
         return {j: self._work[0][rows[j], batch.lanes(j, columns)] for j, columns in like.items()}

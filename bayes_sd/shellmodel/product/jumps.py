@@ -19,6 +19,7 @@ from bayes_sd.shellmodel.product.determinants import Species, find, kept_for_spe
 from bayes_sd.shellmodel.product.elements import jump_groups, jump_slots, proton_neutron_table
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_neutron
 from bayes_sd.shellmodel.simd import kernel
+from bayes_sd.shellmodel.threads import for_each, thread_count
 
 _OPERATOR_BITS = 13
 """Enough for the signed a†_α a_γ of 62 substates."""
@@ -60,8 +61,14 @@ class ProtonNeutronOperator:
 
     def add(self, x: Floats, y: Floats, blocks: Booleans) -> None:
         """y += H_pn x in these blocks."""
-        routes = self._routes[blocks[self._targets]]
-        apply_proton_neutron(routes, self._tiles, self._jumps, self._table, x, y)
+        routes, targets = (own[blocks[self._targets]] for own in (self._routes, self._targets))
+        parts = [routes]
+        if thread_count() > 1:
+            # A thread takes whole target blocks, and the dearest go first.
+            parts = np.split(routes, np.flatnonzero(np.diff(targets)) + 1)
+            parts.sort(key=lambda own: (own[:, 4] - own[:, 5]) @ (own[:, 7] - own[:, 6]))
+        given = (self._tiles, self._jumps, self._table, x, y)
+        for_each(lambda own: apply_proton_neutron(own, *given), parts)
 
 
 def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:

@@ -71,6 +71,13 @@ def _four(numbers: Integers, first: int) -> Places:
 
 
 @inlined
+def _share(spectators: int, slab: int, thread: int, threads: int) -> tuple[int, int]:
+    """A thread's range. Those left over go to each thread in turn."""
+    first = spectators * thread + slab % threads
+    return first // threads, (first + spectators) // threads
+
+
+@inlined
 def _sparse_rows(
     matrix: SparseRows,
     slab: Places,
@@ -99,12 +106,21 @@ def _sparse_rows(
 
 
 @in_place
-def apply_sparse(slabs: Slabs, matrix: SparseRows, x: Floats, y: Floats, overwrite: bool) -> None:
-    """y += (A ⊗ 1) x in each slab."""
+def apply_sparse(
+    slabs: Slabs,
+    matrix: SparseRows,
+    x: Floats,
+    y: Floats,
+    overwrite: bool,
+    thread: int,
+    threads: int,
+) -> None:
+    """y += (A ⊗ 1) x in each slab, for this thread's share of the spectators."""
     table, addresses = slabs
     for s in range(len(table)):
-        slab, left, step = _four(table[s], 0), table[s, 4], table[s, 5]
-        a, given = 0 * step, (matrix, slab, addresses, x, y, overwrite)
+        slab, step = _four(table[s], 0), table[s, 5]
+        begin, end = _share(table[s, 4], s, thread, threads)
+        a, left, given = begin * step, end - begin, (matrix, slab, addresses, x, y, overwrite)
         while left:
             if left >= 5:
                 done = 5
@@ -131,17 +147,20 @@ def apply_pairs(
     x: Floats,
     y: Floats,
     scratch: Integers,
+    thread: int,
+    threads: int,
 ) -> None:
     """y += (A ⊗ 1) x, where A is a sum of the dense blocks that `pairs.py` lays out.
 
     A slab counts those blocks in place of rows, and its third number says how many spectators go
-    together. `slots` is −1 for a pair without any element. `scratch` has three long rows.
+    together. `slots` is −1 for a pair without any element. `scratch` has three long rows a thread.
     """
-    places, rows, columns, width = scratch[0], scratch[1], scratch[2], table.shape[1]
+    places, rows, columns = scratch[thread, 0], scratch[thread, 1], scratch[thread, 2]
+    width = table.shape[1]
     for s in range(len(slabs.table)):
         first, count, together, sources = _four(slabs.table[s], 0)
-        spectators, step = slabs.table[s, 4], slabs.table[s, 5]
-        for spectator in range(0, spectators, together):
+        (begin, end), step = _share(slabs.table[s, 4], s, thread, threads), slabs.table[s, 5]
+        for spectator in range(begin, end, together):
             for block in range(first, first + count):
                 size = 0
                 for k in range(starts[block], starts[block + 1]):
@@ -151,7 +170,7 @@ def apply_pairs(
                 # A tile that overhangs repeats the last target, and so stores its sum twice.
                 for extra in range(size, size + 3):
                     places[extra], rows[extra] = places[size - 1], rows[size - 1]
-                for own in range(spectator, min(spectator + together, spectators)):
+                for own in range(spectator, min(spectator + together, end)):
                     for t in range(0, size, 4):
                         targets, operators = _four(places, t), _four(rows, t)
                         total = load(y, targets, own * step)
@@ -209,7 +228,7 @@ def apply_proton_neutron(
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
             next_row = source_row + routes[r, 1]
             rest = (jumps, table, x, y, source_row, next_row, routes[r, 6], routes[r, 7])
-            a, b, c, d, e, f = (*_four(tiles[t], 2), tiles[t, 6], tiles[t, 7])
+            (a, b, c, d), e, f = _four(tiles[t], 2), tiles[t, 6], tiles[t, 7]
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)
             targets, operators = rows + more, (*_four(tiles[t], 8), tiles[t, 12], tiles[t, 13])

@@ -28,6 +28,7 @@ from bayes_sd.shellmodel.product.elements import (
 )
 from bayes_sd.shellmodel.product.kernels import Slabs, SparseRows, apply_pairs, apply_sparse
 from bayes_sd.shellmodel.simd import kernel
+from bayes_sd.shellmodel.threads import share_out, thread_count
 
 _IN_CACHE = 8000
 """The amplitudes that are worked on at a time, in x and in y: a megabyte in all."""
@@ -87,15 +88,15 @@ class LikeOperator:
     def add(self, x: Floats, y: Floats, blocks: Booleans, *, overwrite: bool = False) -> None:
         """y += H x in these blocks."""
         slabs, family = self._basis.slabs(self._kind, blocks)
-        apply_sparse(slabs, self._matrix, x, y, overwrite)
+        share_out(apply_sparse, slabs, self._matrix, x, y, overwrite)
         if self._blocks:
             first, count, zero, _, *spectators = slabs.table.T
             known = starts_of(slabs.addresses >= 0)
             together = _IN_CACHE // (known[zero + first + count] - known[zero + first]) + 1
             ends = self._family_starts[[family, family + 1]]
             table = np.column_stack([ends[0], ends[1] - ends[0], together, zero, *spectators])
-            scratch = np.empty((3, len(self._blocks[3]) + 4), np.int64)
-            apply_pairs(Slabs(table, slabs.addresses), *self._blocks, x, y, scratch)
+            scratch = np.empty((thread_count(), 3, len(self._blocks[3]) + 4), np.int64)
+            share_out(apply_pairs, Slabs(table, slabs.addresses), *self._blocks, x, y, scratch)
 
 
 def _adds_pairs(kind: Species) -> bool:
