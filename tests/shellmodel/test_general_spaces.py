@@ -8,7 +8,6 @@ from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.centre_of_mass import centre_of_mass
 from bayes_sd.shellmodel.counting import count_states, dimension
 from bayes_sd.shellmodel.eigen import limits, spectrum
-from bayes_sd.tasks import Runner
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels, lowest_states
@@ -18,6 +17,7 @@ from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product import basis, determinants, pairs
 from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
 from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names
+from bayes_sd.tasks import Runner
 
 PSD = ValenceSpace.symmetric(P.orbits + SD.orbits, 2, "psd")
 UPPER = (Orbit(1, 0, 1), Orbit(0, 2, 3), Orbit(0, 3, 7))

@@ -9,7 +9,6 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.shellmodel.centre_of_mass import MAX_CONTAMINATION
 from bayes_sd.shellmodel.counting import (
     allowed_spins,
     count_states,
@@ -39,6 +38,8 @@ _UNRESOLVED = ENERGY_RESIDUAL / 2
 """In MeV. A search cannot tell states apart that lie closer than this."""
 _WORTH_THREADS = 150_000
 """From this dimension, a solve is long enough to gain by threads and to show progress."""
+_SPURIOUS = 0.5
+"""Beyond this ⟨N_cm⟩, a state is more centre-of-mass motion than a state of the nucleus."""
 Levels = list[tuple[State, float]]
 
 
@@ -99,7 +100,7 @@ def lowest_states(
             report = partial(_report, lender.progress, label)
             report(0)
             found = _all_isospins_at_once(interaction, wanted, known, count, report)
-        levels += [level for level in found if level.contamination <= MAX_CONTAMINATION]
+        levels += [level for level in found if level.contamination <= _SPURIOUS]
     lowest = min((level.energy for level in levels), default=0)
 
     def order(level: Found) -> tuple[float, ...]:
