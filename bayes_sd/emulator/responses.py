@@ -125,7 +125,7 @@ def _driven(
     """A function that goes through Q Oᵢ|a⟩, with the axes (a, some i, dimension)."""
     operators = region.centre.operators(states.basis.nucleus.mass)
     # A parameter that the region holds moves nothing.
-    operators = operators * region.axes.any(axis=1)[:, None]
+    operators = operators * region.axes.any(axis=1, keepdims=True)
     count = max(_BYTES_AT_ONCE // sum(own.nbytes for own in vectors.values()), LANES)
 
     def some(first: int) -> tuple[slice, BySpin]:

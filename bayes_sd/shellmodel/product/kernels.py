@@ -136,6 +136,36 @@ def apply_sparse(
             a += done * step
 
 
+@inlined
+def _dense_block(
+    places: Integers,
+    rows: Integers,
+    columns: Integers,
+    size: int,
+    table: Floats,
+    x: Floats,
+    y: Floats,
+    first: int,
+    second: int | None,
+) -> None:
+    """For the spectators at these offsets. Two share each element that is loaded."""
+    for t in range(0, size, 4):
+        targets, operators = _four(places, t), _four(rows, t)
+        total = other = load(y, targets, first)
+        if second is not None:
+            other = load(y, targets, second)
+        c = np.uint64(0)
+        while c < np.uint64(size):
+            elements = broadcast(table, operators, columns[c])
+            total = multiply_add(total, elements, load(x, _HERE, places[c] + first))
+            if second is not None:
+                other = multiply_add(other, elements, load(x, _HERE, places[c] + second))
+            c += np.uint64(1)
+        store(y, targets, first, total)
+        if second is not None:
+            store(y, targets, second, other)
+
+
 @in_place
 def apply_pairs(
     slabs: Slabs,
@@ -170,15 +200,14 @@ def apply_pairs(
                 # A tile that overhangs repeats the last target, and so stores its sum twice.
                 for extra in range(size, size + 3):
                     places[extra], rows[extra] = places[size - 1], rows[size - 1]
-                for own in range(spectator, min(spectator + together, end)):
-                    for t in range(0, size, 4):
-                        targets, operators = _four(places, t), _four(rows, t)
-                        total = load(y, targets, own * step)
-                        for c in range(np.uint64(size)):
-                            source = load(x, _HERE, places[c] + own * step)
-                            elements = broadcast(table, operators, columns[c])
-                            total = multiply_add(total, elements, source)
-                        store(y, targets, own * step, total)
+                given, last = (
+                    (places, rows, columns, size, table, x, y),
+                    min(spectator + together, end),
+                )
+                for own in range(spectator, last - 1, 2):
+                    _dense_block(*given, own * step, (own + 1) * step)
+                if (last - spectator) % 2:
+                    _dense_block(*given, (last - 1) * step, None)
 
 
 @inlined

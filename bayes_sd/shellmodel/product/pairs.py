@@ -92,7 +92,7 @@ class LikeOperator:
         if self._blocks:
             first, count, zero, _, *spectators = slabs.table.T
             known = starts_of(slabs.addresses >= 0)
-            together = _IN_CACHE // (known[zero + first + count] - known[zero + first]) + 1
+            together = _IN_CACHE // (known[zero + first + count] - known[zero + first]) // 2 * 2 + 2
             ends = self._family_starts[[family, family + 1]]
             table = np.column_stack([ends[0], ends[1] - ends[0], together, zero, *spectators])
             scratch = np.empty((thread_count(), 3, len(self._blocks[3]) + 4), np.int64)
