@@ -7,11 +7,13 @@ from typing import Any
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import usdb
+from bayes_sd.results.workers import running
 from bayes_sd.shellmodel.centre_of_mass import MAX_CONTAMINATION
 from bayes_sd.shellmodel.counting import dimension, parities
 from bayes_sd.shellmodel.eigen.spectrum import lowest_states
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity
+from bayes_sd.tasks import Runner
 
 _SIGNS: dict[str | int, int] = {"+": 1, "-": -1, 1: 1, -1: -1}
 
@@ -22,6 +24,7 @@ def spectrum(
     interaction: Interaction | None = None,
     *,
     parity: str | int | None = None,
+    runner: Runner | None = None,
 ) -> Table[tuple[State, float]]:
     """The lowest states and their energies from the core in MeV, by default with USDB.
 
@@ -31,7 +34,9 @@ def spectrum(
     nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
     interaction = interaction or usdb()
     sizes = dimensions(interaction, nucleus, parity)
-    found = lowest_states(interaction, nucleus, states, parity=_SIGNS.get(parity or 0))
+    with running(runner) as runner:
+        sign = _SIGNS.get(parity or 0)
+        found = lowest_states(interaction, nucleus, states, parity=sign, runner=runner)
     # The M-scheme dimension counts each level once.
     if len(found) < min(states, sum(sizes.values())):
         warnings.warn(

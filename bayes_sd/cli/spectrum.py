@@ -1,11 +1,12 @@
 """The command that prints a nucleus's levels."""
 
+import sys
 from typing import Annotated, Literal
 
 import typer
 
 from bayes_sd.cli import options as o
-from bayes_sd.cli.console import print_json, print_table, timed
+from bayes_sd.cli.console import print_json, print_table, runner_with_progress
 
 
 @o.app.command()
@@ -21,6 +22,9 @@ def spectrum(
     limit: o.Limits = None,
     hw: o.Hw = None,
     lawson: o.Lawson = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Threads to use.  [default: all cores]")
+    ] = None,
     json: o.Json = False,
 ) -> None:
     """Print the lowest levels of a nucleus, for one interaction."""
@@ -33,8 +37,9 @@ def spectrum(
     counts = (
         f"{size:,}{f' ({sign})' * chosen.space.has_two_parities}" for sign, size in sizes.items()
     )
-    with timed(f"Solving {named}: {' and '.join(counts)} M-scheme states"):
-        rows = spectrum(named, states, chosen, parity=parity).rows()
+    print(f"{named} has {' and '.join(counts)} M-scheme states.", file=sys.stderr)
+    with runner_with_progress(workers, None) as runner:
+        rows = spectrum(named, states, chosen, parity=parity, runner=runner).rows()
     if json:
         each = {"dimensions": sizes} if chosen.space.has_two_parities else {}
         print_json(

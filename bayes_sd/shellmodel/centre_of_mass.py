@@ -23,7 +23,7 @@ from bayes_sd.shellmodel.space import KINDS, Orbit, Orbits, ValenceSpace
 from bayes_sd.shellmodel.terms import NN, PN, PP
 
 MAX_CONTAMINATION = 0.01
-"""Beyond this ⟨N_cm⟩, a state is not taken for a state of the nucleus."""
+"""Beyond this ⟨N_cm⟩, a state is neither fitted nor predicted."""
 
 
 @cache
