@@ -1,4 +1,4 @@
-"""Measure bayes-sd against BIGSTICK on this machine. It takes 25 minutes, and needs it idle.
+"""Measure bayes-sd against BIGSTICK and KSHELL. It takes 40 minutes, and needs the machine idle.
 
 Costs are given in B, BIGSTICK's CPU time for the ten lowest states of 28Si in this same run.
 """
@@ -10,167 +10,192 @@ import re
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import _lru_cache_wrapper
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 from costs import Cost, measure
+from kshell_peer import Case, run_kshell
 from threadpoolctl import threadpool_limits
 
 import bayes_sd
-from bayes_sd.formats.interactions import write_interaction
 from bayes_sd.formats.spaces import write_sps
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
 
 USDB = bayes_sd.usdb()
-OBSERVABLE = "BE2(26Al, 3_1 -> 5_1)"
+SPACES = [
+    Case(Path("usdb.snt"), "28Si"),
+    Case(Path("gxpf1a.snt"), "46V"),
+    Case(Path("jun45.snt"), "63Zn", -1, [("g9/2", 2)]),
+    Case(Path("ca48mh1.snt"), "55Mn", 1, [("g9/2", 1)]),
+    Case(Path("sn100pn.snt"), "106Sb", -1, [("h11/2", 1)]),
+    Case(Path("snbg3.snt"), "107Sn"),
+    Case(Path("jj46Y16.snt"), "133Cd", -1),
+    Case(Path("cwg2.snt"), "137I"),
+    Case(Path("ysox.snt"), "16O", 1, [("d3/2", 1)], 4, 10),
+    Case(Path("sdpf-m.snt"), "23Na", -1, [], 1, 10),
+    Case(Path("sdpf-mu.snt"), "23Na", -1, [], 1, 10),
+]
+"""One for each space of KSHELL's files that reaches a dimension of about 10⁵."""
+
+
+@dataclass
+class Bench:
+    """`unit` is B in seconds, once `against_bigstick` has measured it."""
+
+    folder: Path
+    repeats: int
+    unit: float = np.nan
+
+    def ours(self, cache: str, *words: str) -> Cost:
+        command = [sys.executable, "-Pm", "bayes_sd", *words]
+        return measure(command, self.folder, BAYES_SD_CACHE=str(self.folder / cache))
+
+    def in_b(self, cost: Cost) -> str:
+        return f"{cost.cpu / self.unit:.2f} B ({cost.cpu:.1f} s), {cost.memory:.2f} GiB"
+
+    def by_stage(self, cost: Cost) -> str:
+        stages = json.loads(cost.output)["cpu_seconds"].items()
+        return f"{self.in_b(cost)}: {', '.join(f'{k} {v / self.unit:.1f}' for k, v in stages)}"
 
 
 def cpu_from_scratch(work: Callable[[], object]) -> float:
     """With kernels compiled, but with every table of determinants and jumps to build."""
     for candidate in gc.get_objects():
-        if isinstance(candidate, _lru_cache_wrapper) and candidate.__module__.startswith(
-            "bayes_sd"
-        ):
+        if isinstance(candidate, _lru_cache_wrapper) and "bayes_sd" in candidate.__module__:
             candidate.cache_clear()
     began = time.process_time()
     work()
     return time.process_time() - began
 
 
-def row(work: str, measured: str, target: str = "") -> None:
-    print(f"| {work} | {measured} | {target} |", flush=True)
+def row(work: str, measured: str) -> None:
+    print(f"| {work} | {measured} |", flush=True)
 
 
-def against_bigstick(bigstick: Path, folder: Path, name: str, repeats: int) -> float:
+def against_bigstick(bench: Bench, bigstick: Path, name: str) -> float:
     nucleus = Nucleus.from_name(name)
     protons, neutrons = USDB.space.valence(nucleus)
     answers = f"n\nresult\nsd\n{protons} {neutrons}\n0\nn\nusdb\nend\nld\n10 400\n"
-    levels = np.array([energy for _, energy in bayes_sd.spectrum(nucleus, 12)])
+    levels = np.array([energy for _, energy in lowest_levels(USDB, nucleus, 12)])
     theirs, ours = [], []
-    for _ in range(repeats):
-        theirs.append(measure([str(bigstick)], folder, answers, OMP_NUM_THREADS="1").cpu)
-        ours.append(cpu_from_scratch(lambda: bayes_sd.spectrum(nucleus, 10)))
-    printed = re.findall(
-        r"^ +\d+ +(-\d+\.\d{5}) ", (folder / "result.res").read_text(), re.MULTILINE
-    )
+    for _ in range(bench.repeats):
+        theirs.append(measure([str(bigstick)], bench.folder, answers, OMP_NUM_THREADS="1").cpu)
+        ours.append(cpu_from_scratch(lambda: lowest_levels(USDB, nucleus, 10)))
+    result = (bench.folder / "result.res").read_text()
+    printed = re.findall(r"^ +\d+ +(-\d+\.\d{5}) ", result, re.MULTILINE)
     gaps = np.abs(levels[:, None] - np.array(printed[:10], float))
     if gaps.shape[1] != 10 or gaps.min(axis=0).max() > 1e-4:
         sys.exit(f"The programs disagree on {name}: {levels} and {printed}.")
     missed = np.count_nonzero(gaps[:10].min(axis=1) > 1e-4)
     row(
         f"Ten states of {name}",
-        f"{median(theirs) / median(ours):.0f} times faster ({median(ours):.2f} s against "
-        f"{median(theirs):.1f} s); "
-        f"within {gaps.min(axis=0).max():.0e} MeV" + f"; BIGSTICK skipped {missed}" * bool(missed),
-        "25 times",
+        f"{median(theirs) / median(ours):.0f} times BIGSTICK ({median(ours):.2f} s against "
+        f"{median(theirs):.1f} s)" + f"; BIGSTICK skipped {missed}" * bool(missed),
     )
     return median(theirs)
 
 
-def studies(folder: Path, unit: float) -> None:
-    def ours(cache: str, *words: str, compiled: bool = True) -> Cost:
-        environment = {"BAYES_SD_CACHE": str(folder / cache)}
-        if not compiled:
-            environment["NUMBA_CACHE_DIR"] = str(folder / cache / "kernels")
-        return measure([sys.executable, "-Pm", "bayes_sd", *words], folder, **environment)
-
-    def in_b(cost: Cost) -> str:
-        return f"{cost.cpu / unit:.1f} B, {cost.memory:.1f} GiB"
-
-    model = bayes_sd.load_model("usdb")
-    seconds = cpu_from_scratch(
-        lambda: ExactEnergies(USDB, model.table.states).linearise(USDB.values)
+def against_kshell(kshell: Path, files: Path, case: Case) -> None:
+    case = case._replace(interaction=files / case.interaction)
+    limits = [f"{orbits}={most}" for orbits, most in case.limits]
+    interaction = bayes_sd.read_interaction(case.interaction).truncated(limits, case.hw)
+    nucleus, found = Nucleus.from_name(case.nucleus), []
+    ours = cpu_from_scratch(
+        lambda: found.extend(lowest_levels(interaction, nucleus, 10, parity=case.parity))
     )
-    row("Exact energies and Jacobian of 608 levels", f"{seconds / unit:.2f} B", "1 B")
-
-    def cold(cache: str, workers: str) -> Cost:
-        where = ("--out", f"run_{cache}", "--workers", workers)
-        return ours(cache, "run", "usdb", *where, "--json", compiled=False)
-
-    two = cold("two", "2")
-    stages = ", ".join(
-        f"{k} {v / unit:.1f}" for k, v in json.loads(two.output)["cpu_seconds"].items()
-    )
-    row("Cold `run usdb`", f"{in_b(two)} ({stages})", "24 B, 3 GiB")
-    # Before and after, so that a drift in the machine's speed cancels.
-    one, again = cold("one", "1"), cold("again", "2")
+    theirs = run_kshell(kshell, case)
+    if not np.allclose([energy for _, energy in found], sorted(theirs.energies), 0, 1e-4):
+        sys.exit(f"The programs disagree on {case}: {found} and {theirs.energies}.")
     row(
-        "Two cores against one",
-        f"{2 * one.wall / (two.wall + again.wall):.2f} times faster ({two.wall:.0f} and "
-        f"{again.wall:.0f} s against {one.wall:.0f} s)",
-        "1.7 times",
+        f"{case.interaction.stem} {nucleus} {interaction.space.truncation}, {theirs.dimension:,}",
+        f"{theirs.cost.cpu / ours:.0f} times KSHELL ({ours:.2f} s against {theirs.cost.cpu:.0f} s)",
     )
 
-    def sampled(sampler: str, seed: int, *options: str) -> tuple[Cost, int]:
-        where = ("--seed", str(seed), "--out", tempfile.mkdtemp(dir=folder))
-        ours("two", "laplace", "usdb", *where)
-        cost = ours("two", "sample", "usdb", "--sampler", sampler, "--json", *where, *options)
-        return cost, json.loads(cost.output)["samplers"][sampler]["draws"]
 
-    for sampler, target in (("pymc", "2 B"), ("emcee", "8 B")):
-        # How many draws convergence takes is a matter of chance.
-        costs = [sampled(sampler, seed) for seed in range(3)]
-        row(
-            f"{sampler} to convergence, emulator cached, three seeds",
-            "; ".join(f"{in_b(cost)} for {draws:,} draws" for cost, draws in costs),
-            target,
-        )
-    cost, draws = sampled("pymc", 0, "--min-ess", "10000")
-    row(f"pymc for {draws:,} draws", in_b(cost))
+def growth(bench: Bench) -> None:
+    pf = bayes_sd.load_model("pf").interaction
+    bayes_sd.write_interaction(pf, bench.folder / "pf.csv")
+
+    def spectrum(name: str, threads: int = 1) -> Cost:
+        options = ("--interaction", "pf.csv", "--workers", str(threads))
+        return bench.ours("growth", "spectrum", name, *options)
+
+    for name in ("44Ca", "44Ti"):  # These compile the kernels.
+        spectrum(name)
+    costs = {}
+    for name in ("44Ti", "48Ca", "49Sc", "47V", "48Cr", "52Ti", "50Cr"):
+        costs[name], size = spectrum(name), dimension(pf.space, Nucleus.from_name(name))
+        row(f"`spectrum {name}`, dimension {size:,}", bench.in_b(costs[name]))
+    one, two = costs["48Cr"].wall, spectrum("48Cr", 2).wall
+    row("48Cr on two threads", f"{one / two:.2f} times faster ({two:.1f} s against {one:.1f} s)")
+
+
+def studies(bench: Bench) -> None:
     row(
-        "Cold `predict` of a 26Al B(E2), 1,000 draws", in_b(ours("a", "predict", OBSERVABLE)), "2 B"
+        "`run quick`, which compiles", bench.in_b(bench.ours("quick", "run", "quick", "--out", "q"))
     )
-    row("Cold `calibrate` of `usdb`", in_b(ours("two", "calibrate", "run_two")), "10 B")
-    many = ours("b", "predict", OBSERVABLE, "--posterior", "laplace", "--draws", "10000")
-    row("The same with 10,000 draws", in_b(many))
+    exact = ExactEnergies(USDB, bayes_sd.load_model("usdb").table.states)
+    seconds = cpu_from_scratch(lambda: exact.linearise(USDB.values))
+    row("Exact energies and Jacobian of 608 levels", f"{seconds / bench.unit:.2f} B")
+    for command in ("laplace", "run"):
+        cost = bench.ours(command, command, "usdb", "--out", f"{command}_usdb", "--json")
+        row(f"Cold `{command} usdb`", bench.by_stage(cost))
+
+
+def predictions(bench: Bench) -> None:
+    by_nucleus = defaultdict(list)
+    for measured in bayes_sd.load_model("sd").strengths:
+        by_nucleus[measured.element.labels[0].nucleus].append(measured.name)
+    richest = sorted(by_nucleus.values(), key=len, reverse=True)[:20]
+    requests = {
+        "a 26Al B(E2)": ["BE2(26Al, 3_1 -> 5_1)"],
+        "a 28Si lifetime": ["tau(28Si, 2_1)"],
+        "a 28Si C²S": ["C2S(28Si, 0_1 -> 27Al, 5/2_1, p d5/2)"],
+        "the half-life of 28Al": ["halflife(28Al)"],
+        "nine strengths and moments in each of 20 nuclei": [n for own in richest for n in own[:9]],
+    }
+    for number, (label, names) in enumerate(requests.items()):
+        cold, again = (bench.ours(f"predict{number}", "predict", *names) for _ in range(2))
+        row(f"Cold `predict` of {label}", f"{bench.in_b(cold)}; again {again.cpu:.1f} s")
     row(
-        "Cold `run quick`, with compilation",
-        in_b(ours("c", "run", "quick", "--out", "quick", compiled=False)),
-        "3 B",
+        "Cold `suggest` for a 26Al B(E2)",
+        bench.in_b(bench.ours("suggest", "suggest", *requests["a 26Al B(E2)"])),
     )
 
 
-def growth(folder: Path, pf_interaction: Path | None) -> None:
-    cases = [(name, USDB, []) for name in ("20Ne", "22Na", "24Mg", "28Si")]
-    if pf_interaction:
-        pf, option = (
-            bayes_sd.read_interaction(pf_interaction),
-            ["--interaction", str(pf_interaction)],
-        )
-        cases += [(name, pf, option) for name in ("48Ca", "46V", "47V")]
-    for name, interaction, option in cases:
-        cost = measure(
-            [sys.executable, "-Pm", "bayes_sd", "spectrum", name, *option],
-            folder,
-            OPENBLAS_NUM_THREADS="1",
-        )
-        size = dimension(interaction.space, Nucleus.from_name(name))
-        row(
-            f"`spectrum {name}`, dimension {size:,}, with start-up",
-            f"{cost.cpu:.1f} s, {cost.memory:.2f} GiB",
-        )
+def paper(bench: Bench) -> None:
+    row("Cold `paper`", bench.by_stage(bench.ours("paper", "paper", "--out", "pages", "--json")))
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (growth, studies, predictions, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bigstick", type=Path, help="the BIGSTICK executable")
-    parser.add_argument("--pf-interaction", type=Path, help="such as GXPF1A, to go up to 47V")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--kshell", type=Path, nargs=2, help="kshell.exe, and its folder of .snt")
+    parser.add_argument("--only", nargs="*", choices=parts, default=list(parts))
+    parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
-    print("| Work | Measured | Target |\n|---|---|---|")
+    print("| Work | Measured |\n|---|---|")
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
-        folder = Path(name)
-        write_interaction(USDB, folder / "usdb.int")
-        write_sps(USDB.space, folder / "sd.sps")
-        for nucleus in ("24Mg", "26Al", "28Si"):
-            unit = against_bigstick(given.bigstick.resolve(), folder, nucleus, given.repeats)
-        studies(folder, unit)
-        growth(folder, given.pf_interaction and given.pf_interaction.resolve())
+        bench = Bench(Path(name), given.repeats)
+        bayes_sd.write_interaction(USDB, bench.folder / "usdb.int")
+        write_sps(USDB.space, bench.folder / "sd.sps")
+        for nucleus in ("24Mg", "28Si"):
+            bench.unit = against_bigstick(bench, given.bigstick.resolve(), nucleus)
+        if given.kshell:
+            lowest_levels(USDB, Nucleus(8, 12), 1)  # Loads the kernel of one kind of nucleon.
+            for case in SPACES:
+                against_kshell(*(path.resolve() for path in given.kshell), case)
+        for part in given.only:
+            parts[part](bench)
 
 
 if __name__ == "__main__":
