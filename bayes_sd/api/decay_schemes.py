@@ -13,7 +13,7 @@ from bayes_sd.observables.schemes import ENERGY, SHARE, DecayScheme
 from bayes_sd.observables.theory import calibrated_constants
 from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, SharedHalfLife, implied_share
 from bayes_sd.quantities.constants import Constants
-from bayes_sd.quantities.gamma import MeanLife
+from bayes_sd.quantities.gamma import MeanLife, multipoles_in
 from bayes_sd.quantities.half_lives import KIND
 from bayes_sd.quantities.kinds import DIMENSIONLESS, FT_CONSTANT, Energy, Observable
 from bayes_sd.quantities.labels import Ground, Label, StateLabel
@@ -42,8 +42,8 @@ def decay(
 ) -> DecayScheme:
     """The lifetime and main branches of a `state` like `"2_2"`, by default the ground state.
 
-    It is the gamma decay if E2 or M1 reaches a lower state, and otherwise the beta decay. Branches
-    below `least_share` are summed. `decay_scheme` draws the result.
+    It is the gamma decay if M1, E2, E1, M2 or E3 reaches a lower state, and otherwise the beta
+    decay. Branches below `least_share` are summed. `decay_scheme` draws the result.
     """
     if not 0 < least_share < 1:
         raise InputError(f"The least share is a fraction between 0 and 1, not {least_share}.")
@@ -64,11 +64,12 @@ def decay(
             return _beta(label, setting, predicted, least_share)
         try:
             life = MeanLife(f"tau({_named(states[label])})", "ps", label).completed(setting)
-        except InputError:  # An isomer: no lower state is within reach of E2 or M1.
+        except InputError:  # An isomer: no lower state is within reach.
             try:
                 return _beta(label, setting, predicted, least_share)
             except InputError as error:
-                raise InputError(f"{label} has no E2 or M1 decay, and {error}") from None
+                gamma = multipoles_in(setting.centre.space)
+                raise InputError(f"{label} has no {gamma} decay, and {error}") from None
         return _gamma(states[label], life, predicted, least_share)
 
 
@@ -134,8 +135,8 @@ def _excitation(state: State, ground: State, setting: Setting) -> Energy:
     """From the `ground` state that the Q value counts from."""
     zero: Label = Ground(state.nucleus)
     if setting.states([zero])[zero] != ground:
-        zero = _label(ground)
-    return Energy(f"Ex({_named(state)})", _label(state), zero)
+        zero = StateLabel.from_state(ground)
+    return Energy(f"Ex({_named(state)})", StateLabel.from_state(state), zero)
 
 
 def _require_any(main: Sequence[State], least_share: float) -> None:
@@ -144,10 +145,6 @@ def _require_any(main: Sequence[State], least_share: float) -> None:
             f"No single state is known to take over {100 * least_share:g}% of the decays. Lower "
             "--least-share."
         )
-
-
-def _label(state: State) -> StateLabel:
-    return StateLabel.from_state(state)
 
 
 def _named(state: State) -> str:

@@ -45,6 +45,11 @@ def densities(
             f"not {rank!r}."
         )
     names = element_names(states, rank, space)
+    if not names:
+        raise InputError(
+            f"The density of rank {rank} vanishes for {states}: no two orbits of the {space.name} "
+            "space have the spins and the parities that it needs. Choose another rank."
+        )
     prediction = predict(
         list(names.values()),
         result,

@@ -25,6 +25,9 @@ _TITLES = {
     "logft": "log ft",
     "BM1": "B(M1) (mu_N^2)",
     "BE2": "B(E2) (e^2 fm^4)",
+    "BE1": "B(E1) (e^2 fm^2)",
+    "BM2": "B(M2) (mu_N^2 fm^2)",
+    "BE3": "B(E3) (e^2 fm^6)",
 }
 
 

@@ -16,7 +16,13 @@ from bayes_sd.observables.crossings import crossing_warnings
 from bayes_sd.observables.linear import LinearForm, limits_of, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
-from bayes_sd.observables.remarks import lacking, open_channels, provenance, thresholds_passed
+from bayes_sd.observables.remarks import (
+    borrowed,
+    lacking,
+    open_channels,
+    provenance,
+    thresholds_passed,
+)
 from bayes_sd.observables.remembering import solve_once
 from bayes_sd.observables.request import Observables, Request
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
@@ -139,6 +145,7 @@ def propagate(
         for estimate in estimates:
             observable = estimate.observable
             estimate.provenance.extend(provenance(observable, calibration, constants))
+            estimate.remarks.extend(borrowed(request, observable, calibration))
             if lacks := theory_error and lacking(request, observable, calibration):
                 estimate.remarks.append(f"bar lacks {' and '.join(lacks)}")
             estimate.remarks.extend(thresholds_passed(observable, channels))

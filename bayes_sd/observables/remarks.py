@@ -10,6 +10,7 @@ from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.theory import ground_states_of, is_proton_rich
 from bayes_sd.quantities.constants import Constants
+from bayes_sd.quantities.coulomb import has_coulomb
 from bayes_sd.quantities.kinds import (
     Energy,
     LogFt,
@@ -24,6 +25,7 @@ from bayes_sd.quantities.kinds import (
 from bayes_sd.quantities.labels import Ground, Label, StateLabel
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.space import SD
 from bayes_sd.tasks import Runner
 
 
@@ -32,15 +34,17 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     lacks = [text for each in composites(observable) for text in each.lacks()]
     for element in matrix_elements(observable):
         if not (element.operator.name in calibration.operators or element.operator.errs_like):
-            lacks.append("a theory error")
+            is_in_sum = element not in terms(observable)
+            lacks.append("a theory error" + f" of {element.operator.name}" * is_in_sum)
         elif isinstance(element, LogFt) and not element.has_amplitude:
-            lacks.append("isospin mixing and radiative corrections")
+            mixing = "isospin mixing and " * request.centre.conserves_isospin
+            lacks.append(f"{mixing}radiative corrections")
     table = calibration.table
     shifted = {nucleus.mirror for nucleus in table.nuclei if nucleus.protons > nucleus.neutrons}
     for state in (request.resolution.states[label] for label in energy_labels(observable)):
-        if state.two_t is None:
-            continue  # The interaction has its own Coulomb part.
-        if state.two_t != state.nucleus.lowest_two_t:
+        if state.two_t is None and has_coulomb(request.centre):
+            continue
+        if state.two_t not in (None, state.nucleus.lowest_two_t):
             lacks.append("isospin breaking in an analogue state")
         if calibration.mirrors is None and (is_proton_rich(state) or state.nucleus in shifted):
             lacks.append("the Coulomb shift")
@@ -49,6 +53,21 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     if is_binding and not table.has_binding_energy.any():
         lacks.append("a calibration on binding energies")
     return list(dict.fromkeys(lacks))
+
+
+def borrowed(request: Request, observable: Observable, calibration: Calibration) -> list[str]:
+    """Remarks on calibrations that were made for another operator or another shell."""
+    remarks = []
+    for _, operator in operators_of(observable):
+        for name, own in calibration.operators.items():
+            is_own = name in (operator.name, *(operator.errs_like or ())[:1])
+            if not is_own and operator.constants.keys() & own.unknowns.coefficients:
+                remarks.append(f"{operator.name} has the constants of {name}")
+            elif not is_own:
+                continue
+            if own.source and request.centre.space.truncated() != SD:
+                remarks.append("operators calibrated in the sd shell")
+    return sorted(set(remarks))
 
 
 def provenance(observable: Observable, calibration: Calibration, given: Constants) -> list[str]:

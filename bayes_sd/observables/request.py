@@ -8,7 +8,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.composite import Composite
-from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
+from bayes_sd.quantities.constants import FROM_SD_SHELL, Constant, Constants, ConstantValues
 from bayes_sd.quantities.kinds import (
     Energy,
     MatrixElement,
@@ -102,9 +102,17 @@ class Request:
         return used
 
     def remarks(self, observable: Observable, solution: Solution) -> list[str]:
-        """Those that its composite terms make."""
+        """Those that its composite terms make, and which defaults come from another shell."""
         own = (each.remarks(solution, self.constants.values) for each in composites(observable))
-        return list(dict.fromkeys(text for texts in own for text in texts))
+        remarks = [text for texts in own for text in texts]
+        defaults = [
+            name
+            for name, constant in self.constants_used(observable).items()
+            if name in FROM_SD_SHELL and name not in self.constants.values and constant.value != 1
+        ]
+        if defaults and self.centre.space.truncated() != SD:
+            remarks.append(f"sd-shell {' and '.join(defaults)}")
+        return list(dict.fromkeys(remarks))
 
     def notes(self, observable: Observable, solution: Solution) -> list[str]:
         """What the result rests on."""

@@ -11,6 +11,7 @@ from bayes_sd.errors import InputError
 from bayes_sd.observables.prediction import Estimate, Prediction
 from bayes_sd.observables.rounding import band_text, measured_text
 from bayes_sd.observables.statistics import Band
+from bayes_sd.quantities.operators import MULTIPOLES
 from bayes_sd.quantities.setting import Measured
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     import pandas
 
 ENERGY, SHARE = "Ex", "branch"
-QUANTITIES = (ENERGY, SHARE, "logft", "BM1", "BE2")
+QUANTITIES = (ENERGY, SHARE, "logft", *(f"B{name}" for name in MULTIPOLES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class DecayScheme(Tabular):
         energy: the initial state's excitation energy, in a gamma decay.
         q_values: for each daughter of a beta decay, the MeV from its ground state to `initial`.
         branches: for each final state, the highest first, its `Ex`, its share `branch`, and its
-            `logft`, or its `BM1` and `BE2` as far as the spins allow them.
+            `logft`, or the strength of each multipole that is allowed, such as `BE2`.
         prediction: all these estimates, and those of weaker gamma branches, with correlations.
     """
 

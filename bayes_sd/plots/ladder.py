@@ -22,6 +22,9 @@ _TITLES = {
     "logft": r"log $ft$",
     "BM1": r"$B$(M1) ($\mu_N^2$)",
     "BE2": r"$B$(E2) ($e^2\,\mathrm{fm}^4$)",
+    "BE1": r"$B$(E1) ($e^2\,\mathrm{fm}^2$)",
+    "BM2": r"$B$(M2) ($\mu_N^2\,\mathrm{fm}^2$)",
+    "BE3": r"$B$(E3) ($e^2\,\mathrm{fm}^6$)",
 }
 _COLOURS = (BLUE, GREEN, PURPLE, ORANGE)
 _PITCH = 1.4

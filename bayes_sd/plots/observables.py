@@ -42,7 +42,8 @@ Measured = float | tuple[float, float]
 Drawn = TypeVar("Drawn", Prediction, DecayScheme)
 
 _UNITS = {
-    "e^2 fm^4": r"$e^2\,\mathrm{fm}^4$",
+    **{f"e^2 fm^{n}": rf"$e^2\,\mathrm{{fm}}^{n}$" for n in (2, 4, 6)},
+    "mu_N^2 fm^2": r"$\mu_N^2\,\mathrm{fm}^2$",
     "e fm^2": r"$e\,\mathrm{fm}^2$",
     "mu_N^2": r"$\mu_N^2$",
     "mu_N": r"$\mu_N$",

@@ -22,12 +22,14 @@ from bayes_sd.quantities.phase_space import phase_space
 from bayes_sd.quantities.setting import Measured, Setting
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.transitions.exchange import fermi_strength
-from bayes_sd.shellmodel.transitions.strength_function import Lines, StrengthFunction
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.transitions.exchange import fermi_operator, fermi_strength
+from bayes_sd.shellmodel.transitions.strength_function import Lines, StrengthFunction, final_spins
 
 OPERATOR = gamow_teller(FREE_G_A, QUENCHING)
 MIRROR_SHIFTS = "mirror shifts"
 """The key in `Tables.shipped` of what gives them, from a setting, states and their ground."""
+_BY_DRAW = ("excitations", "released", "elements", "fermi")
 
 
 class Final(NamedTuple):
@@ -49,7 +51,7 @@ class Branches:
         is_tabulated: whether a table gives both of those energies, shape (branches,).
         coulomb_errors: of `released`, where a table lends an energy, shape (branches,).
         elements: ⟨f‖o‖i⟩ for each part of the `OPERATOR`, shape (parts, draws, branches).
-        fermi: B_F, shape (branches,).
+        fermi: B_F.
     """
 
     parent: State
@@ -63,7 +65,7 @@ class Branches:
 
     def with_rows(self, rows: Sequence[int], other: "Branches") -> "Branches":
         """A copy in which `other` stands for these draws."""
-        arrays = {k: getattr(self, k).copy() for k in ("excitations", "released", "elements")}
+        arrays = {k: getattr(self, k).copy() for k in _BY_DRAW}
         for name, array in arrays.items():
             array[..., rows, :] = getattr(other, name)
         return replace(self, **arrays)
@@ -127,6 +129,13 @@ def _coulomb_shifts(
     return dict(zip(states, find(setting, states, ground), strict=True))
 
 
+def has_allowed_branch(space: ValenceSpace, parent: State, daughter: Nucleus) -> bool:
+    """By Gamow-Teller or Fermi decay, at any energy."""
+    ranks = (0, 1) if parent.two_t is None else (1,)
+    has_spins = any(final_spins(space, parent, daughter, rank) for rank in ranks)
+    return has_spins or has_analogue(parent, daughter)
+
+
 def has_analogue(parent: State, daughter: Nucleus) -> bool:
     return parent.two_t is not None and parent.two_t >= daughter.lowest_two_t
 
@@ -151,6 +160,11 @@ def find_branches(
         # Its Gamow-Teller strength, if it has any, is in the strength function.
         nothing = np.zeros((len(operators), len(points), 1))
         lines.append(Lines(parent.two_j, initial[:, None], nothing, [analogue]))
+    fermi = None
+    if parent.two_t is None:
+        function = replace(function, operators=[fermi_operator(centre.space)])
+        computed = function.lines(points, setting.runner, exact=exact)
+        lines, fermi = _with_fermi(lines, computed, len(operators))
     finals = [
         Final(daughter, each.two_j, each.named[k] if k < len(each.named) else None)
         for each in lines
@@ -165,7 +179,9 @@ def find_branches(
     in_model += [shifts[final.state].value if final.state in shifts else 0.0 for final in finals]
     excitations = np.where(np.isnan(measured), in_model, measured)
     start = tabulated_excitations(setting, [parent], grounds[0]).get(parent)
-    is_analogue = np.array([final.state == analogue for final in finals])
+    if fermi is None:
+        is_analogue = np.tile([final.state == analogue for final in finals], (len(points), 1))
+        fermi = is_analogue * fermi_strength(parent.two_t or 0, parent.nucleus, daughter)
     return Branches(
         parent,
         finals,
@@ -174,5 +190,20 @@ def find_branches(
         ~np.isnan(measured) & (start is not None),
         np.hypot(errors, start.error if start else 0.0),
         np.concatenate([each.amplitudes for each in lines], axis=2),
-        is_analogue * fermi_strength(parent.two_t or 0, parent.nucleus, daughter),
+        fermi,
     )
+
+
+def _with_fermi(lines: list[Lines], fermi: list[Lines], parts: int) -> tuple[list[Lines], Floats]:
+    """The Gamow-Teller lines and then the Fermi ones, and B_F of all. Both lists begin a J with the
+    same named states, which are kept once."""
+    strengths = {each.two_j: np.zeros_like(each.energies) for each in lines}
+    further, unshared = [], []
+    for two_j, energies, (amplitudes,), named in fermi:
+        own, shared = amplitudes**2 / (two_j + 1), len(named) * (two_j in strengths)
+        if shared:
+            strengths[two_j][:, :shared] = own[:, :shared]
+        unshared.append(own[:, shared:])
+        nothing = np.zeros((parts, *unshared[-1].shape))
+        further.append(Lines(two_j, energies[:, shared:], nothing, named[shared:]))
+    return lines + further, np.hstack([*strengths.values(), *unshared])

@@ -4,6 +4,7 @@ from math import hypot
 
 from bayes_sd.errors import InputError
 from bayes_sd.quantities.coulomb import unbound_excess
+from bayes_sd.quantities.mass_differences import towards_stability
 from bayes_sd.quantities.setting import Measured, Tables
 from bayes_sd.shellmodel.nucleus import Nucleus
 
@@ -17,12 +18,12 @@ def measured_q(tables: Tables, parent: Nucleus, daughter: Nucleus) -> Measured |
 
 
 def daughters(tables: Tables, parent: Nucleus, excitation: float) -> list[Nucleus]:
-    """The neighbouring isobars that lie lower. Beyond the mass table, the one nearer N = Z."""
+    """The neighbouring isobars that lie lower. Beyond the mass table, the one nearer stability."""
     found = []
     for step in (1, -1):
         daughter = Nucleus(parent.protons + step, parent.neutrons - step)
         q = _listed_q(tables, parent, daughter)
-        if (daughter.lowest_two_t < parent.lowest_two_t) if q is None else (q + excitation > 0):
+        if daughter == towards_stability(parent) if q is None else (q + excitation > 0):
             found.append(daughter)
     if not found:
         raise InputError(

@@ -16,6 +16,9 @@ FREE_G_A = 1.2754
 QUENCHING = 0.75
 """With that g_A, what measured sd-shell decays give for the operator σ alone."""
 
+FROM_SD_SHELL = ("e_p", "e_n", "quenching")
+"""The constants whose bare values, where they are not 1, were fitted in the sd shell."""
+
 _CORRECTIONS = ("gt_p", "gt_n", "delta_l", "delta_t")
 
 ConstantValues = Mapping[str, float | Floats]
@@ -54,7 +57,8 @@ class Constants:
     shared by all observables. One that is None is bare in `evaluate`, and calibrated in `predict`.
 
     Attributes:
-        e_p, e_n: effective charges, in e.
+        e_p, e_n: effective charges of E2 and E3, in e.
+        e1_p, e1_n: those of E1. None means the recoil charges, N/A and −Z/A.
         b: the oscillator length in fm. None means `oscillator_length` of each nucleus.
         gl_p, gl_n, gs_p, gs_n, gt_p, gt_n: orbital, spin and tensor g factors, in μ_N.
         g_A: None leaves it out of B(GT), and gives log ft the free neutron's.
@@ -74,6 +78,8 @@ class Constants:
     gt_n: Constant | None = None
     delta_l: Constant | None = None
     delta_t: Constant | None = None
+    e1_p: Constant | None = None
+    e1_n: Constant | None = None
 
     def __post_init__(self) -> None:
         for name, constant in self._given().items():

@@ -6,12 +6,15 @@ The model gives mirror nuclei one E. In nature, that of the one with Z − N = 2
 
     2T (linear + slope (A − 28)/10) + even [Z even] + calcium [Z = 20].
 
-All are in MeV.
+All are in MeV. An interaction that `has_coulomb` needs none of this.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import PF
 
@@ -30,6 +33,20 @@ PF_COULOMB = (7.356, 0.295, -0.031)
 are fitted to the masses of mirror nuclei and analogue states: see docs/pf.md."""
 HYDROGEN_EXCESS, NEUTRON_EXCESS = 7.288971064, 8.07131806
 """The mass excesses of AME2020."""
+_LEAST_COULOMB = 0.4
+"""A proton's Coulomb energy is about twice this above 4He, and more above any other core."""
+
+
+def has_coulomb(interaction: Interaction) -> bool:
+    """Whether its energies are to be taken as real binding energies, counted from the core.
+
+    They are where protons and neutrons have different orbits or cores, or where protons lie higher.
+    """
+    space = interaction.space
+    if not space.truncated().is_symmetric:
+        return True
+    energies = interaction.elements(space.core.mass + 1)[: 2 * len(space.orbits)]
+    return bool(np.subtract(*energies.reshape(2, -1)).mean() > _LEAST_COULOMB)
 
 
 def unbound_excess(nucleus: Nucleus) -> float:

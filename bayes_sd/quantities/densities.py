@@ -87,9 +87,11 @@ class DensityElement(Composite):
     @property
     def _element(self) -> MatrixElement:
         """Of the operator whose only reduced element is ⟨a‖o‖b⟩ = 1."""
+        between = self.initial.nucleus != self.final.nucleus
 
         def parts(space: ValenceSpace) -> dict[str, OneBodyOperator]:
-            a, b = np.eye(len(space.orbits))[[find_orbit(space, name) for name in self.orbits]]
+            kinds = zip(self.orbits, (self.is_proton, self.is_proton != between), strict=True)
+            a, b = np.eye(len(space.orbits))[[find_orbit(space, *each) for each in kinds]]
             kind = "proton" if self.is_proton else "neutron"
             return {
                 WHOLE: OneBodyOperator(
@@ -97,21 +99,25 @@ class DensityElement(Composite):
                 )
             }
 
-        between = self.initial.nucleus != self.final.nucleus
         operator = Operator("a one-body density", self.rank, parts, acts_between=between)
         return MatrixElement(self.name, self.unit, operator, self.initial, self.final)
 
 
 def element_names(states: str, rank: int, space: ValenceSpace) -> dict[tuple[int, int, int], str]:
     """Of all elements that need not vanish, by kind of nucleon (protons first), a and b."""
-    orbits = list(enumerate(space.orbits))
+    orbits, (initial, final) = list(enumerate(space.orbits)), _ends(states)
+    change = initial.in_space(space).parity * final.in_space(space).parity
+    between = initial.nucleus != final.nucleus
     return {
         (int(not is_proton), row, column): (
             f"rho({states}, K={rank}, {'p' if is_proton else 'n'} {a.nodes}{a} {b.nodes}{b})"
         )
-        for is_proton in _entering(*_ends(states))
+        for is_proton in _entering(initial, final)
         for (row, a), (column, b) in product(orbits, repeat=2)
         if triangle(b.two_j, 2 * rank, a.two_j)
+        and a.parity * b.parity == change
+        and a in space.by_kind[not is_proton]
+        and b in space.by_kind[is_proton == between]
     }
 
 

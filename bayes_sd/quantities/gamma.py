@@ -1,4 +1,4 @@
-"""Gamma decay by E2 and M1: mean lives, widths, branching fractions and mixing ratios.
+"""Gamma decay by M1, E2, E1, M2 and E3: mean lives, widths, branching fractions and mixing ratios.
 
 With k = E_γ/ħc, the width of one multipole L is
 
@@ -7,11 +7,14 @@ With k = E_γ/ħc, the width of one multipole L is
 and the mixing ratio with the sign of Krane and Steffen (Phys. Rev. C 2, 724), as in ENSDF, is
 
     δ = (√3/10) k ⟨f‖O(E2)‖i⟩ / ⟨f‖O(M1)‖i⟩, so that δ² = Γ(E2)/Γ(M1).
+
+In general δ² = Γ(L + 1)/Γ(L), and δ has the sign of the ratio of the reduced elements if L + 1 is
+electric, and the opposite one if it is magnetic.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import hypot, pi, sqrt
+from math import hypot, pi, prod, sqrt
 from typing import Self
 
 import numpy as np
@@ -24,13 +27,12 @@ from bayes_sd.quantities.analogues import Spacing, spacing
 from bayes_sd.quantities.composite import Composite
 from bayes_sd.quantities.constants import ConstantValues
 from bayes_sd.quantities.kinds import Energy, Observable, Strength
-from bayes_sd.quantities.labels import Ground, Label, StateLabel, levels_below
+from bayes_sd.quantities.labels import Ground, Label, Spins, StateLabel, levels_below
 from bayes_sd.quantities.setting import Setting
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.quantities.syntax import Form, parse_state, parse_transition
 from bayes_sd.quantities.units import DIMENSIONLESS
 from bayes_sd.shellmodel.angular import triangle
-from bayes_sd.shellmodel.counting import allowed_spins
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import State, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
@@ -43,8 +45,8 @@ _HBAR = physical_constants["reduced Planck constant in eV s"][0] * 1e12  # eV ps
 _HBAR_C = physical_constants["reduced Planck constant times c in MeV fm"][0]
 _MAGNETON = _HBAR_C / (2 * physical_constants["proton mass energy equivalent in MeV"][0])  # e fm
 _E_SQUARED = alpha * _HBAR_C * 1e6  # eV fm
-_WIDTH = {1: 16 * pi / 9 * _E_SQUARED * _MAGNETON**2, 2: 4 * pi / 75 * _E_SQUARED}
-"""Γ in eV over k^(2L+1) B, by L."""
+_CONVERTS_BELOW, _CONVERTS_BEYOND = 0.5, 20
+"""Under so many MeV and over so many protons, internal conversion may matter."""
 _SEARCHED, _MAY_FALL_BELOW = 0.75, 0.3
 """A state so many MeV above the initial one in the model may lie below it in a table of measured
 levels, or else in some draws."""
@@ -74,7 +76,7 @@ class MeasuredGap(Composite):
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """The decay to one state. `multipoles` are M1 and then E2, as far as the spins allow them."""
+    """The decay to one state. `multipoles` are those that the states and the space allow, by L."""
 
     final: State
     energy: Energy | MeasuredGap
@@ -93,10 +95,11 @@ class Branch:
 
     def width(self, solution: Solution, constants: ConstantValues) -> Floats:
         """In eV."""
-        k, widths = self.wave_number(solution), []
-        for strength in self.multipoles:
-            rank = strength.operator.rank
-            widths.append(_WIDTH[rank] * k ** (2 * rank + 1) * strength.values(solution, constants))
+        k = self.wave_number(solution)
+        widths = [
+            _width_per_strength(each.operator, k) * each.values(solution, constants)
+            for each in self.multipoles
+        ]
         return np.sum(widths, axis=0)
 
 
@@ -136,18 +139,19 @@ class Width(Composite):
             return
         if self.final.nucleus != self.initial.nucleus:
             raise self._refused(f"a gamma ray leaves the nucleus {self.initial.nucleus} as it is")
-        if not _multipoles(self.initial, self.final):
-            spins = " with J = ".join(format_spin(end.two_j) for end in (self.initial, self.final))
-            raise self._refused(f"neither M1 nor E2 connects J = {spins}")
+        if not _multipoles(self.initial, self.final, space):
+            ends = [end.in_space(space) for end in (self.initial, self.final)]
+            spins = " with J = ".join(format_spin(end.two_j) for end in ends)
+            if ends[0].parity == ends[1].parity:
+                raise self._refused(f"neither M1 nor E2 connects J = {spins}")
+            raise self._refused(f"in the {space.name} space, no E1, M2 or E3 connects J = {spins}")
 
     def completed(self, setting: Setting) -> Self:
         states = setting.states(self.named)
         initial, space = states[self.initial], setting.centre.space
-        spins = [
-            j
-            for j in allowed_spins(space, initial.nucleus, initial.parity)
-            if abs(j - initial.two_j) <= 4
-        ]
+        reach = 6 if space.has_two_parities else 4
+        two_j = (j for j in range(initial.two_j - reach, initial.two_j + reach + 1, 2) if j >= 0)
+        spins = Spins(None, tuple(two_j))
         gaps = levels_below(initial, spins, _SEARCHED, setting.centre, setting.runner)
         if self.final is not None:
             gaps.setdefault(states[self.final], -_SEARCHED)
@@ -162,7 +166,7 @@ class Width(Composite):
             for state, gap in gaps.items()
             if gap > (0 if state in measured else -margin)
             and isospin_allows(initial, state)
-            and (branch := self._branch(initial, state, measured.get(state))).multipoles
+            and (branch := self._branch(initial, state, measured.get(state), space)).multipoles
         ]
         if self.final is not None:
             final = states[self.final]
@@ -175,8 +179,8 @@ class Width(Composite):
             branches.sort(key=lambda branch: branch.final != final)
         if not any(gaps[branch.final] > 0 for branch in branches):
             raise self._refused(
-                f"{self.initial} has no lower state that E2 or M1 can reach. It is the ground "
-                "state, or it decays in another way, such as M3, E0 or beta decay"
+                f"{self.initial} has no lower state that {multipoles_in(space)} can reach. It is "
+                "the ground state, or it decays in another way, such as M3, E0 or beta decay"
             )
         omissions = _omissions(initial, gaps, setting) if self.needs_all_branches else []
         return replace(self, branches=branches, omissions=omissions)
@@ -204,7 +208,7 @@ class Width(Composite):
         )
         return [
             f"Transition energies from {self.initial}, in MeV: {', '.join(energies)}.",
-            "Only E2 and M1 gamma rays within the valence space are counted.",
+            f"Only {multipoles_in(solution.space)} gamma rays in the valence space are counted.",
         ]
 
     def _widths(self, solution: Solution, constants: ConstantValues) -> Floats:
@@ -217,12 +221,14 @@ class Width(Composite):
         if not total.all():
             where = f" in {np.mean(total == 0):.1%} of the draws" * (len(total) > 1)
             raise self._refused(
-                f"the state has no E2 or M1 decay{where}. Ask for its width, "
-                f"Gamma({self.initial.nucleus}, {self.initial.text}), which can be zero"
+                f"the state has no {multipoles_in(solution.space)} decay{where}. Ask for its "
+                f"width, Gamma({self.initial.nucleus}, {self.initial.text}), which can be zero"
             )
         return total
 
-    def _branch(self, initial: State, state: State, measured: Spacing | None) -> Branch:
+    def _branch(
+        self, initial: State, state: State, measured: Spacing | None, space: ValenceSpace
+    ) -> Branch:
         final = StateLabel.from_state(state)
         energy = (
             MeasuredGap(self.name, "MeV", (initial, state), measured)
@@ -231,7 +237,7 @@ class Width(Composite):
         )
         strengths = [
             Strength(self.name, "", operator, self.initial, final)
-            for operator in _multipoles(self.initial, final)
+            for operator in _multipoles(self.initial, final, space)
         ]
         return Branch(state, energy, strengths)
 
@@ -260,35 +266,72 @@ class BranchingFraction(Width):
 
 
 class MixingRatio(Width):
-    """δ(E2/M1). The arbitrary signs of the two wave functions cancel in it."""
+    """δ(E2/M1), δ(M2/E1) or δ(E3/M2). The wave functions' arbitrary signs cancel in it."""
 
     limits = (-np.inf, np.inf)
 
     def require_allowed(self, space: ValenceSpace) -> None:
         super().require_allowed(space)
-        if self.final and len(allowed := _multipoles(self.initial, self.final)) == 1:
-            raise self._refused(f"these spins allow only {allowed[0].name}, so nothing mixes")
+        if self.final is None:
+            return
+        lowest, *others = _multipoles(self.initial, self.final, space)
+        if lowest.rank > max(abs(self.initial.two_j - self.final.two_j) // 2, 1):
+            raise self._refused(f"its lowest multipole vanishes in the {space.name} space")
+        if not others or others[0].rank != lowest.rank + 1:
+            raise self._refused(f"these spins allow only {lowest.name}, so nothing mixes")
 
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
         (branch,) = self.branches
-        m1, e2 = (each.reduced_element(solution, constants) for each in branch.multipoles)
-        if not m1.any():
-            raise self._refused("its M1 strength is zero, so it is a pure E2 transition")
-        return sqrt(3) / 10 * branch.wave_number(solution) * e2 / (_MAGNETON * m1)
+        low, high = (each.operator for each in branch.multipoles[:2])
+        first, second = (e.reduced_element(solution, constants) for e in branch.multipoles[:2])
+        if not first.any():
+            raise self._refused(
+                f"its {low.name} strength is zero, so it is a pure {high.name} transition"
+            )
+        factor = sqrt(_width_per_strength(high, 1.0) / _width_per_strength(low, 1.0))
+        sign = 1 if high.name[0] == "E" else -1
+        return sign * factor * branch.wave_number(solution) * second / first
 
 
-def _multipoles(initial: StateLabel, final: StateLabel) -> list[operators.Operator]:
-    both = operators.magnetic_dipole(), operators.electric_quadrupole(initial.nucleus.mass)
-    return [each for each in both if triangle(initial.two_j, 2 * each.rank, final.two_j)]
+def multipoles_in(space: ValenceSpace) -> str:
+    """Those that can carry a decay there, in words."""
+    return "M1, E2, E1, M2 or E3" if space.has_two_parities else "E2 or M1"
+
+
+def _width_per_strength(operator: operators.Operator, k: float | Floats) -> float | Floats:
+    """Γ/B, with Γ in eV."""
+    rank, unit = operator.rank, _MAGNETON**2 if operator.name[0] == "M" else 1.0
+    geometry = 8 * pi * (rank + 1) / (rank * prod(range(1, 2 * rank + 2, 2)) ** 2)
+    return geometry * _E_SQUARED * unit * k ** (2 * rank + 1)
+
+
+def _multipoles(
+    initial: StateLabel, final: StateLabel, space: ValenceSpace
+) -> list[operators.Operator]:
+    change = initial.in_space(space).parity * final.in_space(space).parity
+    return [
+        each
+        for each in (operators.multipole(name, initial.nucleus) for name in operators.MULTIPOLES)
+        if triangle(initial.two_j, 2 * each.rank, final.two_j) and change in each.parities(space)
+    ]
 
 
 def _omissions(initial: State, gaps: Mapping[State, float], setting: Setting) -> list[str]:
-    """The open particle channels, and the open E1 and E0 branches."""
+    """The open particle channels, the open E1 and E0 branches, and internal conversion."""
     nucleus, height = initial.nucleus, _excitation_energy(initial, setting)
     unbound = setting.tables.unbound(nucleus, height)
     remarks = [f"{unbound}; counts gamma decay only"] if unbound else []
     known = setting.tables.shipped.get(OTHER_PARITY, {})
-    if not (levels := known.get(nucleus.mirror, {}) | known.get(nucleus, {})):
+    space, lower_states = setting.centre.space, [s for s, gap in gaps.items() if gap > 0]
+    if space.has_two_parities:
+        dipoles = [
+            s
+            for s in lower_states
+            if s.parity != initial.parity and triangle(initial.two_j, 2, s.two_j)
+        ]
+        if dipoles and not operators.multipole("E1", nucleus).parities(space):
+            remarks.append(f"lacks the open E1 branch to {dipoles[0].label}, as E1 vanishes here")
+    elif not (levels := known.get(nucleus.mirror, {}) | known.get(nucleus, {})):
         remarks.append("no levels of the other parity are tabulated, so E1 may be open")
     elif lower := [
         (e, j) for j, e in levels.items() if e < height and triangle(initial.two_j, 2, j)
@@ -298,8 +341,12 @@ def _omissions(initial: State, gaps: Mapping[State, float], setting: Setting) ->
         remarks.append(
             f"lacks the open E1 branch to {format_spin(two_j)}{sign} at {energy:.2f} MeV"
         )
-    if initial.two_j == 0 and any(s.two_j == 0 and gap > 0 for s, gap in gaps.items()):
+    if initial.two_j == 0 and any(
+        s.two_j == 0 and s.parity == initial.parity for s in lower_states
+    ):
         remarks.append("lacks the open E0 branch")
+    if nucleus.protons > _CONVERTS_BEYOND and max(gaps.values()) < _CONVERTS_BELOW:
+        remarks.append("lacks internal conversion")
     return remarks
 
 

@@ -22,31 +22,35 @@ from bayes_sd.quantities.beta_branches import (
     Branches,
     Rates,
     find_branches,
-    has_analogue,
+    has_allowed_branch,
     rates_of,
     tabulated_excitations,
 )
 from bayes_sd.quantities.beta_window import competing_emission, daughters, measured_q
 from bayes_sd.quantities.composite import Composite
 from bayes_sd.quantities.constants import ConstantValues
+from bayes_sd.quantities.coulomb import has_coulomb
 from bayes_sd.quantities.kinds import Observable
-from bayes_sd.quantities.labels import Ground, Label, StateLabel
-from bayes_sd.quantities.mass_differences import MassDifference
+from bayes_sd.quantities.labels import Ground, Label, Spins, StateLabel, lowest_of
+from bayes_sd.quantities.mass_differences import MassDifference, towards_stability
 from bayes_sd.quantities.operators import Operator
+from bayes_sd.quantities.phase_space import phase_space
 from bayes_sd.quantities.setting import Measured, Setting
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.quantities.syntax import Form, parse_state
+from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
 from bayes_sd.shellmodel.space import SD
 from bayes_sd.shellmodel.transitions.exact import solve_exactly
-from bayes_sd.shellmodel.transitions.strength_function import final_spins
 from bayes_sd.shellmodel.transitions.targets import isobar_groups
 from bayes_sd.tasks import fingerprint
 
 KIND = "halflife"
 _STEP = 0.01  # MeV
 _BRANCHES_NAMED = 3
+_FORBIDDEN_FT, _COMPETES = 10**6.0, 0.05
+"""In s, the ft of a fast first-forbidden decay, and the share of the rate that earns a remark."""
 _TOLERATED = {"share": 0.04, "amplitude": 0.007}
 """In the emulator's worst draw: about a third of the theory error's scales."""
 
@@ -181,7 +185,7 @@ class HalfLife(NamedHalfLife):
             columns = (
                 own.excitations[0],
                 own.is_tabulated & (own.coulomb_errors == 0),
-                own.fermi,
+                own.fermi[0],
                 rates.gamow_teller[0],
                 shares,
                 own.coulomb_errors,
@@ -231,6 +235,9 @@ class HalfLife(NamedHalfLife):
             *self.emissions,
             *["beta decay alone, without gamma decay"] * (not self._is_ground),
             *["Q is predicted"] * bool(self.parts),
+            *self._forbidden,
+            *["sd-shell theory error"]
+            * (self in solution.errors and solution.space.truncated() != SD),
         ]
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:
@@ -254,8 +261,6 @@ class HalfLife(NamedHalfLife):
             f"{measured:.0%} of the rate has measured level energies, {mirrored}and the rest the "
             "model's. Forbidden branches are left out.",
         ]
-        if self in solution.errors and self.setting.centre.space != SD:
-            notes.append("The error of the summed rate is borrowed from the sd shell.")
         return notes
 
     @cached_property
@@ -269,6 +274,24 @@ class HalfLife(NamedHalfLife):
     @cached_property
     def _central_rates(self) -> list[Rates]:
         return self.rates(self.at_centre, self.setting.constants.values)
+
+    @cached_property
+    def _forbidden(self) -> list[str]:
+        """Remarks on the space's first-forbidden branches, if they may be fast enough."""
+        centre, parent, remarks = self.setting.centre, self.state, []
+        if not centre.space.has_two_parities:
+            return []
+        spins = Spins(-parent.parity, tuple(range(parent.two_j - 4, parent.two_j + 5, 2)))
+        for window, rates in zip(self.windows, self._central_rates, strict=True):
+            ground, own, runner = window.grounds[1], rates.branches, self.setting.runner
+            (found,) = lowest_of({ground.nucleus: 1}, spins, centre, runner).values()
+            zero = ExactEnergies(centre, [ground], runner).energies(centre.values[None]).item()
+            q = rates.q[0] + own.released[0, 0] + own.excitations[0, 0]
+            for final, energy in found.items():
+                f = phase_space(parent.nucleus, final.nucleus, np.array([q - energy + zero]))
+                if f.item() / _FORBIDDEN_FT > _COMPETES * self.central_rate:
+                    remarks.append(f"lacks forbidden branches, as to {final}, which may compete")
+        return remarks
 
     @property
     def _is_ground(self) -> bool:
@@ -307,7 +330,7 @@ def _half_life(named: NamedHalfLife, setting: Setting) -> HalfLife:
             raise InputError(
                 f"{nucleus} decays to {daughter}, which is outside the {space.name} space."
             )
-        if final_spins(space, state, daughter, OPERATOR.rank) or has_analogue(state, daughter):
+        if has_allowed_branch(space, state, daughter):
             label = _ground_label(setting, daughter)
             grounds = ground, setting.states([label])[label]
             windows.append(Window(grounds, _q_value(setting, nucleus, daughter)))
@@ -320,10 +343,12 @@ def _half_life(named: NamedHalfLife, setting: Setting) -> HalfLife:
 def _q_value(setting: Setting, parent: Nucleus, daughter: Nucleus) -> Measured | MassDifference:
     if q := measured_q(setting.tables, parent, daughter):
         return q
-    if setting.centre.space != SD or daughter.lowest_two_t > parent.lowest_two_t:
+    is_known = setting.centre.space == SD or has_coulomb(setting.centre)
+    if not is_known or daughter != towards_stability(parent):
         raise InputError(
-            f"The masses of {parent} and {daughter} are not both measured, and Q can be predicted "
-            "only in the sd shell, towards N = Z. Ask for single branches with logft."
+            f"The masses of {parent} and {daughter} are not both in the table of measured ones. Q "
+            "can be predicted only towards stability, and only in the sd shell or with an "
+            "interaction that has the Coulomb force. Ask for single branches with logft."
         )
     return MassDifference(f"Qbeta({parent})", "MeV", parent, daughter).completed(setting)
 
@@ -338,7 +363,11 @@ def _ground_label(setting: Setting, nucleus: Nucleus) -> Label:
     ground, listed = Ground(nucleus), _listed(setting, nucleus)
     if not listed or setting.states([ground])[ground].two_j == listed[0]:
         return ground
-    label = StateLabel(nucleus, listed[0], 1)
+    space = setting.centre.space
+    parity = space.normal_parity(nucleus)
+    if not count_states(space, nucleus, listed[0], parity):
+        return ground
+    label = StateLabel(nucleus, listed[0], 1, parity=parity if space.has_two_parities else None)
     state = setting.states([label])[label]
     # As a measured ground state, it is accepted only if the model has it near its own.
     accepted = replace(setting, ground_states={nucleus: state}).states([ground])[ground]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import sqrt
+from typing import Self
 
 import numpy as np
 
@@ -17,10 +18,13 @@ from bayes_sd.quantities.solution import Solution, Transition
 from bayes_sd.quantities.units import DIMENSIONLESS as DIMENSIONLESS
 from bayes_sd.quantities.units import Powers, powers_of, unit_of
 from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import State, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.shellmodel.transitions.exchange import fermi_operator, fermi_strength
-from bayes_sd.shellmodel.transitions.targets import Link, isospin_allows
+from bayes_sd.shellmodel.transitions.targets import Amplitude, Link, Targets, isospin_allows
+from bayes_sd.tasks import Runner
 
 OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 FT_CONSTANT = 6144.0
@@ -71,8 +75,7 @@ class MatrixElement:
 
     def require_allowed(self, space: ValenceSpace) -> None:
         """Apply the rules that need no solve."""
-        tensors = self.operator.parts(space).values()
-        for tensor in tensors:
+        for tensor in self.operator.parts(space).values():
             tensor.require_fit(space)
         first, last, name = self.initial.nucleus, self.final.nucleus, self.operator.name
         neighbours = first.mass == last.mass and abs(first.protons - last.protons) == 1
@@ -85,10 +88,15 @@ class MatrixElement:
             )
         self._require_spins()
         change = self.initial.in_space(space).parity * self.final.in_space(space).parity
-        if {sign for tensor in tensors for sign in tensor.parities(space)} == {-change}:
+        if not (possible := self.operator.parities(space)):
+            raise InputError(
+                f"{self.name} vanishes in the {space.name} space, which has no orbits that {name} "
+                "connects. Use an interaction in a larger space."
+            )
+        if change not in possible:
             raise self._forbidden(
                 f"{name} {'keeps' if change < 0 else 'changes'} the parity, and these states have "
-                f"{'opposite parities' if change < 0 else 'the same'}"
+                f"{'opposite parities' if change < 0 else 'the same parity'}"
             )
 
     def links(self, states: Mapping[Label, State]) -> list[Link]:
@@ -202,12 +210,26 @@ class Moment(MatrixElement):
             )
 
 
+@dataclass(frozen=True, eq=False)
 class LogFt(Strength):
     """log₁₀ of ft = 6144 s / (B_F + B_GT), where B_GT includes g_A and quenching.
 
     B_F = T(T + 1) − T_zi T_zf between isobaric analogues, and is zero otherwise. Where isospin is
-    broken, it is computed: B_F = |⟨f‖Σ t±‖i⟩|² / (2J + 1).
+    broken, it is computed: B_F = |⟨f‖Σ t±‖i⟩|² / (2J + 1). `central_fermi` is then that of
+    the centre, by which a measured ft is turned into a Gamow-Teller amplitude and back.
     """
+
+    central_fermi: float = 0.0
+
+    def with_fermi(
+        self, states: Mapping[Label, State], centre: Interaction, runner: Runner
+    ) -> Self:
+        if not self._computes_fermi(states):
+            return self
+        ends = Amplitude(states[self.initial], states[self.final], fermi_operator(centre.space))
+        targets, point = Targets(centre.space, (), [ends]), centre.values[None]
+        element = exact_outputs(centre, targets, point, runner, "Solving exactly").item()
+        return replace(self, central_fermi=element**2 / (self.initial.two_j + 1))
 
     def links(self, states: Mapping[Label, State]) -> list[Link]:
         links = super().links(states) if self.has_amplitude else []
@@ -259,7 +281,7 @@ class LogFt(Strength):
     def _fermi(self, states: Mapping[Label, State]) -> float:
         first, last = states[self.initial], states[self.final]
         if first.two_t is None or first.hosted != last.hosted:
-            return 0.0
+            return self.central_fermi
         return fermi_strength(first.two_t, first.nucleus, last.nucleus)
 
     def _require_spins(self) -> None:
@@ -341,6 +363,9 @@ def completed(observable: Observable, setting: Setting) -> Observable:
     if isinstance(observable, Combination):
         left, right = (completed(side, setting) for side in observable.parts)
         return replace(observable, left=left, right=right)
+    if isinstance(observable, LogFt) and not setting.centre.conserves_isospin:
+        states = setting.states(observable.labels)
+        return observable.with_fermi(states, setting.centre, setting.runner)
     return observable.completed(setting) if isinstance(observable, Composite) else observable
 
 

@@ -1,6 +1,6 @@
 """States as users name them, and which (J, parity, T, rank) each name means."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -82,9 +82,9 @@ Label = StateLabel | Ground
 
 
 class Spins(NamedTuple):
-    """Some values of 2J, with one parity."""
+    """Some values of 2J, with one parity or with either."""
 
-    parity: int
+    parity: int | None
     two_j: tuple[int, ...]
 
 
@@ -154,6 +154,7 @@ def resolve(
             )
         gaps = spectra[key]["energies"] - spectra[key]["energies"][place]
         states[label] = found[place]
+        require_state(interaction.space, found[place])  # Under --hw, an analogue may need another.
         if not isinstance(label, StateLabel) and (measured := ground_states.get(label.nucleus)):
             if not interaction.conserves_isospin:
                 measured = replace(measured, two_t=None)
@@ -166,21 +167,32 @@ def resolve(
     return Resolution(states, neighbours)
 
 
+def lowest_of(
+    counts: Mapping[Nucleus, int], spins: Spins | None, interaction: Interaction, runner: Runner
+) -> dict[Nucleus, dict[State, float]]:
+    """So many of each nucleus's lowest states, with their energies."""
+    searches = [_Search(interaction, nucleus, spins, count) for nucleus, count in counts.items()]
+    found = zip(counts, runner.remembered(_spectrum, searches, "Finding states"), strict=True)
+    return {
+        n: dict(zip(_states(own, interaction.space, n), own["energies"].tolist(), strict=True))
+        for n, own in found
+    }
+
+
 def levels_below(
-    state: State, spins: Sequence[int], margin: float, interaction: Interaction, runner: Runner
+    state: State, spins: Spins, margin: float, interaction: Interaction, runner: Runner
 ) -> dict[State, float]:
-    """The other states with these 2J, up to `margin` MeV above this one, whose own 2J must be among
+    """The other states with these spins, up to `margin` MeV above this one, whose own must be among
     them. Each comes with how many MeV it lies below."""
-    space, nucleus, count = interaction.space, state.nucleus, 2 + len(spins) * state.rank
+    count = 2 + len(spins.two_j) * state.rank
     while True:
-        search = _Search(interaction, nucleus, Spins(state.parity, tuple(spins)), count)
-        (found,) = runner.remembered(_spectrum, [search], "Finding lower states")
-        states = _states(found, space, nucleus)
-        if state in states:
-            gaps = found["energies"][states.index(state)] - found["energies"]
-            if gaps[-1] < -margin or len(states) < count:
-                pairs = zip(states, gaps.tolist(), strict=True)
-                return {other: gap for other, gap in pairs if other != state and gap >= -margin}
+        (found,) = lowest_of({state.nucleus: count}, spins, interaction, runner).values()
+        is_all = len(found) < count
+        if state in found and (is_all or max(found.values()) > found[state] + margin):
+            gaps = {other: found[state] - energy for other, energy in found.items()}
+            return {other: gap for other, gap in gaps.items() if other != state and gap >= -margin}
+        if is_all:
+            raise InputError(f"{state} has spurious centre-of-mass motion. Name a lower state.")
         count *= 2
 
 

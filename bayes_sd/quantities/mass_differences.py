@@ -9,7 +9,12 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.quantities.composite import Composite
 from bayes_sd.quantities.constants import ConstantValues
-from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB, mirror_shift, unbound_excess
+from bayes_sd.quantities.coulomb import (
+    SUBTRACTED_COULOMB,
+    has_coulomb,
+    mirror_shift,
+    unbound_excess,
+)
 from bayes_sd.quantities.kinds import Energy
 from bayes_sd.quantities.labels import Ground
 from bayes_sd.quantities.setting import Measured, Setting, Tables
@@ -30,12 +35,14 @@ class MassDifference(Composite):
 
         Sp, S2p = B(nucleus) − B(other),    Qbeta = B(other) − B(nucleus) ± (m_n − m_H).
 
-    `other` is what is left after the emission or the decay.
+    `other` is what is left after the emission or the decay. With `own_coulomb` the interaction
+    has the Coulomb energy, and none is added.
     """
 
     nucleus: Nucleus
     other: Nucleus
     tables: Tables | None = None
+    own_coulomb: bool = False
 
     @property
     def is_decay(self) -> bool:
@@ -57,11 +64,6 @@ class MassDifference(Composite):
         return () if self.tables is None else (Energy(self.name, upper, lower),)
 
     def require_allowed(self, space: ValenceSpace) -> None:
-        if space != SD:
-            raise InputError(
-                f"{self.name} needs the Coulomb energy, which is known only for the sd shell, and "
-                f"not for the {space.name} space. Take a difference of two E, and add your own."
-            )
         for nucleus in (self.nucleus, self.other):
             try:
                 space.valence(nucleus)
@@ -71,10 +73,19 @@ class MassDifference(Composite):
                 ) from None
 
     def completed(self, setting: Setting) -> Self:
-        return replace(self, tables=setting.tables)
+        space, own_coulomb = setting.centre.space, has_coulomb(setting.centre)
+        if space != SD and not own_coulomb:
+            raise InputError(
+                f"{self.name} needs the Coulomb energy, which this interaction lacks. Ours is "
+                f"known only for the sd shell, and not for the {space}. Take a difference of two "
+                "E, and add your own."
+            )
+        return replace(self, tables=setting.tables, own_coulomb=own_coulomb)
 
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
-        upper, lower = (_coulomb_energy(solution, nucleus) for nucleus in self.ends)
+        upper, lower = (
+            0.0 if self.own_coulomb else _coulomb_energy(solution, nucleus) for nucleus in self.ends
+        )
         nuclear = self.parts[0].values(solution, constants)
         return nuclear + upper - lower + self.rest_mass
 
@@ -92,13 +103,17 @@ class MassDifference(Composite):
             remarks.append(
                 f"AME2020 extrapolates {symbol} = {value.value:.2f} ± {value.error:.2f} MeV"
             )
-        if self.nucleus.protons - self.nucleus.neutrons > _HIGHEST_TESTED_EXCESS:
+        if self.own_coulomb:
+            remarks.append("with the interaction's own Coulomb energy")
+        elif self.nucleus.protons - self.nucleus.neutrons > _HIGHEST_TESTED_EXCESS:
             remarks.append(f"Coulomb energy untested beyond Z − N = {_HIGHEST_TESTED_EXCESS}")
         return remarks
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:
-        upper, lower = (SUBTRACTED_COULOMB[n.protons] + mirror_shift(n) for n in self.ends)
-        notes = [f"The Coulomb energy adds {upper - lower:+.2f} MeV to it."]
+        notes = []
+        if not self.own_coulomb:
+            upper, lower = (SUBTRACTED_COULOMB[n.protons] + mirror_shift(n) for n in self.ends)
+            notes.append(f"The Coulomb energy adds {upper - lower:+.2f} MeV to it.")
         if self.is_decay and self.other.protons < self.nucleus.protons:
             notes.append("This is Q_EC, between atoms. A positron has 1.022 MeV less.")
         return notes
@@ -113,8 +128,9 @@ class MassDifference(Composite):
 
 
 def _coulomb_energy(solution: Solution, nucleus: Nucleus) -> float:
-    # Where a state has a theory error, its mirror shift is part of that.
-    is_shifted = solution.states[Ground(nucleus)] in solution.shifts
+    # Where a state with a T has a theory error, its mirror shift is part of that.
+    state = solution.states[Ground(nucleus)]
+    is_shifted = state in solution.shifts and state.two_t is not None
     return SUBTRACTED_COULOMB[nucleus.protons] + (0.0 if is_shifted else mirror_shift(nucleus))
 
 
@@ -125,13 +141,17 @@ def _separation(protons: int, name: str, arguments: str) -> MassDifference:
     )
 
 
+def towards_stability(nucleus: Nucleus) -> Nucleus:
+    """The neighbouring isobar towards N = Z or, above A = 40, the liquid drop's valley."""
+    mass = nucleus.mass
+    valley = mass / (2 if mass <= 40 else 1.98 + 0.0155 * mass ** (2 / 3))
+    step = 1 if nucleus.protons < valley and nucleus != _ARGON_37 else -1
+    return Nucleus(nucleus.protons + step, nucleus.neutrons - step)
+
+
 def _q_value(name: str, arguments: str) -> MassDifference:
-    """Of the decay towards stability: β⁻ with N > Z, and otherwise electron capture."""
     nucleus = Nucleus.from_name(arguments)
-    step = 1 if nucleus.neutrons > nucleus.protons and nucleus != _ARGON_37 else -1
-    return MassDifference(
-        name, "MeV", nucleus, Nucleus(nucleus.protons + step, nucleus.neutrons - step)
-    )
+    return MassDifference(name, "MeV", nucleus, towards_stability(nucleus))
 
 
 FORMS = {

@@ -124,6 +124,8 @@ def to_amplitudes(
                 f"{place}: {row.name} is the same transition or moment as "
                 f"{rows[first].place or rows[first].name}. Give it once, at the weighted mean."
             )
+        if isinstance(element, LogFt):
+            element = element.with_fermi(states, interaction, runner)
         try:
             amplitude = element.to_amplitude(row.value, states)
         except InputError as problem:

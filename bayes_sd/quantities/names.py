@@ -41,6 +41,9 @@ _PLAIN = {
     "BE2_Wu": "26Mg, 2_1 -> 0_1",
     "BM1": "18F, 0_1 -> 1_1",
     "BM1_Wu": "18F, 0_1 -> 1_1",
+    **dict.fromkeys(("BE1", "BE1_Wu"), "11Be, 1/2- -> 1/2+"),
+    **dict.fromkeys(("BM2", "BM2_Wu"), "17O, 1/2- -> 5/2+"),
+    **dict.fromkeys(("BE3", "BE3_Wu"), "16O, 3- -> 0+"),
     "BGT": "32Si, 0_1 -> 32P, 1_1",
     "logft": "32Si, 0_1 -> 32P, 1_1",
     "mu": "23Na, 3/2_1",
@@ -142,7 +145,7 @@ def _build(kind: str, name: str, arguments: str) -> Observable:
         label = parse_state(arguments)
         unit, operator, factor = {
             "mu": ("mu_N", operators.magnetic_dipole(), sqrt(4 * pi / 3)),
-            "Q": ("e fm^2", operators.electric_quadrupole(label.nucleus.mass), sqrt(16 * pi / 5)),
+            "Q": ("e fm^2", operators.multipole("E2", label.nucleus), sqrt(16 * pi / 5)),
             "ls": ("hbar^2", operators.spin_orbit(), 1.0),
         }[kind]
         return Moment(name, unit, operator, label, label, factor, kind)
@@ -151,14 +154,13 @@ def _build(kind: str, name: str, arguments: str) -> Observable:
         return LogFt(
             name, "log10(s)", operators.gamow_teller(FREE_G_A, QUENCHING), initial, final, kind=kind
         )
-    mass = initial.nucleus.mass
-    unit, operator, factor = {
-        "BE2": ("e^2 fm^4", operators.electric_quadrupole(mass), 1.0),
-        "BE2_Wu": ("W.u.", operators.electric_quadrupole(mass), 1 / operators.weisskopf_e2(mass)),
-        "BM1": ("mu_N^2", operators.magnetic_dipole(), 1.0),
-        "BM1_Wu": ("W.u.", operators.magnetic_dipole(), 1 / operators.WEISSKOPF_M1),
-        "BGT": (DIMENSIONLESS, operators.gamow_teller(), 1.0),
-    }[kind]
+    if kind == "BGT":
+        return Strength(name, DIMENSIONLESS, operators.gamow_teller(), initial, final, kind=kind)
+    multipole, nucleus = kind[1:3], initial.nucleus
+    unit, factor = operators.MULTIPOLES[multipole], 1.0
+    if kind.endswith("_Wu"):
+        unit, factor = "W.u.", 1 / operators.weisskopf(multipole, nucleus.mass)
+    operator = operators.multipole(multipole, nucleus)
     return Strength(name, unit, operator, initial, final, factor, kind)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.quantities.labels import Label
-from bayes_sd.shellmodel.nucleus import State
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.transfer import Transfer
@@ -82,7 +83,11 @@ class Solution:
         return replace(self, solved=solved, points=self.points[rows], exact_rows={})
 
     def group(self, label: Label) -> Isobars:
-        return next(group for group in self.solved if self.states[label].hosted in group.states)
+        return self._groups[self.states[label].host]
+
+    @cached_property
+    def _groups(self) -> dict[Nucleus, Isobars]:
+        return {host: group for group in self.solved for host in group.hosts}
 
     def _column(self, label: Label) -> tuple[Solved, int]:
         group = self.group(label)

@@ -83,18 +83,17 @@ class SpectroscopicFactor(Composite):
         return {each: ERROR_SCALE * noise[each.meaning] for each in asked}
 
     def remarks(self, solution: Solution, constants: ConstantValues) -> list[str]:
-        return ["no reaction quenching"]
+        is_borrowed = self in solution.errors and solution.space.truncated() != SD
+        return ["no reaction quenching", *["sd-shell theory error"] * is_borrowed]
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:
-        is_borrowed = self in solution.errors and solution.space != SD
         return [
-            *["The theory error of C2S is borrowed from the sd shell."] * is_borrowed,
             "C2S is the shell model's own, without the quenching that a reaction model needs and "
             "without a centre-of-mass correction.",
         ]
 
     def _transfer(self, space: ValenceSpace) -> Transfer:
-        return Transfer(space.orbits[find_orbit(space, self.orbit)], self.is_proton)
+        return Transfer(space.orbits[find_orbit(space, self.orbit, self.is_proton)], self.is_proton)
 
 
 def _build(name: str, arguments: str) -> SpectroscopicFactor:

@@ -139,7 +139,8 @@ def require_state(space: ValenceSpace, state: State) -> None:
             f"{state} does not exist: in the {space} {nucleus} has {count or 'no'} "
             f"state{'s' * (count != 1)} with {' and '.join(rules)}, and ranks count from 1."
         )
-    if (own := space_of_analogues(space, nucleus, state.host)) and own != space:
+    own, host = space_of_analogues(space, nucleus, state.host) or space, state.host
+    if dimension(own, host, None, state.parity) != dimension(space, host, None, state.parity):
         raise InputError(
             f"{state} is the analogue of a state of {state.host}, whose lowest filling has more "
             f"oscillator quanta. Ask for {state.hosted} with --hw {own.truncation.hw}."

@@ -41,10 +41,21 @@ class OneBodyOperator:
     exchange: Floats | None = None
 
     def parities(self, space: ValenceSpace) -> set[int]:
-        """+1 if it has an element between orbits of one parity, and −1 if of opposite ones."""
-        signs = np.array([orbit.parity for orbit in space.orbits])
-        parts = (part for part in (self.proton, self.neutron, self.exchange) if part is not None)
-        return {int(signs[a] * signs[b]) for part in parts for a, b in np.argwhere(part)}
+        """+1 if it can move a nucleon between orbits of one parity, and −1 if of opposite ones."""
+        orbits, (p, n) = space.orbits, space.by_kind
+        moves = (
+            (self.proton, p, p),
+            (self.neutron, n, n),
+            (self.exchange, p, n),
+            (self.exchange, n, p),
+        )
+        return {
+            orbits[a].parity * orbits[b].parity
+            for part, entered, left in moves
+            if part is not None
+            for a, b in np.argwhere(part)
+            if orbits[a] in entered and orbits[b] in left
+        }
 
     def require_fit(self, space: ValenceSpace) -> None:
         """Raise an `InputError` unless this is a tensor of its rank on these orbits."""
@@ -96,27 +107,15 @@ def multipole(space: ValenceSpace, rank: int) -> Floats:
 def spin_tensor(space: ValenceSpace) -> Floats:
     """⟨a‖√(8π) [Y₂ ⊗ s]¹‖b⟩ = ⟨a‖s − 3 r̂ (r̂·s)‖b⟩, in ħ. Unlike l and s, it connects orbits whose
     l differ by 2."""
-    orbits = space.orbits
+    return sqrt(8 * pi) * _coupled(space, 2, 1, is_spin=True) * _radial_moments(space, 0)
 
-    def element(a: Orbit, b: Orbit) -> float:
-        """Between the substates m = 1/2."""
-        total = 0.0
-        for two_ms, two_ms_a in product((-1, 1), repeat=2):
-            two_q = two_ms_a - two_ms
-            total += (
-                clebsch_gordan(2 * a.ell, 1 - two_ms_a, 1, two_ms_a, a.two_j)
-                * clebsch_gordan(2 * b.ell, 1 - two_ms, 1, two_ms, b.two_j)
-                * clebsch_gordan(4, -two_q, 2, two_q, 2)
-                * _gaunt(a, b, 2, -two_q, 1 - two_ms)
-                * clebsch_gordan(1, two_ms, 2, two_q, 1)
-                * sqrt(3 / 4)
-            )
-        return total * sqrt(a.two_j + 1) / clebsch_gordan(b.two_j, 1, 2, 0, a.two_j)
 
-    angular = np.array(
-        [[element(a, b) if triangle(b.two_j, 2, a.two_j) else 0.0 for b in orbits] for a in orbits]
-    )
-    return sqrt(8 * pi) * angular * _radial_moments(space, 0)
+def magnetic_multipole(space: ValenceSpace, rank: int, *, is_spin: bool) -> Floats:
+    """⟨a‖∇(r^K Y_K) · v‖b⟩ = √(K (2K + 1)) ⟨a‖r^(K−1) [Y_(K−1) ⊗ v]^K‖b⟩, where v is s, or else
+    2 l/(K + 1). r is in units of the oscillator length."""
+    factor = sqrt(rank * (2 * rank + 1)) * (1 if is_spin else 2 / (rank + 1))
+    angular = _coupled(space, rank - 1, rank, is_spin=is_spin)
+    return factor * angular * _radial_moments(space, rank - 1)
 
 
 def scalar(space: ValenceSpace, values: Floats) -> Floats:
@@ -144,6 +143,28 @@ def between_substates(space: ValenceSpace, rank: int, reduced: Floats) -> Floats
 
 def _same_shell(a: Orbit, b: Orbit) -> bool:
     return (a.nodes, a.ell) == (b.nodes, b.ell)
+
+
+def _coupled(space: ValenceSpace, order: int, rank: int, *, is_spin: bool) -> Floats:
+    """⟨a‖[Y_order ⊗ v]^rank‖b⟩ with v = s, or else l, from the substates m = 1/2."""
+
+    def element(a: Orbit, b: Orbit) -> float:
+        if (a.ell + b.ell + order) % 2 or not triangle(b.two_j, 2 * rank, a.two_j):
+            return 0.0
+        total, two_v = 0.0, 1 if is_spin else 2 * b.ell
+        for two_ms, two_q in product((-1, 1), (-2, 0, 2)):
+            two_ms_a = two_ms + two_q * is_spin
+            total += (
+                clebsch_gordan(2 * a.ell, 1 - two_ms_a, 1, two_ms_a, a.two_j)
+                * clebsch_gordan(2 * b.ell, 1 - two_ms, 1, two_ms, b.two_j)
+                * clebsch_gordan(2 * order, -two_q, 2, two_q, 2 * rank)
+                * _gaunt(a, b, order, -two_q, 1 - two_ms_a + two_q)
+                * clebsch_gordan(two_v, two_ms if is_spin else 1 - two_ms, 2, two_q, two_v)
+            )
+        total *= sqrt(two_v * (two_v + 2) * (a.two_j + 1)) / 2
+        return total / clebsch_gordan(b.two_j, 1, 2 * rank, 0, a.two_j)
+
+    return np.array([[element(a, b) for b in space.orbits] for a in space.orbits])
 
 
 def _gaunt(a: Orbit, b: Orbit, rank: int, two_q: int, two_ml: int) -> float:

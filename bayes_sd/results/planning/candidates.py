@@ -3,26 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
-import numpy as np
-
-from bayes_sd.arrays import Record
 from bayes_sd.calibration.masses import Masses
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.kinds import MatrixElement
-from bayes_sd.quantities.labels import Label
+from bayes_sd.quantities.labels import Label, StateLabel, lowest_of
 from bayes_sd.quantities.measured import KINDS
 from bayes_sd.quantities.names import parse_observable
 from bayes_sd.shellmodel.counting import dimension
-from bayes_sd.shellmodel.eigen.limits import memory_needed
-from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.tasks import Runner
 
@@ -71,7 +66,8 @@ class NewLevel:
             weighed = {
                 n for n, has in zip(table.nuclei, table.has_binding_energy, strict=True) if has
             }
-            return bool(weighed & {self.state.nucleus, self.state.nucleus.mirror})
+            nucleus, has_isospin = self.state.nucleus, self.state.two_t is not None
+            return nucleus in weighed or (has_isospin and nucleus.mirror in weighed)
         return any(state.hosted == self.state.hosted for state in table.states)
 
 
@@ -123,16 +119,10 @@ class Chart:
     ) -> "Chart":
         """Levels count from the table's reference level, or else from the ground state."""
         known = Counter(state.host for state in table.states)
-        hosts = sorted({host_of(nucleus) for nucleus in nuclei})
-        searches = [_Search(request.centre, host, known[host] + LEVELS) for host in hosts]
-        found = dict(
-            zip(hosts, runner.remembered(_lowest, searches, "Finding candidates"), strict=True)
-        )
-        space = request.centre.space
-        spectra = {
-            n: [space.state(n, *row) for row in found[host_of(n)]["states"].tolist()]
-            for n in nuclei
-        }
+        space, hosts = request.centre.space, {n: host_of(n, request.centre) for n in nuclei}
+        counts = {host: known[host] + LEVELS for host in sorted(hosts.values())}
+        found = lowest_of(counts, None, request.centre, runner)
+        spectra = {n: [replace(state, nucleus=n) for state in found[hosts[n]]] for n in nuclei}
         zeros = {table.states[row].nucleus: table.states[row] for row in table.references}
         others = [nucleus for nucleus in nuclei if nucleus not in zeros]
         zeros |= ground_states(others, request.centre, request.ground_states, runner)
@@ -144,7 +134,9 @@ class Chart:
     def levels(self, nucleus: Nucleus) -> list[NewLevel]:
         """The mass, and the lowest levels of the lowest T, that the table lacks."""
         states = [self.zeros[nucleus], *self.spectra[nucleus]]
-        own = (self.level(s) for s in dict.fromkeys(states) if s.two_t == nucleus.lowest_two_t)
+        own = (
+            self.level(s) for s in dict.fromkeys(states) if s.two_t in (None, nucleus.lowest_two_t)
+        )
         lacking = [level for level in own if not level.is_in(self.table)]
         return lacking[: LEVELS + any(level.is_mass for level in lacking)]
 
@@ -170,25 +162,31 @@ class Chart:
         return f"{candidate.kind}({nuclei[0]}, {first}{final})"
 
     def _label(self, state: State) -> str:
-        alike = [s for s in self.spectra.get(state.nucleus, ()) if s.two_j == state.two_j]
+        spectrum = self.spectra.get(state.nucleus, ())
+        alike = [s for s in spectrum if (s.two_j, s.parity) == (state.two_j, state.parity)]
         is_plain = alike[state.rank - 1 : state.rank] == [state]
-        return f"{format_spin(state.two_j)}_{state.rank}" if is_plain else state.label
+        return StateLabel.from_state(replace(state, two_t=None) if is_plain else state).text
 
 
-def host_of(nucleus: Nucleus) -> Nucleus:
-    """Itself or its mirror, whichever has N ≥ Z."""
-    return nucleus.isobar(nucleus.lowest_two_t)
+def host_of(nucleus: Nucleus, interaction: Interaction) -> Nucleus:
+    """Itself or, with isospin, its mirror if that has N > Z."""
+    return nucleus.isobar(nucleus.lowest_two_t) if interaction.conserves_isospin else nucleus
 
 
-def neighbours(nuclei: Sequence[Nucleus], space: ValenceSpace) -> list[Nucleus]:
-    """Those with N ≥ Z within `REACH`, but for any that would cost far more to solve."""
+def neighbours(nuclei: Sequence[Nucleus], interaction: Interaction) -> list[Nucleus]:
+    """The hosts of those within `REACH`, but for any that would cost far more to solve."""
+    space = interaction.space
     limit = max([_ALWAYS_SOLVED, *(_LARGER * dimension(space, nucleus) for nucleus in nuclei)])
     steps = [
         (z, n) for z, n in product(range(-REACH, REACH + 1), repeat=2) if abs(z) + abs(n) <= REACH
     ]
-    near = {host_of(Nucleus(a.protons + z, a.neutrons + n)) for a in nuclei for z, n in steps}
+    near = {
+        host_of(Nucleus(a.protons + z, a.neutrons + n), interaction)
+        for a in nuclei
+        for z, n in steps
+    }
     return sorted(
-        n for n in near if n in space and n != space.core and dimension(space, n) <= limit
+        n for n in near if n in space and n != space.core and 0 < dimension(space, n) <= limit
     )
 
 
@@ -201,19 +199,3 @@ def daughters(nucleus: Nucleus, masses: Masses) -> list[Nucleus]:
         if {nucleus, daughter} <= masses.keys()
         and masses[daughter].energy - masses[nucleus].energy + step * _NEUTRON_LESS_HYDROGEN > 0
     ]
-
-
-@dataclass(frozen=True, eq=False)
-class _Search:
-    interaction: Interaction
-    nucleus: Nucleus
-    count: int
-
-    @property
-    def memory(self) -> int:
-        return memory_needed(self.interaction.space, self.nucleus, self.count)
-
-
-def _lowest(search: _Search) -> Record:
-    levels = lowest_levels(search.interaction, search.nucleus, search.count)
-    return {"states": np.array([(s.two_j, s.two_t, s.rank) for s, _ in levels])}

@@ -53,7 +53,7 @@ def choose(request: Request, texts: Sequence[str], learner: Learner, known: Meas
     for nucleus in more:
         space.valence(nucleus)
     asked = [parse_observable(text) for text in texts if "(" in text]
-    near = sorted({*own, *more, *neighbours(own, space)} - {space.core})
+    near = sorted({*own, *more, *neighbours(own, request.centre)} - {space.core})
 
     operators = _learning_operators(learner.result)
     is_energy = all(

@@ -79,6 +79,8 @@ class StrengthFunction:
         """For draws of λ, shape (draws, parameters). If `exact`, each gets a basis of its own."""
         for nucleus in (self.parent.host, self.daughter):
             require_room(self.centre, nucleus, NAMED_STATES + LANCZOS_STEPS, self.parent.parity)
+        if not final_spins(self.centre.space, self.parent, self.daughter, self.operators[0].rank):
+            return []
         own = self._neutron_rich()
         if exact:
             tasks = [replace(own, centre=own.centre.with_values(d), slopes=False) for d in draws]
@@ -144,7 +146,7 @@ def _strength_function(task: StrengthFunction) -> Record:
     low = solve(centre, Wanted(daughter, parity, counts)) if counts else None
     # Counting from a low state keeps the single-precision sums small.
     zero = min(float(own[0]) for own in low.energies.values()) if low else 0.0
-    multiply = partial(basis.apply, basis.operator(centre.elements(daughter.mass), zero))
+    multiply = partial(basis.apply, basis.operator(penalised(centre, daughter, 0)[0], zero))
     vectors = {j: low.vectors[j] if low and j in counts else doorways[j][0, :, :0] for j in spins}
     latest = {j: doorways[j][0, :, :1] for j in spins}
     for _ in range(LANCZOS_STEPS):
