@@ -23,7 +23,12 @@ from bayes_sd.quantities.kinds import (
 )
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.transitions.exact import is_core, solve_exactly
+from bayes_sd.shellmodel.transitions.exact import (
+    DENSITY_RESIDUAL,
+    ROUGH_RESIDUAL,
+    is_core,
+    solve_exactly,
+)
 from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets
 from bayes_sd.tasks import Runner
 
@@ -65,9 +70,13 @@ class EmulatorCheck:
         return max(self.max_error, _MARGIN * self.rms_error) <= self.allowed
 
 
-def solve_all_exactly(request: Request, draws: Floats, runner: Runner) -> Solution:
+def solve_all_exactly(
+    request: Request, draws: Floats, runner: Runner, residual: float = DENSITY_RESIDUAL
+) -> Solution:
     points = dict.fromkeys(request.groups, draws)
-    solved = solve_exactly(request.centre, points, runner, "Solving exactly")
+    solved = solve_exactly(
+        request.centre, points, runner, "Solving exactly", dict.fromkeys(points, residual)
+    )
     return request.solution(solved, draws, request.groups)
 
 
@@ -103,7 +112,11 @@ def solve_checked(
         for g in emulated
     }
     truths = solve_exactly(
-        centre, {g: draws[own] for g, own in rows.items()}, runner, CHECKING, rough
+        centre,
+        {g: draws[own] for g, own in rows.items()},
+        runner,
+        CHECKING,
+        dict.fromkeys(rough, ROUGH_RESIDUAL),
     )
 
     def checks(emulator: Emulator) -> list[EmulatorCheck | None]:

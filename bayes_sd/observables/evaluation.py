@@ -12,6 +12,7 @@ from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constant, Constants
 from bayes_sd.quantities.kinds import values_of
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
+from bayes_sd.shellmodel.transitions.exact import FINE_RESIDUAL
 from bayes_sd.tasks import Runner
 
 
@@ -50,7 +51,7 @@ def evaluate(
     request = Request.prepare(
         observables, interaction, constants, ground_states or {}, runner, measurements
     )
-    solution = solve_all_exactly(request, interaction.values[None], runner)
+    solution = solve_all_exactly(request, interaction.values[None], runner, FINE_RESIDUAL)
     degenerate = degeneracy_warnings(request, runner)
     return [
         Value(

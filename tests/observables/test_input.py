@@ -52,7 +52,7 @@ def test_sums_products_and_numbers(values):
     ("text", "message"),
     [
         ("", "not an observable"),
-        ("BE3(20Ne, 3_1 -> 0_1)", "The kinds are"),
+        ("BE4(20Ne, 4_1 -> 0_1)", "The kinds are"),
         ("Sn(24O) ** 2", "not an observable"),
         ("Sn(24O) +", "not an observable"),
         ("2 * 3", "not an observable"),

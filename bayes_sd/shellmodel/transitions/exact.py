@@ -1,6 +1,6 @@
 """Energies and densities from the exact solver, draw by draw."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +16,8 @@ from bayes_sd.tasks import Runner
 
 DENSITY_RESIDUAL = 3e-4
 """MeV. A density's error is first order in the residual, and it must be able to judge emulators."""
-ROUGH_RESIDUAL = 2e-3
-"""For densities whose theory error is several percent."""
+ROUGH_RESIDUAL, FINE_RESIDUAL = 2e-3, 1e-4
+"""For densities whose theory error is several percent, and for those given without any error."""
 _DRAWS_PER_TASK = 16
 
 
@@ -26,11 +26,12 @@ def solve_exactly(
     draws: Mapping[Isobars, Floats],
     runner: Runner,
     label: str,
-    rough: Collection[Isobars] = (),
+    residuals: Mapping[Isobars, float] | None = None,
 ) -> dict[Isobars, Solved]:
-    """Each group at its own draws, of shape (draws, parameters). `rough` ones converge less."""
+    """Each group at its own draws, of shape (draws, parameters), to its own residual if any."""
+    residuals = dict.fromkeys(draws, DENSITY_RESIDUAL) | dict(residuals or {})
     tasks = [
-        _Task(centre, group, rows[first : first + _DRAWS_PER_TASK], group in rough)
+        _Task(centre, group, rows[first : first + _DRAWS_PER_TASK], residuals[group])
         for group, rows in draws.items()
         for first in range(0, len(rows), _DRAWS_PER_TASK)
     ]
@@ -61,7 +62,7 @@ class _Task:
     centre: Interaction
     group: Isobars
     draws: Floats
-    is_rough: bool
+    residual: float
 
     @property
     def cost(self) -> int:
@@ -76,8 +77,7 @@ class _Task:
 def _solve_group(task: _Task) -> Record:
     centre, group = task.centre, task.group
     solved = Solved.zeros(centre.space, group, len(task.draws))
-    for_densities = ROUGH_RESIDUAL if task.is_rough else DENSITY_RESIDUAL
-    tolerance = for_densities if group.links else ENERGY_RESIDUAL
+    tolerance = task.residual if group.links else ENERGY_RESIDUAL
     found: dict[Block, list[Floats]] = {}
     for wanted in solves_for(centre, group.states):
         start = solve(centre, wanted, tolerance=ENERGY_RESIDUAL)
