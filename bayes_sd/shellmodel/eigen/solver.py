@@ -84,8 +84,8 @@ class Eigenstates:
                 block = Block(self.basis.nucleus, self.basis.mscheme.parity, two_j)
                 raise InputError(
                     f"State {rank + 1} of {block} has {own[rank]:.2f} quanta of centre-of-mass "
-                    f"motion in the {self.basis.space}, so it is spurious. Ask for a lower state, "
-                    "or truncate by --hw alone."
+                    f"motion in the {self.basis.space}, so it is partly spurious. Ask for a lower "
+                    "state, or truncate by --hw alone."
                 )
 
 
