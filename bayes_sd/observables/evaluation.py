@@ -12,7 +12,7 @@ from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constant, Constants
 from bayes_sd.quantities.kinds import values_of
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.transitions.exact import FINE_RESIDUAL
+from bayes_sd.shellmodel.transitions.exact import DENSITY_RESIDUAL, FINE_RESIDUAL
 from bayes_sd.tasks import Runner
 
 
@@ -51,7 +51,9 @@ def evaluate(
     request = Request.prepare(
         observables, interaction, constants, ground_states or {}, runner, measurements
     )
-    solution = solve_all_exactly(request, interaction.values[None], runner, FINE_RESIDUAL)
+    # A Lawson term is large, and so is its rounding.
+    residual = DENSITY_RESIDUAL if interaction.space.lawson else FINE_RESIDUAL
+    solution = solve_all_exactly(request, interaction.values[None], runner, residual)
     degenerate = degeneracy_warnings(request, runner)
     return [
         Value(
