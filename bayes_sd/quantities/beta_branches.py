@@ -122,9 +122,9 @@ def tabulated_excitations(
 def _coulomb_shifts(
     setting: Setting, states: Sequence[State], ground: State
 ) -> dict[State, Measured]:
-    """Only proton-rich sd nuclei have them."""
+    """Only proton-rich sd nuclei have them, and only if the interaction conserves isospin."""
     find, nucleus = setting.tables.shipped.get(MIRROR_SHIFTS), ground.nucleus
-    if not (find and states and nucleus.protons > nucleus.neutrons):
+    if not (find and states and ground.two_t is not None and nucleus.protons > nucleus.neutrons):
         return {}
     return dict(zip(states, find(setting, states, ground), strict=True))
 
