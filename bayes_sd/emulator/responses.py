@@ -19,8 +19,13 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.block import MIN_GAP
 from bayes_sd.emulator.region import Region
 from bayes_sd.shellmodel.eigen.davidson import orthonormalise
-from bayes_sd.shellmodel.eigen.response import Equations, preconditioner, solve_responses
-from bayes_sd.shellmodel.eigen.solver import Eigenstates, penalised
+from bayes_sd.shellmodel.eigen.response import (
+    Equations,
+    preconditioner,
+    shifted_hamiltonian,
+    solve_responses,
+)
+from bayes_sd.shellmodel.eigen.solver import Eigenstates
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
 from bayes_sd.shellmodel.simd import LANES
 
@@ -53,15 +58,11 @@ def outer_spaces(
 ) -> dict[int, Outer]:
     """For each 2J, given the E_a and the weight of each low state. A state may lose a second-order
     energy of `lost` MeV."""
-    basis, low = states.basis, states.vectors
-    coefficients, offset = penalised(region.centre, basis.nucleus, states.penalty)
-    zero = min(own[0] for own in states.energies.values())
-    multiply = partial(basis.apply, basis.operator(coefficients, zero + offset))
-    diagonal = {
-        j: own - zero - offset for j, own in basis.approximate_diagonal(coefficients).items()
-    }
+    low, eigenvalues = states.vectors, states.with_lawson
+    zero = min(own[0] for own in eigenvalues.values())
+    multiply, diagonal = shifted_hamiltonian(region.centre, states, zero)
     # Conjugate gradients need H − E > 0, also if the low states hold only part of a degenerate set.
-    targets = {j: np.minimum(energies[j], states.energies[j][-1] - MIN_GAP) - zero for j in low}
+    targets = {j: np.minimum(energies[j], eigenvalues[j][-1] - MIN_GAP) - zero for j in low}
     equations = _equations(region, states, diagonal, targets, weights, lost)
     solve_responses(equations, multiply, lost / 25)
 

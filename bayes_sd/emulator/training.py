@@ -6,8 +6,9 @@ At λ = λ₀ + δ, an eigenstate |a⟩ of H(λ₀) becomes, to first order,
 
 The *low states* are the wanted levels and a few buffer states above them, and Q projects them out.
 The *response vectors* x, with exact eigenvectors at a few draws once a basis has had to grow, span
-the *outer space*. Its eigenstates |q⟩ have the energies ε_q, so that x_ai = Σ_q |q⟩⟨q|Oᵢ|a⟩/(E_a −
-ε_q).
+the *outer space*. Its eigenstates |q⟩ have the energies ε_q, so that
+
+    |x_ai⟩ = Σ_q |q⟩⟨q|Oᵢ|a⟩ / (E_a − ε_q).
 
 The basis is the low states, and the part of the outer space that carries most of the second-order
 energy ⟨x|H − E|x⟩ over the region. What it drops is kept by perturbation theory: at second order in
@@ -16,6 +17,8 @@ the energies, and as the `dropped` response, at first order, in transition densi
 Projecting takes one product for each Oᵢ and each 16 vectors, so it is done only for the low states
 and the *leading* outer vectors. Among the remaining ones, whose couplings enter an energy at third
 order and with two small amplitudes, each Oᵢ is taken to be its mean over the leading ones.
+
+With a Lawson term, H includes it throughout. It is taken off the levels at the end.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,6 +40,7 @@ from bayes_sd.emulator.block import (
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.responses import Outer, outer_spaces
 from bayes_sd.shellmodel.counting import count_states, dimension
+from bayes_sd.shellmodel.eigen.derivatives import lawson_slopes
 from bayes_sd.shellmodel.eigen.solver import (
     ENERGY_RESIDUAL,
     Eigenstates,
@@ -144,19 +148,23 @@ def train(training: Training) -> dict[int, Basis]:
     truncation = training.truncation
     require_room_to_train(centre, training.wanted)
     states = solve(centre, _with_buffer(training), tolerance=truncation.residual)
-    energies = {j: unperturbed_energies(states.energies[j], n) for j, n in counts.items()}
-    weights = {j: _weights(states.energies[j], n, truncation) for j, n in counts.items()}
+    states.require_physical(counts)
+    low = states.with_lawson
+    energies = {j: unperturbed_energies(low[j], n) for j, n in counts.items()}
+    weights = {j: _weights(low[j], n, truncation) for j, n in counts.items()}
     outer = outer_spaces(
         training.region, states, energies, weights, truncation.lost, _snapshots(training, states)
     )
-    kept = {
-        j: _compress(outer[j], states.energies[j][n - 1], n, truncation) for j, n in counts.items()
-    }
+    kept = {j: _compress(outer[j], low[j][n - 1], n, truncation) for j, n in counts.items()}
     projected = _project(centre, states, outer, kept)
     bases = {
         j: _basis(states, j, n, outer[j], kept[j][0], *projected[j], weights[j], truncation)
         for j, n in counts.items()
     }
+    if centre.space.lawson:
+        for j, slopes in lawson_slopes(centre, states, _MIXING).items():
+            block = _without_lawson(bases[j].block, states.energies[j], slopes)
+            bases[j] = bases[j]._replace(block=block)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
     if truncation.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
         draws = training.region.draw(_FITTED_DRAWS, np.random.default_rng(1))
@@ -171,6 +179,17 @@ def fourth_order(blocks: Iterable[ReducedBlock], region: Region) -> float:
     """MeV: roughly what a basis of response vectors alone misses, in the worst of these blocks."""
     forms = (block.of_low_states().level_second_order / block.levels for block in blocks)
     return max(float(np.sum(region.axes * (form @ region.axes))) ** 2 for form in forms) / _FAR
+
+
+def _without_lawson(block: ReducedBlock, energies: Floats, slopes: Floats) -> ReducedBlock:
+    """With the levels at these energies, and these further slopes. The states above them move with
+    the last level, so that a spurious one stays out of the way."""
+    level = np.minimum(np.arange(block.size), block.levels - 1)
+    rows, columns = upper_triangle(block.size)
+    operators = block.operators.copy()
+    operators[rows == columns] += slopes[level]
+    moved = block.energies + energies[level] - block.energies[level]
+    return replace(block, energies=moved, operators=operators)
 
 
 def _lowered(block: ReducedBlock, shifts: Floats, exact: Floats) -> ReducedBlock:
@@ -289,7 +308,7 @@ def _basis(
     truncation: Truncation,
 ) -> Basis:
     """Turn the kept vectors so that H(λ₀) is diagonal, and add what the rest gives."""
-    low = states.energies[two_j]
+    low = states.with_lawson[two_j]
     unperturbed = unperturbed_energies(low, levels)
     kept, mixing = np.linalg.eigh(span.T * outer.energies @ span)
     span, turn = span @ mixing, linalg.block_diag(np.eye(len(low)), mixing)

@@ -85,8 +85,11 @@ class Interaction(Tabular):
     @property
     def conserves_isospin(self) -> bool:
         """If so, states have a T, and those of one multiplet are solved for only once."""
-        parts = all(part.conserves_isospin for part in self.fixed)
-        return parts and not self.proton_neutron and self.space.is_symmetric
+        return self._is_in_isospin_form and self.space.is_symmetric
+
+    @property
+    def _is_in_isospin_form(self) -> bool:
+        return not self.proton_neutron and all(part._is_in_isospin_form for part in self.fixed)
 
     def index(self, name: str, where: str) -> int:
         """A parameter's position. `where` is the option or key that named it, for the message."""

@@ -117,6 +117,11 @@ class ValenceSpace:
     def __post_init__(self) -> None:
         if not self.orbits:
             raise InputError("A valence space needs orbits.")
+        if self.core.protons % 2 or self.core.neutrons % 2:
+            raise InputError(
+                f"A core of {self.core.protons} protons and {self.core.neutrons} neutrons is no "
+                "set of full orbits. Both numbers must be even."
+            )
         for orbits in self.by_kind:
             if len(set(names := list(map(str, orbits)))) < len(names):
                 raise InputError(

@@ -8,12 +8,12 @@ import numpy as np
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.errors import InputError
 from bayes_sd.shellmodel.counting import dimension, require_state
+from bayes_sd.shellmodel.eigen.derivatives import derivatives
 from bayes_sd.shellmodel.eigen.solver import (
     ENERGY_RESIDUAL,
     VECTOR_RESIDUAL,
     Block,
     Wanted,
-    derivatives,
     solve,
 )
 from bayes_sd.shellmodel.interaction import Interaction

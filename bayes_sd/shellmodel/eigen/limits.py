@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from math import comb
 
 import numpy as np
 
+from bayes_sd.arrays import Integers
 from bayes_sd.errors import InputError
 from bayes_sd.machine import free_address_space, shared_memory_limit
 from bayes_sd.shellmodel.counting import determinants_by_m, dimension, parities
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.product.elements import single_particle_energies
+from bayes_sd.shellmodel.product.elements import lowest_filling, monopoles, single_particle_energies
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS
 from bayes_sd.shellmodel.space import KINDS, Limit, ValenceSpace
+from bayes_sd.shellmodel.terms import NN, PN, PP
 
 MAX_STATES = 500
 MAX_DIMENSION = 200_000_000
@@ -28,13 +31,16 @@ ON_OTHER_MACHINES = ContextVar("on_other_machines", default=False)
 def memory_needed(
     space: ValenceSpace, nucleus: Nucleus, states: int, parity: int | None = None
 ) -> int:
-    """An estimate of the bytes that finding this many states takes."""
+    """An estimate of the bytes that finding this many states takes, fitted to measured peaks:
+    the vectors, and for each determinant its multiplets, jumps and pairs."""
     size, valence = dimension(space, nucleus, parity=parity), space.valence(nucleus)
     needed = size * (330 + 35 * min(states, 10) + 25 * states)
     for kind, (n, room) in enumerate(zip(valence, space.capacities, strict=True)):
         total = sum(own.sum() for own in determinants_by_m(space, nucleus, kind).values())
         jumps, pairs = n * (room - n + 1) * all(valence), comb(min(n, room - n), 2)
-        needed += int(min(total, size) * (700 + 8 * jumps + 12 * pairs))
+        # A lone kind has a single M, so its pairs are all sorted at once.
+        each = 35 * room + 8 * jumps + (12 if all(valence) else 24) * pairs
+        needed += int(min(total, size) * each)
     return needed
 
 
@@ -117,23 +123,43 @@ def _ways_to_truncate(
 ) -> Iterator[Callable[[int], ValenceSpace]]:
     """By oscillator quanta; by the nucleons above the last orbit of the lowest filling; and by
     those above ever lower orbits."""
-    space, elements = interaction.space, interaction.elements(nucleus.mass)
+    space, valence = interaction.space, interaction.space.valence(nucleus)
     if space.spans_major_shells:
         yield lambda most: replace(space, truncation=space.truncation._replace(hw=most))
+    orders = _filling_orders(interaction, nucleus)
     for depth in range(len(space.orbits)):
-        upper = []
-        for kind, orbits in enumerate(space.by_kind):
-            order = np.argsort(single_particle_energies(space, kind, elements))
-            filled = np.cumsum([orbits[k].two_j + 1 for k in order])
-            last = max(int(filled.searchsorted(space.valence(nucleus)[kind])) - depth, 0)
-            upper.append([str(orbits[k]) for k in order[last + 1 :]])
-        names = upper[0]
-        if upper[0] != upper[1]:
-            names = [f"{'pn'[kind]}:{name}" for kind in KINDS for name in upper[kind]]
-        own = [str(limit) for limit in space.truncation.limits]
+        upper = {}
+        for kind in np.flatnonzero(valence):
+            orbits = [space.by_kind[kind][k] for k in orders[kind]]
+            filled = np.cumsum([orbit.two_j + 1 for orbit in orbits])
+            last = max(int(filled.searchsorted(valence[kind])) - depth, 0)
+            upper[kind] = set(map(str, orbits[last + 1 :]))
+        # A limit that tells protons from neutrons would take the states' T away.
+        names = set.intersection(*upper.values())
+        if not interaction.conserves_isospin and any(own != names for own in upper.values()):
+            names = {f"{'pn'[kind]}:{name}" for kind, own in upper.items() for name in own}
         if names:
-            yield (
-                lambda most, names=names, own=own: space.truncated(  # type: ignore[misc]
-                    [*own, str(Limit(tuple(names), most))], *space.truncation[1:]
-                )
-            )
+            yield partial(_limited, space, tuple(sorted(names)))
+
+
+def _limited(space: ValenceSpace, orbits: tuple[str, ...], most: int) -> ValenceSpace:
+    """With one more limit, in place of any on the same orbits."""
+    limits = [own for own in space.truncation.limits if own.orbits != orbits]
+    return space.truncated(map(str, [*limits, Limit(orbits, most)]), *space.truncation[1:])
+
+
+def _filling_orders(interaction: Interaction, nucleus: Nucleus) -> list[Integers]:
+    """Each kind's orbits, by their energy in the mean field of the lowest filling. Far from the
+    core, that is not the order of the single-particle energies."""
+    space, elements = interaction.space, interaction.elements(nucleus.mass)
+    energies = [single_particle_energies(space, kind, elements) for kind in KINDS]
+    between = monopoles(space, PN, elements)
+    protons, neutrons = (
+        lowest_filling(space.by_kind[kind], energies[kind], count)
+        for kind, count in enumerate(space.valence(nucleus))
+    )
+    fields = (
+        monopoles(space, PP, elements) @ protons + between @ neutrons,
+        monopoles(space, NN, elements) @ neutrons + protons @ between,
+    )
+    return [np.argsort(own + field) for own, field in zip(energies, fields, strict=True)]

@@ -1,11 +1,14 @@
 """First-order response vectors: the directions in which wave functions move as λ changes."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.shellmodel.eigen.solver import Eigenstates, penalised
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import Vectors
 from bayes_sd.shellmodel.simd import LANES
 
@@ -59,6 +62,17 @@ class _ConjugateGradients:
         improved = self._residual * self._inverse
         improved -= improved @ self._low @ self._low.T
         return improved, np.vecdot(improved, self._residual)
+
+
+def shifted_hamiltonian(
+    interaction: Interaction, states: Eigenstates, zero: float
+) -> tuple[Callable[[Vectors], Vectors], dict[int, Floats]]:
+    """The product with H − zero, and roughly its diagonal, for the H that `states` belong to."""
+    basis = states.basis
+    coefficients, offset = penalised(interaction, basis.nucleus, states.penalty)
+    diagonal = basis.approximate_diagonal(coefficients)
+    multiply = partial(basis.apply, basis.operator(coefficients, zero + offset))
+    return multiply, {two_j: own - zero - offset for two_j, own in diagonal.items()}
 
 
 def preconditioner(diagonal: Floats, energies: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The lowest states of a nucleus with given J and parity, and their derivatives."""
+"""The lowest states of a nucleus with given J and parity, and their expectation values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -78,14 +78,23 @@ class Eigenstates:
     with_buffer: dict[int, Floats]
     penalty: float
 
-    def require_physical(self) -> None:
+    @property
+    def with_lawson(self) -> dict[int, Floats]:
+        """The eigenvalues of H + β A N_cm, in MeV. Unlike the `energies`, they always ascend."""
+        strength = self.basis.space.lawson * self.basis.nucleus.mass
+        return {j: own + strength * self.contamination[j] for j, own in self.energies.items()}
+
+    def require_physical(self, counts: Mapping[int, int] | None = None) -> None:
+        """Refuse a partly spurious state, among the lowest counts[2J] if those are given."""
+        space = self.basis.space
+        is_by_hw = space.truncation.hw is not None and not space.truncation.limits
         for two_j, own in self.contamination.items():
-            for rank in np.flatnonzero(own > MAX_CONTAMINATION)[:1]:
+            for rank in np.flatnonzero(own[: (counts or {}).get(two_j)] > MAX_CONTAMINATION)[:1]:
                 block = Block(self.basis.nucleus, self.basis.mscheme.parity, two_j)
                 raise InputError(
                     f"State {rank + 1} of {block} has {own[rank]:.2f} quanta of centre-of-mass "
-                    f"motion in the {self.basis.space}, so it is partly spurious. Ask for a lower "
-                    "state, or truncate by --hw alone."
+                    f"motion in the {space}, so it is partly spurious. Leave it out"
+                    f"{'' if is_by_hw else ', or truncate by --hw alone'}."
                 )
 
 
@@ -154,11 +163,6 @@ def centre_of_mass_quanta(basis: CoupledBasis, vectors: Vectors) -> dict[int, Fl
     operator = basis.operator(centre_of_mass(basis.space.whole) / basis.nucleus.mass)
     products = basis.apply(operator, vectors)
     return {two_j: (own.T @ products[two_j]).astype(float) for two_j, own in vectors.items()}
-
-
-def derivatives(interaction: Interaction, states: Eigenstates) -> dict[int, Floats]:
-    """Feynman-Hellmann: ∂E/∂λᵢ = ⟨ψ|Oᵢ(A)|ψ⟩. For each 2J, shape (states, parameters)."""
-    return expectations(states, interaction.operators(states.basis.nucleus.mass))
 
 
 def expectations(states: Eigenstates, operators: Floats) -> dict[int, Floats]:

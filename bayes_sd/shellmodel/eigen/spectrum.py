@@ -171,7 +171,7 @@ def _all_isospins_at_once(
 
 
 def _by_isospin(t_squared: Floats) -> dict[int | None, Floats]:
-    """For each 2T, the combinations of some states that have it. None, if they mix with others."""
+    """For each 2T, the combinations of some states that have it. Empty if they mix with others."""
     values, mixing = np.linalg.eigh(t_squared.astype(float))
     two_t = np.rint(np.sqrt(1 + 4 * values) - 1).astype(int)
     is_mixed = np.abs(two_t * (two_t + 2) / 4 - values).max() > 0.1

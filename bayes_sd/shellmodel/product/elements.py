@@ -43,6 +43,12 @@ def single_particle_energies(space: ValenceSpace, kind: int, coefficients: Float
     return coefficients[terms_by_kinds(space)[kind,]]
 
 
+def lowest_filling(orbits: Orbits, energies: Floats, particles: int) -> Integers:
+    """The occupation of each orbit, if those of the lowest `energies` fill first."""
+    places = sorted((k for k, _ in substates(orbits)), key=energies.__getitem__)
+    return np.bincount(np.array(places[:particles], int), minlength=len(orbits))
+
+
 def like_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
     """W[pair αβ, slot of the pair γδ], with pairs in the order of `np.triu_indices`."""
     table = _like_tables(space.whole, kind) @ coefficients

@@ -4,10 +4,9 @@ import numpy as np
 
 from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
-from bayes_sd.shellmodel.product.elements import monopoles, single_particle_energies
+from bayes_sd.shellmodel.product.elements import lowest_filling, monopoles, single_particle_energies
 from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator
 from bayes_sd.shellmodel.product.pairs import LikeOperator
-from bayes_sd.shellmodel.space import substates
 from bayes_sd.shellmodel.terms import PN, proton_neutron_terms, terms_by_kinds
 
 
@@ -51,8 +50,7 @@ def _without_mean_pn(
     space, shares = basis.space, []
     for kind, own in enumerate(basis.species):
         energies = single_particle_energies(space, kind, coefficients)
-        orbits = sorted((k for k, _ in substates(space.by_kind[kind])), key=energies.__getitem__)
-        shares.append(np.bincount(orbits[: own.particles], minlength=len(energies)))
+        shares.append(lowest_filling(own.orbits, energies, own.particles))
     total = float(shares[0] @ monopoles(space, PN, coefficients) @ shares[1])
     is_diagonal = [t.kinds == PN and t[1:3] == t[3:5] for t in proton_neutron_terms(space)]
     pairs = np.pad(is_diagonal, (len(coefficients) - len(is_diagonal), 0))

@@ -1,6 +1,6 @@
 """Compiled products of sparse operators with `LANES` wave functions at once.
 
-`mscheme.py` lays the wave functions out. Each kernel adds its result to y, unless it is told to
+`basis.py` lays the wave functions out. Each kernel adds its result to y, unless it is told to
 overwrite. `dense.py` is their slow twin.
 """
 

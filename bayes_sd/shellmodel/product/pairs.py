@@ -49,6 +49,11 @@ class Removals:
     family_starts: Integers
 
     @cached_property
+    def elements(self) -> int:
+        """In all the blocks together."""
+        return int(np.sum(np.diff(self.starts) ** 2))
+
+    @cached_property
     def by_determinant(self) -> tuple[Integers, Integers]:
         """The block and the signed pair of each entry, in the order of their determinants."""
         order = np.argsort(self.determinants, kind="stable")
@@ -76,9 +81,9 @@ class LikeOperator:
         blocks, table = removals(own), np.vstack([signed, -signed])
         layout = (blocks.starts, blocks.determinants, blocks.pairs, slots, table)
         has_spectators = basis.dimension > _MANY_SPECTATORS * len(own) or len(own) < _SMALL_MATRIX
-        if has_spectators and not basis.is_of_one_kind:
+        room = len(own) + blocks.elements
+        if has_spectators and not basis.is_of_one_kind and room <= np.iinfo(np.uint32).max:
             self._blocks = None
-            room = len(own) + int(np.sum(np.diff(blocks.starts).astype(int) ** 2))
             self._matrix = SparseRows(*_summed(diagonal, *blocks.by_determinant, *layout, room))
         else:
             self._blocks, rows = layout, np.arange(len(own) + 1, dtype=np.uint32)
@@ -120,19 +125,29 @@ def _removals(kind: Species) -> Removals:
         is_negative = (
             places[:, j] - places[:, i] - 1 - between if _adds_pairs(kind) else between
         ) & 1
-        rest = (bits ^ masks[pairs]).ravel()
-        order = np.argsort(rest)
-        sizes = np.diff(np.flatnonzero(np.diff(rest[order], prepend=-1, append=-1)))
-        signed = pairs + len(first) * is_negative.astype(np.uint16)
-        found.append(
-            (sizes, (begin + order // max(len(i), 1)).astype(np.uint32), signed.ravel()[order])
-        )
+        order, sizes = _grouped((bits ^ masks[pairs]).ravel())
+        signed = (pairs + len(first) * is_negative.astype(np.uint16)).ravel()[order]
+        order //= max(len(i), 1)
+        order += begin
+        found.append((sizes, order.astype(np.uint32), signed))
     sizes, determinants, pairs = map(np.concatenate, zip(*found, strict=True))
     families = starts_of(np.array([len(own[0]) for own in found]))
     return Removals(starts_of(sizes), determinants, pairs, families)
 
 
 removals = kept_for_species(_removals, 2)
+
+
+def _grouped(keys: Integers) -> tuple[Integers, Integers]:
+    """The order that sorts the keys, and the size of each run of equal ones.
+
+    They are sorted in place, as they are the largest array of a nucleus with one kind of nucleon.
+    """
+    order = np.argsort(keys)
+    keys.sort()
+    is_edge = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
+    return order, np.diff(np.flatnonzero(is_edge))
 
 
 @kernel
