@@ -13,6 +13,7 @@ from bayes_sd.shellmodel.nucleus import Nucleus
 
 NOMINAL = (0.6827, 0.95)
 ALL_LEVELS = "all levels"
+MIRRORS = "mirror energy differences"
 BINDING, EXCITATION = "binding energies", "excitation energies"
 _BOOTSTRAPS = 2000
 
@@ -132,7 +133,7 @@ def cover_levels(table: LevelTable, miss: Callable[[Sequence[int]], Miss]) -> Le
             add_reference = absolute & (each.rows == table.references[k])
             combinations = np.maximum(np.eye(len(each.rows)), add_reference)
             names = [str(table.states[row]) for row in each.rows]
-            parts.append(_trials(table, each, combinations, names, k))
+            parts.append(trials_of(table, each, combinations, names, k))
         return Trials.joined(parts)
 
     energy, excitation = combined(absolute=True), combined(absolute=False)
@@ -156,7 +157,7 @@ def cover_levels(table: LevelTable, miss: Callable[[Sequence[int]], Miss]) -> Le
             if lighter is not None:
                 both = miss([k, lighter])
                 signs = (both.rows[:, None] == table.references[[lighter, k]]) @ [1.0, -1.0]
-                parts.append(_trials(table, both, signs[None], [str(nucleus)], k))
+                parts.append(trials_of(table, both, signs[None], [str(nucleus)], k))
         trials |= {name: Trials.joined(parts)} if parts else {}
     scores = np.array([each.log_score for each in misses])
     return LevelCoverage({name: own for name, own in trials.items() if len(own)}, scores)
@@ -168,14 +169,16 @@ def score_difference(scores: Floats, best: Floats) -> tuple[float, float]:
     return float(difference.sum()), float(np.sqrt(len(difference)) * difference.std())
 
 
-def _trials(
-    table: LevelTable, miss: Miss, combinations: Floats, names: Sequence[str], group: int
+def trials_of(
+    table: LevelTable, miss: Miss, combinations: Floats, names: Sequence[str], group: int, energies: Floats | None = None
 ) -> Trials:
-    """Of each row of `combinations` times the measurements."""
-    measured = combinations @ [table.levels[row].energy for row in miss.rows]
+    """Of each row of `combinations` times the measurements, or times the table's `energies`."""
+    given = np.array([level.energy for level in table.levels]) if energies is None else energies
+    measured = combinations @ given[miss.rows]
     residuals = combinations @ miss.residuals
     variances = np.sum(combinations @ miss.covariance * combinations, axis=1)
-    experimental = combinations**2 @ table.errors[miss.rows] ** 2
+    is_felt = energies is None or ~table.is_reference[miss.rows]
+    experimental = combinations**2 @ (table.errors[miss.rows] * is_felt) ** 2
     median, reach = measured - residuals, np.sqrt(np.maximum(variances - experimental, 0))
     return Trials(
         np.array(names, str),

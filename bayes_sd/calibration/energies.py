@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.calibration.coverage import Miss
-from bayes_sd.calibration.drift import ENERGY_FORM, HELD_FORM, Levels
+from bayes_sd.calibration.coverage import Miss, Trials, trials_of
+from bayes_sd.calibration.drift import ENERGY_FORM, HELD_FORM, MIRROR_SCALES, Levels, has_mirrors
 from bayes_sd.calibration.inference import Inferred, Unknowns
 from bayes_sd.calibration.kriging import Kriging
 from bayes_sd.laplace.linear import Linearised
@@ -41,10 +41,12 @@ class EnergyCalibration:
     ) -> Self:
         """The scales are inferred, unless they are given. `Kriging` explains what is `known`."""
         holds = mode.prior.directions.shape[1] < len(mode.parameters)
-        form = form or (HELD_FORM if holds else ENERGY_FORM)
+        usual = HELD_FORM if holds else ENERGY_FORM
+        form = form or Unknowns({}, {**usual.scales, **MIRROR_SCALES} if has_mirrors(interaction) else usual.scales)
         states, lowest = mode.errors.table.states, _lowest_rows(mode)
         excitations = mode.energies - mode.energies[[lowest[state.host] for state in states]]
-        levels = Levels([state.host for state in states], excitations, mode.jacobian.astype(float))
+        hosts = [state.host for state in states]
+        levels = Levels(hosts, excitations, mode.jacobian.astype(float), states)
         kriging = Kriging(
             interaction,
             mode,
@@ -76,7 +78,8 @@ class EnergyCalibration:
         exact = ExactEnergies(self.interaction, wanted, runner, "Calibrating energies")
         energies, slopes = exact.linearise(self.interaction.values, tolerance=ENERGY_RESIDUAL)
         own, zeros = energies.reshape(2, -1)
-        return Levels([state.nucleus for state in states], own - zeros, slopes[: len(states)]), own
+        hosts = [state.nucleus for state in states]
+        return Levels(hosts, own - zeros, slopes[: len(states)], states), own
 
     def differences(
         self, upper: Sequence[State], lower: Sequence[State], runner: Runner
@@ -154,6 +157,26 @@ class EnergyCalibration:
         return Miss.from_energies(
             mode.errors.table, rows, self.kriging.residuals[rows] - mean, covariance
         )
+
+    def mirror_differences(self) -> Trials | None:
+        """Ex(Z > N) − Ex(mirror) of each such pair in the table, with the first nucleus left out."""
+        table, parts = self.kriging.mode.errors.table, []
+        rows = {state: row for row, state in enumerate(table.states)}
+        twins = np.array([rows.get(replace(s, nucleus=s.nucleus.mirror), -1) for s in rows])
+        for k, (nucleus, zero) in enumerate(zip(table.nuclei, table.references, strict=True)):
+            own = np.flatnonzero((table.nucleus_index == k) & ~table.is_reference & (twins >= 0))
+            if nucleus.protons <= nucleus.neutrons or twins[zero] < 0 or not len(own):
+                continue
+            both = np.r_[zero, own, twins[zero], twins[own]]
+            mean, covariance = self.without([k]).predict(self.kriging.levels[both])
+            covariance += self.kriging.experimental_covariance[np.ix_(both, both)]
+            excited = np.c_[-np.ones(len(own)), np.eye(len(own))]
+            miss = Miss(both, self.kriging.residuals[both] - mean, covariance)
+            names = [str(table.states[row]) for row in own]
+            parts.append(
+                trials_of(table, miss, np.c_[excited, -excited], names, k, table.energies)
+            )
+        return Trials.joined(parts) if parts else None
 
     def _without(self, nuclei: Sequence[int]) -> Kriging:
         index = self.kriging.mode.errors.table.nucleus_index

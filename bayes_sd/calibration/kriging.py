@@ -16,12 +16,19 @@ import numpy as np
 from scipy import linalg
 
 from bayes_sd.arrays import Booleans, Floats, Integers
-from bayes_sd.calibration.drift import Levels, between_nuclei, bulk_slopes, level_variance
+from bayes_sd.calibration.drift import (
+    Levels,
+    between_nuclei,
+    bulk_slopes,
+    has_mirrors,
+    level_variance,
+)
 from bayes_sd.calibration.inference import Inferred, Values
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.numerics import differences
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.terms import parameter_names
 
 _FLAT = 1e-4
 """1/MeV². A σ of 100 MeV stands for a direction that nothing constrains."""
@@ -62,6 +69,7 @@ class Kriging:
         centred = self._centred(targets)
         own = self._shared(scales, targets, targets, centred @ centred.T)
         own += np.diag(level_variance(scales, targets.excitations))
+        own += self._of_mirrors(scales, targets)
         cross = self._shared(scales, targets, self.levels, centred @ self._own_centred.T)
         cross *= self.kept
         trend = np.zeros((len(own), len(solved.trend)))
@@ -106,10 +114,14 @@ class Kriging:
         held = self._held(levels) * self.kept[:, None]
         by_held = np.vdot(held, by_covariance @ held) if "held" in form.scales else 0
 
+        by_kept = by_covariance * np.outer(self.kept, self.kept)
+        by_square = {name: np.vdot(by_kept, term) for name, term in self._terms(levels).items()}
+        by_square["held"] = by_held
+
         def first_order(moved: Floats) -> float:
             scales, nuclei = form.named(moved), levels.chart[0]
             shared = np.vdot(by_factor, between_nuclei(scales, self.interaction, nuclei, nuclei))
-            shared += by_held * scales.get("held", 0) ** 2
+            shared += sum(slope * scales.get(name, 0) ** 2 for name, slope in by_square.items())
             return float(shared + by_level @ level_variance(scales, levels.excitations))
 
         return solved.log_marginal, differences(first_order, point)
@@ -127,7 +139,7 @@ class Kriging:
 
     def _solve(self, scales: Values) -> _Solved:
         covariance = self._shared(scales, self.levels, self.levels, self._own_products)
-        covariance += self.experimental_covariance
+        covariance += self.experimental_covariance + self._of_mirrors(scales, self.levels)
         diagonal = np.diag(covariance) + level_variance(scales, self.levels.excitations)
         # A row that is left out becomes a unit Gaussian apart from all else, with residual 0.
         covariance[~self.kept] = covariance[:, ~self.kept] = 0
@@ -161,6 +173,12 @@ class Kriging:
             shared += scales["held"] ** 2 * self._held(first) @ self._held(second).T
         return shared
 
+    def _terms(self, levels: Levels) -> dict[str, Floats]:
+        return levels.mirror_terms if has_mirrors(self.interaction) else {}
+
+    def _of_mirrors(self, scales: Values, levels: Levels) -> Floats | float:
+        return sum(scales.get(name, 0) ** 2 * term for name, term in self._terms(levels).items())
+
     def _held(self, levels: Levels) -> Floats:
         """The part of g that lies outside the prior's free directions."""
         free = self.mode.prior.directions
@@ -170,7 +188,15 @@ class Kriging:
         """g̃."""
         nuclei, index = levels.chart
         known = self.levels[self._rows]
-        return levels.slopes - bulk_slopes(self.interaction, known, nuclei)[index]
+        return (levels.slopes - bulk_slopes(self.interaction, known, nuclei)[index]) * self._drifts
+
+    @cached_property
+    def _drifts(self) -> Booleans:
+        """Which parameters do: those of the isospin form, if there are any."""
+        space, names = self.interaction.space, self.interaction.names
+        is_isoscalar = np.isin(names, parameter_names(space) if space.is_symmetric else [])
+        is_mixed = self.interaction.proton_neutron and is_isoscalar.any()
+        return is_isoscalar | (not is_mixed)
 
     @cached_property
     def _rows(self) -> Integers:

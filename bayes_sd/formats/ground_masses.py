@@ -1,11 +1,13 @@
 """Absolute energies for a level table, from a mass excess or from AME2020. All are in MeV."""
 
 import warnings
+from dataclasses import replace
 from math import hypot
 
 from bayes_sd.calibration.masses import Binding
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses, sd_levels
+from bayes_sd.likelihood.isoscalar import has_coulomb
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables.request import ISLAND_OF_INVERSION
 from bayes_sd.quantities.coulomb import (
@@ -14,6 +16,7 @@ from bayes_sd.quantities.coulomb import (
     mirror_shift,
     unbound_excess,
 )
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD, ValenceSpace
 
@@ -22,20 +25,23 @@ _FAR_FROM_TABLE = 2.0
 _SIGMAS, _ROUNDING = 4, 0.01
 
 
-def from_name(state: State, space: ValenceSpace) -> tuple[float, float]:
-    """The absolute energy of a ground state, and its error. With Z > N they are its mirror's."""
-    nucleus = state.nucleus
-    if space == SD and nucleus.protons > nucleus.neutrons:
+def from_name(state: State, interaction: Interaction) -> tuple[float, float]:
+    """The absolute energy of a ground state, and its error.
+
+    With Z > N and no Coulomb force, they are its mirror's.
+    """
+    nucleus, space = state.nucleus, interaction.space
+    if _takes_mirror(nucleus, interaction):
         nucleus = nucleus.mirror
-    zero = _binding_at_zero(nucleus, space)
-    ground = _known_ground(state.nucleus, space)
+    zero = _binding_at_zero(nucleus, interaction)
+    ground = _known_ground(state, space)
     if state.rank != 1 or ground not in (None, state):
         known = f", which is {ground.label}" if ground else ""
         raise InputError(
             f"{state} is not the ground state{known}. Correct it or, for an isomer, give its own "
             "mass with the kind `mass excess`."
         )
-    if space == SD and nucleus in ISLAND_OF_INVERSION:
+    if space.truncated() == SD and nucleus in ISLAND_OF_INVERSION:
         raise InputError(
             f"The ground state of {nucleus} is an intruder, so its mass is not that of an sd "
             "state. Give an sd level as an `excitation` row at 0, or with its own `mass excess`."
@@ -50,29 +56,37 @@ def from_name(state: State, space: ValenceSpace) -> tuple[float, float]:
 
 
 def from_mass_excess(
-    state: State, excess: float, error: float, space: ValenceSpace, place: str
+    state: State, excess: float, error: float, interaction: Interaction, place: str
 ) -> tuple[float, float]:
     """The absolute energy of a state with this atomic mass excess, and its error."""
     nucleus = state.nucleus
-    zero, binding = _binding_at_zero(nucleus, space), unbound_excess(nucleus) - excess
+    zero, binding = _binding_at_zero(nucleus, interaction), unbound_excess(nucleus) - excess
     if known := masses().get(nucleus):
-        _compare(state, Binding(binding, error, True), known, space, place)
-    if space == SD and nucleus.protons > nucleus.neutrons:
+        _compare(state, Binding(binding, error, True), known, interaction.space, place)
+    if _takes_mirror(nucleus, interaction):
         return _rounded(zero - binding - mirror_shift(nucleus), hypot(error, MIRROR_ERROR))
     return _rounded(zero - binding, error)
 
 
-def _binding_at_zero(nucleus: Nucleus, space: ValenceSpace) -> float:
-    """The binding energy that the absolute energy 0 stands for: the core's, less C(Z)."""
+def _takes_mirror(nucleus: Nucleus, interaction: Interaction) -> bool:
+    is_sd = interaction.space.truncated() == SD
+    return is_sd and nucleus.protons > nucleus.neutrons and not has_coulomb(interaction)
+
+
+def _binding_at_zero(nucleus: Nucleus, interaction: Interaction) -> float:
+    """The binding energy that the absolute energy 0 stands for: the core's, less any C(Z)."""
+    space = interaction.space
     core, remedy = masses().get(space.core), "Give an `absolute` energy, or an `excitation` of 0."
     if core is None or not core.is_measured:
         raise InputError(f"The mass table has no measured mass of the core {space.core}. {remedy}")
-    if space == SD:
+    if has_coulomb(interaction):
+        return core.energy
+    if space.truncated() == SD:
         return core.energy - SUBTRACTED_COULOMB[nucleus.protons]
     if nucleus.protons != space.core.protons:
         raise InputError(
             f"The mass of {nucleus} includes the Coulomb energy of its valence protons, which is "
-            f"known only for the sd shell, and not for the {space.name} space. {remedy}"
+            f"not in this interaction, and is tabulated only for the sd shell. {remedy}"
         )
     return core.energy
 
@@ -90,15 +104,19 @@ def _compare(state: State, given: Binding, known: Binding, space: ValenceSpace, 
             f"{both} Check its sign and its unit, which is that of its column. Give a level that "
             "lies this high as an `excitation` energy."
         )
-    ground = _known_ground(state.nucleus, space)
+    ground = _known_ground(state, space)
     if above < -margin or (ground == state and above > margin):
         warnings.warn(f"{place}: {both} The given value is used.", stacklevel=4)
     elif ground not in (None, state) and above < _ROUNDING:
         warnings.warn(f"{place}: {both} An isomer's includes its excitation energy.", stacklevel=4)
 
 
-def _known_ground(nucleus: Nucleus, space: ValenceSpace) -> State | None:
-    return measured_ground_states(sd_levels()).get(nucleus) if space == SD else None
+def _known_ground(like: State, space: ValenceSpace) -> State | None:
+    """Of the same nucleus, with a T only if that state has one."""
+    if space.truncated() != SD:
+        return None
+    ground = measured_ground_states(sd_levels()).get(like.nucleus)
+    return replace(ground, two_t=None) if ground and like.two_t is None else ground
 
 
 def _rounded(energy: float, error: float) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Mistakes in a level table that show without solving any nucleus."""
 
 import warnings
-from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 from math import comb, sqrt
 from pathlib import Path
@@ -12,10 +12,13 @@ import numpy as np
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses
 from bayes_sd.formats.text import error_at, line_name, located, place
+from bayes_sd.likelihood.isoscalar import has_coulomb
 from bayes_sd.likelihood.levels import Level
+from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.terms import two_body_terms
+from bayes_sd.shellmodel.space import KINDS, SD
+from bayes_sd.shellmodel.terms import proton_neutron_terms
 
 MAX_EXCITATION_MEV = 60.0
 _LARGE_ERROR_MEV = 5.0
@@ -23,8 +26,8 @@ _WIDTHS_BELOW_MEAN = 2.5
 """Typical of ground states with the Cohen-Kurath, USDB and GXPF1A interactions."""
 _KEV_REMEDY = "If it is in keV, divide it by 1000, or head the column energy_keV."
 _CONVENTION = (
-    "An absolute energy is minus the binding energy gained over the core, less Coulomb. In the sd "
-    "shell, the kinds `ground` and `mass excess` work it out."
+    "An absolute energy is minus the binding energy gained over the core, less the Coulomb energy "
+    "if the interaction lacks that. The kinds `ground` and `mass excess` may work it out."
 )
 
 
@@ -76,55 +79,50 @@ def rough_energy(interaction: Interaction, nucleus: Nucleus) -> float:
     configuration that is reached by adding each nucleon where it binds most. The correlation
     energy is subtracted from that.
     """
-    space, n = interaction.space, len(interaction.space.orbits)
-    values = interaction.at_mass(max(nucleus.mass, 1)).values
-    sums = np.zeros((2, n, n))
-    for (a, b, c, d, j, t), value in zip(two_body_terms(space), values[n:], strict=True):
-        if (a, b) == (c, d):
-            sums[t, a, b] += (2 * j + 1) * value
-            sums[t, b, a] += (2 * j + 1) * value
-    room = np.array([orbit.two_j + 1 for orbit in space.orbits])
-    like = sums[1] / (np.outer(room, room) - np.diag(room))
-    unlike = sums.sum(axis=0) / (2 * np.outer(room, room))
+    space, valence = interaction.space, interaction.space.valence(nucleus)
+    room = np.array([orbit.two_j + 1 for orbits in space.by_kind for orbit in orbits])
+    kind_of = np.repeat(KINDS, list(map(len, space.by_kind)))
+    energies, values = np.split(interaction.elements(max(nucleus.mass, 1)), [len(room)])
+    first = 0, len(space.proton_orbits)
+    a, b, c, d, weights = np.array(
+        [
+            (first[k] + a, first[m] + b, first[k] + c, first[m] + d, 2 * j + 1)
+            for (k, m), a, b, c, d, j in proton_neutron_terms(space)
+        ]
+    ).T
+    is_diagonal, sums = (a == c) & (b == d), np.zeros((len(room), len(room)))
+    np.add.at(sums, (a, b), weights * values * is_diagonal)
+    monopoles = (sums + sums.T) / (np.outer(room, room) - np.diag(room))
 
-    occupied = np.zeros((2, n))
-    energy = 0.0
-    valence = space.valence(nucleus)
-    in_turn = sorted((count, kind) for kind in (0, 1) for count in range(valence[kind]))
-    for _, kind in in_turn:
-        cost = values[:n] + like @ occupied[kind] + unlike @ occupied[1 - kind]
-        orbit = np.argmin(np.where(occupied[kind] < room, cost, np.inf))
-        occupied[kind, orbit] += 1
+    occupied, energy = np.zeros(len(room)), 0.0
+    for _, kind in sorted((count, kind) for kind in KINDS for count in range(valence[kind])):
+        cost = energies + monopoles @ occupied
+        orbit = np.argmin(np.where((kind_of == kind) & (occupied < room), cost, np.inf))
+        occupied[orbit] += 1
         energy += float(cost[orbit])
-    return energy - _correlation_energy(interaction, nucleus)
 
-
-def _correlation_energy(interaction: Interaction, nucleus: Nucleus) -> float:
-    """What a ground state gains from the two-body elements less their monopoles, in MeV.
-
-    Those spread the energies of one pair by σ, and those of z protons and n neutrons, each in Ω
-    states, by about σ √(z (Ω − z) n (Ω − n)) / (Ω − 1).
-    """
-    space = interaction.space
-    values = interaction.at_mass(max(nucleus.mass, 1)).values[len(space.orbits) :]
-    blocks = defaultdict(list)
-    for (a, b, c, d, j, t), value in zip(two_body_terms(space), values, strict=True):
-        blocks[a, b, c, d, t].append((value, (2 * j + 1) * (2 * t + 1)))
-    squares = 0.0
-    for (a, b, c, d, _), block in blocks.items():
-        elements, weights = np.transpose(block)
-        if (a, b) == (c, d):
-            squares += weights @ (elements - np.average(elements, weights=weights)) ** 2
-        else:  # Each stands for its transpose too.
-            squares += 2 * weights @ elements**2
-    size, (z, n) = space.capacities[0], space.valence(nucleus)
-    variance = squares / comb(2 * size, 2) * z * (size - z) * n * (size - n) / (size - 1) ** 2
-    return _WIDTHS_BELOW_MEAN * sqrt(variance)
+    # What is not monopole spreads one pair's energy by σ, and that of z protons and n neutrons,
+    # each in Ω states, by about σ √(z (Ω − z) n (Ω − n)) / (Ω − 1).
+    squares = weights * (2 - is_diagonal) @ (values - is_diagonal * monopoles[a, b]) ** 2
+    variance = squares / comb(sum(space.capacities), 2)
+    for count, size in zip(valence, space.capacities, strict=True):
+        variance *= count * (size - count) / max(size - 1, 1)
+    return energy - _WIDTHS_BELOW_MEAN * sqrt(variance)
 
 
 def _is_total_binding_energy(level: Level) -> bool:
     known = masses().get(level.state.nucleus)
     return known is not None and abs(level.energy + known.energy) < 0.05
+
+
+def _lacks_coulomb(level: Level, interaction: Interaction) -> bool:
+    """Whether an absolute energy is the one that an sd interaction without Coulomb takes."""
+    nucleus = min(level.state.nucleus, level.state.nucleus.mirror)
+    is_charged = interaction.space.truncated() == SD and level.state.nucleus.protons > 8
+    if not is_charged or nucleus not in masses() or not has_coulomb(interaction):
+        return False
+    gained = masses()[nucleus].energy - masses()[SD.core].energy
+    return abs(level.energy + gained + SUBTRACTED_COULOMB[nucleus.protons]) < 0.2
 
 
 def _reference_line(path: Path, own: dict[int, Level]) -> int:
@@ -164,6 +162,11 @@ def _check_scale(level: Level, interaction: Interaction) -> list[str]:
             doubts.append(f"The excitation energy {energy:g} MeV lies below the reference level.")
         return doubts
 
+    if _lacks_coulomb(level, interaction):
+        raise InputError(
+            f"{level.state.nucleus} is at {energy:g} MeV, which has its Coulomb energy taken out, "
+            "but this interaction includes that. Write the kind `ground`, with no energy."
+        )
     rough = rough_energy(interaction, level.state.nucleus)
     comparison = (
         f"{level.state.nucleus} is at {energy:g} MeV, where the interaction gives roughly "
@@ -184,13 +187,13 @@ def _check_scale(level: Level, interaction: Interaction) -> list[str]:
 
 
 def _inversions(own: dict[int, Level]) -> list[tuple[int, str]]:
-    """Levels that lie below one of lower rank with the same J and T."""
+    """Levels that lie below one of lower rank with the same J, T and parity."""
     ranked = sorted(
-        (level.state, level.energy if level.kind == "excitation" else 0.0, line)
-        for line, level in own.items()
+        (replace(lv.state, rank=1), lv.state, lv.energy * (lv.kind == "excitation"), line)
+        for line, lv in own.items()
     )
     return [
         (line, f"{upper} lies below {lower.label}. Check the ranks, which count upwards in energy.")
-        for (lower, lower_energy, _), (upper, energy, line) in pairwise(ranked)
-        if (lower.two_j, lower.two_t) == (upper.two_j, upper.two_t) and energy < lower_energy
+        for (block, lower, lower_energy, _), (same, upper, energy, line) in pairwise(ranked)
+        if block == same and energy < lower_energy
     ]

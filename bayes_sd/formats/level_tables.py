@@ -5,13 +5,14 @@ from pathlib import Path
 
 from bayes_sd.errors import InputError
 from bayes_sd.formats.ground_masses import from_mass_excess, from_name
+from bayes_sd.formats.isospin_ranks import ranked_over_all_isospins, warn_of_isospin_ranks
 from bayes_sd.formats.level_checks import check_levels, check_unit
 from bayes_sd.formats.measurements import ERROR_COLUMNS, parse_measurement
 from bayes_sd.formats.state_columns import (
     NUCLEUS_COLUMNS,
     parse_doubled,
+    parse_parity,
     parse_spin,
-    require_parity,
     rows_with_nuclei,
 )
 from bayes_sd.formats.tables import Table, read_table
@@ -19,7 +20,7 @@ from bayes_sd.formats.text import error_at, format_number, located, place, quote
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.shellmodel.counting import require_state
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, State, format_spin
+from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity, format_spin
 from bayes_sd.shellmodel.space import ValenceSpace
 
 _COLUMNS = {
@@ -46,27 +47,38 @@ _KINDS = {
     "gs": "ground",
     "massexcess": "mass excess",
 }
+_ANY_ISOSPIN = "any"
 
 
 def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
-    """Read a table. `interaction` gives the space, and the scale that energies should have."""
+    """Read a table. `interaction` gives the space, and the scale that energies should have.
+
+    Where it breaks isospin, ranks count over all T, unless the table gives a T in some row.
+    """
     path, space = Path(path), interaction.space
     table = read_table(path, _COLUMNS, _REQUIRED)
     # An energy of either kind needs the column kind. Without it, only Ex says what it is.
     column = "energy" if {"energy", "kind"} <= set(table.columns) else "Ex"
     units = _units(path, table, column)
-    rows = {}
+    rows, isospins = {}, {own.get(k, "").lower() for own in table.rows.values() for k in ("T", "2T")}
+    by_isospin = interaction.conserves_isospin or bool(isospins - {"", _ANY_ISOSPIN})
     for line, nucleus, cells in rows_with_nuclei(path, table, space):
         with located(path, line):
-            rows[line] = _parse_state(cells, nucleus, space), *_parse_energy(cells, column, units)
+            state = _parse_state(cells, nucleus, interaction, by_isospin=by_isospin)
+            rows[line] = state, *_parse_energy(cells, column, units)
     check_unit(path, [energy for _, _, energy, _ in rows.values()], units[0])
-    levels = {}
-    for line, (state, kind, energy, error) in rows.items():
+    levels, stated = {}, [state for state, *_ in rows.values()]
+    if not interaction.conserves_isospin and isospins == {""}:
+        warn_of_isospin_ranks(path, stated, space)
+    meant = ranked_over_all_isospins(stated, interaction)
+    for state, (line, (_, kind, energy, error)) in zip(meant, rows.items(), strict=True):
         with located(path, line):
             if kind == "ground":
-                energy, error = from_name(state, space)
+                energy, error = from_name(state, interaction)
             elif kind == "mass excess":
-                energy, error = from_mass_excess(state, energy, error, space, place(path, line))
+                energy, error = from_mass_excess(
+                    state, energy, error, interaction, place(path, line)
+                )
         levels[line] = Level(
             state, "excitation" if kind == "excitation" else "absolute", energy, error, line
         )
@@ -75,14 +87,18 @@ def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
 
 
 def write_levels(table: LevelTable, path: str | Path) -> None:
-    """Write a table in MeV, with a T column only if some level has T > |Tz|."""
-    with_t = any(state.two_t != state.nucleus.lowest_two_t for state in table.states)
+    """Write a table in MeV. It has a column T only if a rank could be misread without one."""
+    with_t = any(
+        s.nucleus.lowest_two_t == 0 if s.two_t is None else s.two_t != s.nucleus.lowest_two_t
+        for s in table.states
+    )
     lines = [f"nucleus,J,{'T,' * with_t}n,kind,energy_MeV,error_MeV"]
     for level in table.levels:
         state = level.state
-        isospin = f"{format_spin(state.two_t)}," * with_t
+        spin = format_spin(state.two_j) + format_parity(state.parity) * state.signed
+        isospin = f"{_ANY_ISOSPIN if state.two_t is None else format_spin(state.two_t)}," * with_t
         lines.append(
-            f"{state.nucleus},{format_spin(state.two_j)},{isospin}{state.rank},{level.kind},"
+            f"{state.nucleus},{spin},{isospin}{state.rank},{level.kind},"
             f"{format_number(level.energy, 3)},{format_number(level.error, 3)}"
         )
     write_lines(Path(path), lines)
@@ -123,17 +139,38 @@ def _parse_energy(
     return kind, 0.0, 0.0
 
 
-def _parse_state(cells: dict[str, str], nucleus: Nucleus, space: ValenceSpace) -> State:
-    (two_j, rank, sign), two_t = parse_spin(cells), parse_doubled(cells, "T")
-    if two_t is None:
-        two_t = nucleus.lowest_two_t
-    if two_t < nucleus.lowest_two_t:
+def _parse_state(
+    cells: dict[str, str], nucleus: Nucleus, interaction: Interaction, *, by_isospin: bool
+) -> State:
+    """With `by_isospin`, an empty T is the lowest."""
+    space, (two_j, rank, sign) = interaction.space, parse_spin(cells)
+    parity = parse_parity([sign, cells.get("parity", "")], nucleus, space)
+    two_t = None
+    if _ANY_ISOSPIN in (cells.get(name, "").lower() for name in ("T", "2T")):
+        if interaction.conserves_isospin:
+            raise InputError(
+                "T is `any`, so this rank counts over all T, but the interaction conserves "
+                "isospin. Give the state's T, and its rank within that."
+            )
+    elif by_isospin:
+        two_t = _parse_isospin(cells, nucleus, space)
+    state = space.state(nucleus, two_j, two_t, rank, parity)
+    require_state(space, state)
+    return state
+
+
+def _parse_isospin(cells: dict[str, str], nucleus: Nucleus, space: ValenceSpace) -> int | None:
+    two_t, lowest = parse_doubled(cells, "T"), nucleus.lowest_two_t
+    if two_t is not None and two_t < lowest:
         raise InputError(
             f"T is {format_spin(two_t)}, but every state of {nucleus} has T ≥ |Tz| = "
-            f"{format_spin(nucleus.lowest_two_t)}. Correct it, or leave it empty."
+            f"{format_spin(lowest)}. Correct it, or leave it empty."
         )
-    state = space.state(nucleus, two_j, two_t, rank)
-    require_state(space, state)
-    for parity in (sign, cells.get("parity", "").strip("()")):
-        require_parity(parity, nucleus, space)
-    return state
+    if space.is_symmetric:
+        return lowest if two_t is None else two_t
+    if two_t not in (None, lowest):
+        raise InputError(
+            f"The {space} treats protons and neutrons differently, so it has no states of a "
+            "higher T. Drop the row, or rank it over all T and write T as `any`."
+        )
+    return None

@@ -11,7 +11,7 @@ from bayes_sd.samplers.sampling import MAX_DRAWS
 
 Energy = Annotated[float, Field(gt=0, le=5)]
 Count = Annotated[int, Field(ge=1)]
-_ALTERNATIVE = re.compile(r"str|dict\[.*")
+_ALTERNATIVE = re.compile(r"str|(dict|list)\[.*")
 """What Pydantic adds to a key, to say which of its types was tried."""
 
 
@@ -20,9 +20,12 @@ class _Section(BaseModel):
 
 
 class InteractionSection(_Section):
-    file: str
+    file: str | Annotated[list[str], Field(min_length=1)]
     space: str | None = None
     mass_scaling: str | None = None
+    limits: str | list[str] = []
+    hw: Annotated[int, Field(ge=0)] | None = None
+    lawson: Annotated[float, Field(ge=0, le=100)] | None = None
 
 
 class LevelsSection(_Section):
@@ -62,8 +65,11 @@ class PriorSection(_Section):
     run: str | None = None
     interactions: list[str] = []
     fixed: list[str] = []
-    combinations: str | dict[str, dict[str, float]] | None = None
+    combinations: str | dict[str, dict[str, float]] | list[str] | None = None
     free_combinations: Count | None = None
+    isoscalar: bool = False
+    proton_neutron: bool = False
+    isospin_breaking: dict[str, dict[str, float]] = {}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

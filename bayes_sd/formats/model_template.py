@@ -12,9 +12,12 @@ from bayes_sd.shellmodel.space import SD
 # Each key's meaning, and an example to show when the model does not set it.
 _KEYS: dict[str, dict[str, tuple[str, object]]] = {
     "interaction": {
-        "file": ("Where the fit starts: .csv, .int or .snt, relative to this file.", ""),
+        "file": ("Where the fit starts: .csv, .int or .snt. Of a list, the first is fitted.", ""),
         "space": ("p, sd, pf or an .sps file, if the interaction does not say.", "sd"),
         "mass_scaling": ('"A0,POWER" or "none", if the interaction does not say.', "18,0.3"),
+        "limits": ("The most nucleons that these orbits may hold together.", ["d5/2=12"]),
+        "hw": ("The most oscillator quanta above the lowest filling.", 1),
+        "lawson": ("MeV. By default 10 across major shells, and otherwise 0.", 0.0),
     },
     "levels": {
         "file": ("CSV or .xlsx. A larger error there gives a level less weight.", ""),
@@ -68,9 +71,12 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
             "or a set of interactions, with their mean and spread.",
             ["a.snt", "b.snt"],
         ),
-        "combinations": ('Vary only "monopoles", or a table of combinations.', "monopoles"),
+        "combinations": ('Vary only "monopoles", a list of names, or a table of weights.', "monopoles"),
         "free_combinations": ("Fit only the best-determined combinations, and hold the rest.", 56),
         "fixed": ("Hold these parameters at their starting values.", ["e(d5/2)"]),
+        "isoscalar": ("Fit the part that conserves isospin, and hold the rest,", True),
+        "isospin_breaking": ("or that part and these terms,", {"shift": {"e(p:d5/2)": 1}}),
+        "proton_neutron": ("or the protons' and the neutrons' terms apart.", True),
     },
     "laplace": {"also_at_start": ("Also judge the Gaussian about the starting interaction.", "")},
     "sampling": {
@@ -81,13 +87,14 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
 }
 
 
-def commented_model(model: Model, files: Mapping[str, str] | None = None) -> list[str]:
+def commented_model(model: Model, files: Mapping[str, str | list[str]] | None = None) -> list[str]:
     """The lines of a file for this model. Its tables are those that `save_model` writes, or the
     `files` given by section."""
     document, space = model_document(model), model.interaction.space
     for section, name in (files or {}).items():
         document[section]["file"] = name
     orbit = "d5/2" if space == SD else str(space.orbits[0])
+    energy = "e(d5/2)" if "e(d5/2)" in (names := model.prior_interaction.names) else names[0]
     lines = ["# A bayes-sd model. Remove the # before a key to use it. Energies are in MeV."]
     lines += tomli_w.dumps({"note": model.note}).splitlines()
     for section, keys in _KEYS.items():
@@ -95,7 +102,8 @@ def commented_model(model: Model, files: Mapping[str, str] | None = None) -> lis
         lines += ["", f"[{section}]" if section in document else absent]
         for key, (meaning, example) in keys.items():
             value = document.get(section, {}).get(key, {})
-            unused = f"# {key} = {_inline(example)}".replace("d5/2", orbit)
+            unused = f"# {key} = {_inline(example)}".replace("e(d5/2)", energy)
+            unused = unused.replace(":d5/2)\" = 1", f":{orbit})\" = 1").replace("d5/2=", f"{orbit}=")
             setting = unused if value == {} else f"{key} = {_inline(value)}"
             lines.append(f"{setting:<34} # {meaning}")
     return lines

@@ -13,11 +13,15 @@ from typing import Any
 import tomli_w
 
 from bayes_sd.errors import InputError
+from bayes_sd.formats.interaction_parts import (
+    interaction_files,
+    interaction_section,
+    require_same_when_read,
+    write_parts,
+)
 from bayes_sd.formats.interactions import (
     parse_mass_scaling,
     read_interaction,
-    require_writable,
-    write_interaction,
 )
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.model_schema import LevelsSection, validate
@@ -42,11 +46,14 @@ from bayes_sd.shellmodel.space import SPACES, ValenceSpace
 _STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _FILE_NAME = re.compile(
     rf"(\b(?:file|space|centre|covariance|run)[ \t]*=[ \t]*{_STRING}"
-    rf"|\binteractions[ \t]*=[ \t]*\[(?:[ \t\r\n,]*{_STRING})*)"
+    rf"|\b(?:interactions|file)[ \t]*=[ \t]*\[(?:[ \t\r\n,]*{_STRING})*)"
 )
-INTERACTION_FILE, LEVELS_FILE, STRENGTHS_FILE = "interaction.csv", "levels.csv", "strengths.csv"
-MODEL_FILES = ("model.toml", LEVELS_FILE, INTERACTION_FILE, STRENGTHS_FILE, COVARIANCE_FILE)
-"""All that `save_model` may write."""
+LEVELS_FILE, STRENGTHS_FILE = "levels.csv", "strengths.csv"
+MODEL_FILES = (
+    *("model.toml", LEVELS_FILE, STRENGTHS_FILE, COVARIANCE_FILE),
+    *("interaction.csv", "interaction.snt", "fixed_[0-9]*.csv", "fixed_[0-9]*.snt"),
+)
+"""Patterns of all that `save_model` may write."""
 
 
 def built_in_models() -> list[str]:
@@ -81,9 +88,12 @@ def load_model(source: str | Path) -> Model:
             given.space if given.space.lower() in SPACES else _beside(path, given.space)
         )
         scaling = parse_mass_scaling(given.mass_scaling) if given.mass_scaling else None
-        interaction = read_interaction(
-            _beside(path, given.file), space=space or None, scaling=scaling
-        )
+        files = [given.file] if isinstance(given.file, str) else given.file
+        as_given = read_interaction(
+            [_beside(path, name) for name in files], space=space or None, scaling=scaling
+        ).truncated(given.limits, given.hw, given.lawson)
+        prior = read_prior(settings.prior, as_given, partial(_beside, path))
+        interaction = prior.parametrised(as_given)
         whole = read_levels(_beside(path, settings.levels.file), interaction)
         is_selected = _selection(whole, settings.levels, interaction.space)
         strengths = settings.strengths
@@ -92,10 +102,10 @@ def load_model(source: str | Path) -> Model:
         if strengths and not rows:
             raise InputError("The keys of [levels] leave no strength to fit. Remove [strengths].")
         return Model(
-            interaction,
+            as_given,
             _select_levels(whole, is_selected, settings.levels.max_excitation),
             Errors(**settings.errors.model_dump()),
-            read_prior(settings.prior, interaction, partial(_beside, path)),
+            prior,
             rows,
             strengths.fixed if strengths else {},
             settings.name or _default_name(path),
@@ -113,11 +123,11 @@ def model_document(model: Model) -> dict[str, Any]:
     document = {
         "name": model.name,
         "note": model.note,
-        "interaction": {"file": INTERACTION_FILE},
+        "interaction": interaction_section(model.given_interaction),
         "levels": {"file": LEVELS_FILE, "keep_outliers": model.keep_outliers},
         "strengths": {"file": STRENGTHS_FILE, "fixed": dict(model.fixed_constants)},
         "errors": errors,
-        "prior": prior_section(model.prior, model.interaction),
+        "prior": prior_section(model.prior, model.prior_interaction),
         "laplace": {"also_at_start": model.also_at_start},
         "sampling": asdict(model.rule) | {"max_draws": int(model.rule.max_draws)},
     }
@@ -130,7 +140,7 @@ def model_document(model: Model) -> dict[str, Any]:
 def require_storable(model: Model) -> None:
     """A model made in Python may hold what a model file may not, and could not be read back."""
     try:
-        require_writable(model.interaction)
+        require_same_when_read(model.given_interaction)
         validate(model_document(model))
     except InputError as error:
         raise InputError(f"This model cannot be stored in a model file. {error}") from None
@@ -146,19 +156,20 @@ def files_of(model: Model) -> list[str]:
         STRENGTHS_FILE: bool(model.strengths),
         COVARIANCE_FILE: model.prior.covariance is not None,
     }
-    return [name for name in MODEL_FILES if has.get(name, True)]
+    tables = ["model.toml", LEVELS_FILE, *interaction_files(model.given_interaction)]
+    return tables + [name for name in has if has[name]]
 
 
 def save_model(model: Model, folder: Path) -> None:
     """Write a copy that stands alone."""
     require_storable(model)
     folder.mkdir(parents=True, exist_ok=True)
-    write_interaction(model.interaction, folder / INTERACTION_FILE)
+    write_parts(model.given_interaction, folder)
     write_levels(model.given_table, folder / LEVELS_FILE)
     if model.strengths:
         write_strengths(model.strengths, folder / STRENGTHS_FILE)
     if model.prior.covariance is not None:
-        write_covariance(model.prior.covariance, model.interaction, folder / COVARIANCE_FILE)
+        write_covariance(model.prior.covariance, model.prior_interaction, folder / COVARIANCE_FILE)
     write_lines(folder / "model.toml", model_text(model).splitlines())
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,10 @@ from bayes_sd.shellmodel.interaction import Interaction
 COVARIANCE_FILE = "covariance.csv"
 
 
-def read_prior(section: PriorSection, start: Interaction, find: Callable[[str], Path]) -> Prior:
+def read_prior(section: PriorSection, given: Interaction, find: Callable[[str], Path]) -> Prior:
     """`find` gives the path of a file that the section names."""
-    prior = Prior()
+    own = section.model_dump(exclude={"kind", "centre", "covariance", "run", "interactions"})
+    prior, start = Prior(), Prior(**own).parametrised(given)
     if section.run:
         prior = Prior.from_draws(start, _draws_of(find(section.run), start))
     elif section.interactions:
@@ -36,17 +37,16 @@ def read_prior(section: PriorSection, start: Interaction, find: Callable[[str], 
         prior = replace(prior, centre=_read_whole(find(section.centre)))
     elif section.centre:
         prior = replace(prior, centre=prior.centres(start) | section.centre)
-    own = section.model_dump(
-        include={"width", "widths", "fixed", "combinations", "free_combinations"}
-    )
     return replace(prior, **own)
 
 
 def prior_section(prior: Prior, start: Interaction) -> dict[str, Any]:
     """The keys that give this prior again, beside the file that `write_covariance` writes."""
     combinations = prior.combinations
-    if combinations and not isinstance(combinations, str):
+    if isinstance(combinations, Mapping):
         combinations = {name: _plain(weights) for name, weights in combinations.items()}
+    elif combinations and not isinstance(combinations, str):
+        combinations = list(combinations)
     keys = {
         "kind": "gaussian" if prior.is_gaussian else "flat",
         "width": prior.width,
@@ -56,6 +56,9 @@ def prior_section(prior: Prior, start: Interaction) -> dict[str, Any]:
         "fixed": list(prior.fixed),
         "combinations": combinations,
         "free_combinations": prior.free_combinations,
+        "isoscalar": prior.isoscalar,
+        "proton_neutron": prior.proton_neutron,
+        "isospin_breaking": {name: _plain(own) for name, own in prior.isospin_breaking.items()},
     }
     return {key: value for key, value in keys.items() if value}
 
@@ -90,8 +93,10 @@ def _draws_of(folder: Path, start: Interaction) -> Floats:
         raise InputError(
             f"prior.run names {folder}, which has no posterior. Sample that run first."
         )
-    theirs = read_interaction(folder / "model" / "interaction.csv")
-    if (theirs.space, theirs.scaling) != (start.space, start.scaling):
+    theirs = read_interaction(min((folder / "model").glob("interaction.*"), default=folder / "model" / "interaction.csv"))
+    if (theirs.space, theirs.scaling) != (start.space.truncated(), start.scaling):
         raise InputError(f"The run in {folder} has another space or mass scaling than this model.")
-    draws = [np.asarray(read_draws(path)["posterior/parameters"]) for path in paths]
-    return np.vstack([each.reshape(-1, len(start.values)) for each in draws])
+    draws = [read_draws(path)["posterior/parameters"] for path in paths]
+    if tuple(draws[0]["parameter"].values) != start.names:
+        raise InputError(f"The run in {folder} has other parameters than this model's interaction.")
+    return np.vstack([np.reshape(each.values, (-1, len(start.values))) for each in draws])

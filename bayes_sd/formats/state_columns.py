@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -112,6 +113,19 @@ def require_parity(parity: str, nucleus: Nucleus, space: ValenceSpace) -> None:
             f"The parity is {quote(parity)}, but in the {space.name} space every state of "
             f"{nucleus} has parity {space.normal_parity(nucleus):+d}. Correct it, or drop the row."
         )
+
+
+def parse_parity(written: Iterable[str], nucleus: Nucleus, space: ValenceSpace) -> int | None:
+    """From the sign of J and the column parity, if either is filled."""
+    texts = [text for own in written if (text := own.strip("() "))]
+    for text in texts:
+        if not space.has_two_parities:
+            require_parity(text, nucleus, space)
+        if text not in _PARITIES:
+            raise InputError(f"The parity is {quote(text)}. Write + or -.")
+    if len(parities := {_PARITIES[text] for text in texts}) > 1:
+        raise InputError("The sign of J contradicts the column parity. Correct one of them.")
+    return parities.pop() if parities else None
 
 
 def _ranks_and_neutrons(table: Table) -> dict[str, str]:

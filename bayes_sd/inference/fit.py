@@ -71,7 +71,7 @@ class Fit:
             model.likelihood.levels, experimental_factor=float(record["experimental_factor"])
         )
         prior = replace(
-            model.prior.of(model.interaction),
+            model.parameter_prior,
             directions=np.array(record["laplace/components"], order="C").T,
         )
 

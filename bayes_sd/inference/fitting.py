@@ -159,7 +159,7 @@ def _search(
 
 def _start(model: Model, exact: ExactEnergies) -> tuple[Linearised, ScaleRule]:
     """The levels linearised at the start, and the rule for the scales from there on."""
-    values, prior = model.interaction.values, model.prior.of(model.interaction)
+    values, prior = model.interaction.values, model.parameter_prior
     start = Linearised(Likelihood(model.likelihood.levels), prior, values, *exact.linearise(values))
     if count := model.prior.free_combinations:
         best = principal_components(start.gauss_newton(start.values), prior.directions)[1][:count]

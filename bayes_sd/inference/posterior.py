@@ -240,7 +240,7 @@ class Posterior:
         model = self.fit.model
         if model.prior.free_combinations:
             return {f"component {k}": row for k, row in enumerate(self.fit.laplace.components, 1)}
-        return model.prior.basis(model.interaction)
+        return model.basis
 
     @cached_property
     def _matrix(self) -> Floats:

@@ -6,7 +6,7 @@ Both d and K are a sum of theory-error terms, plus the experimental errors.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from functools import cached_property
 from typing import Literal, Self, get_args
 
@@ -198,7 +198,7 @@ class ErrorModel:
     def offset_gain(self, nuclei: Sequence[Nucleus]) -> Floats:
         """k M⁻¹, which turns the fitted nuclei's r̄ into the mean offsets of these `nuclei`."""
         table, gain = self.table, np.zeros((len(nuclei), len(self.table.nuclei)))
-        distances = distances_between(nuclei, table.nuclei)[:, table.has_binding_energy]
+        distances = distances_between(nuclei, table)[:, table.has_binding_energy]
         cross = self._offset_theory(self.values, distances.ravel()).reshape(distances.shape)
         between_means = self.covariance(self.values).mean_covariance
         gain[:, table.has_binding_energy] = np.linalg.solve(between_means, cross.T).T
@@ -255,16 +255,17 @@ class ErrorModel:
     @cached_property
     def _distances(self) -> tuple[Floats, Integers]:
         """The distinct distances, and which one each pair of nuclei has."""
-        between = distances_between(self.table.nuclei, self.table.nuclei)
+        between = distances_between(self.table.nuclei, self.table)
         # Mirrors in one table have different levels, and each its own offset.
         between = np.maximum(between, 1 - np.eye(len(between)))
         distances, index = np.unique(between, return_inverse=True)
         return distances, index.reshape(between.shape)
 
 
-def distances_between(rows: Sequence[Nucleus], columns: Sequence[Nucleus]) -> Floats:
-    """√(ΔZ² + ΔN²). Coulomb-subtracted energies are alike in mirrors, so those count as one."""
+def distances_between(nuclei: Sequence[Nucleus], table: LevelTable) -> Floats:
+    """√(ΔZ² + ΔN²) to the table's nuclei. With isospin, mirrors count as one."""
     first, second = (
-        np.array([sorted((n.protons, n.neutrons)) for n in each]) for each in (rows, columns)
+        np.array([astuple(min(n, n.mirror) if table.has_isospin else n) for n in each])
+        for each in (nuclei, table.nuclei)
     )
     return np.linalg.norm(first[:, None] - second, axis=-1)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayes_sd.likelihood.error_model import Errors
+from bayes_sd.likelihood.isoscalar import parts_of
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.prior import Prior
 from bayes_sd.quantities.measured import MeasuredStrength
@@ -22,19 +23,42 @@ def digest(part: Sequence[Any]) -> str:
 
 
 def of_interaction(interaction: Interaction) -> list[Any]:
-    space, scaling = interaction.space, interaction.scaling
-    orbits = [(orbit.nodes, orbit.ell, orbit.two_j) for orbit in space.orbits]
+    own, *held = parts_of(interaction)
+    limits, hw, _ = interaction.space.truncation
+    space = interaction.space
+    settings = {
+        "limits": [(limit.orbits, limit.most) for limit in limits],
+        "hw": hw is not None and [hw],
+        "lawson": space.lawson,
+    }
+    return [*_of_part(own), *map(_of_part, held), *_stated(settings)]
+
+
+def _of_part(part: Interaction) -> list[Any]:
+    space, scaling = part.space, part.scaling
+    protons, neutrons = ([(o.nodes, o.ell, o.two_j) for o in own] for own in space.by_kind)
+    settings = {
+        "proton_neutron": part.proton_neutron and [neutrons, space.core.neutrons],
+        "combinations": part.combinations and [part.combinations.weights],
+    }
     return [
-        (orbits, space.core.protons),
-        interaction.values,
+        (protons, space.core.protons),
+        part.values,
         (scaling.reference_mass, scaling.power),
-        *map(of_interaction, interaction.fixed),
+        *_stated(settings),
     ]
 
 
 def of_levels(table: LevelTable) -> list[Any]:
     states = [
-        ((s.nucleus.protons, s.nucleus.neutrons), s.two_j, s.two_t, s.rank) for s in table.states
+        (
+            (s.nucleus.protons, s.nucleus.neutrons),
+            s.two_j,
+            "any" if s.two_t is None else s.two_t,
+            s.rank,
+            *[s.parity] * s.signed,
+        )
+        for s in table.states
     ]
     pairs = zip(states, table.levels, strict=True)
     return [[(state, level.kind, level.energy, level.error) for state, level in pairs]]
@@ -63,15 +87,22 @@ def of_prior(prior: Prior, start: Interaction) -> list[Any]:
         "covariance": prior.covariance is not None and [np.asarray(prior.covariance)],
         "fixed": list(prior.fixed),
         "free_combinations": prior.free_combinations,
+        "isoscalar": prior.isoscalar or bool(prior.isospin_breaking),
+        "isospin_breaking": [sorted(own.items()) for own in prior.isospin_breaking.values()],
         "kind": prior.is_gaussian and "gaussian",
+        "proton_neutron": prior.proton_neutron,
         "width": prior.width,
         "widths": sorted(prior.widths.items()),
     }
-    return [(key, value) for key, value in settings.items() if value]
+    return _stated(settings)
 
 
 def of_strengths(rows: Sequence[MeasuredStrength], fixed: Mapping[str, float]) -> list[Any]:
     return [[(r.name, r.value, r.error, r.sign_measured) for r in rows], sorted(fixed.items())]
+
+
+def _stated(settings: Mapping[str, Any]) -> list[Any]:
+    return [(key, value) for key, value in settings.items() if value]
 
 
 def _spell(value: Any) -> str:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 class Level:
     """One measurement, in MeV.
 
-    An `absolute` energy is Coulomb-subtracted and counts from the core. An `excitation` energy
+    An `absolute` energy counts from the core, less the Coulomb energy if the interaction lacks
+    that. An `excitation` energy
     counts from the nucleus's reference level: its `absolute` one or, where the binding energy is
     unknown, the one with excitation energy 0. `line` is where a file has it.
     """
@@ -52,6 +53,10 @@ class LevelTable(Tabular):
     @cached_property
     def states(self) -> tuple[State, ...]:
         return tuple(level.state for level in self.levels)
+
+    @property
+    def has_isospin(self) -> bool:
+        return self.states[0].two_t is not None
 
     @cached_property
     def nuclei(self) -> tuple[Nucleus, ...]:
@@ -121,7 +126,9 @@ class LevelTable(Tabular):
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each level, in MeV."""
         return frame(
-            {"nucleus": str(lv.state.nucleus), "J": lv.state.two_j / 2, "T": lv.state.two_t / 2}
+            {"nucleus": str(lv.state.nucleus), "J": lv.state.two_j / 2}
+            | ({"parity": lv.state.parity} if lv.state.signed else {})
+            | ({} if lv.state.two_t is None else {"T": lv.state.two_t / 2})
             | {"n": lv.state.rank, "kind": lv.kind, "energy": lv.energy, "error": lv.error}
             for lv in self.levels
         )
@@ -139,7 +146,7 @@ class LevelTable(Tabular):
 
 
 def measured_ground_states(table: LevelTable) -> dict[Nucleus, State]:
-    """The lowest measured state of each nucleus in the table, and of its mirror.
+    """The lowest measured state of each nucleus in the table and, with isospin, of its mirror.
 
     Coulomb-subtracted energies are the same throughout an isospin multiplet, so the levels of
     isobars compete too. That finds the T = 1 ground state of 34Cl, below its T = 0 levels, in 34S.
@@ -154,11 +161,11 @@ def measured_ground_states(table: LevelTable) -> dict[Nucleus, State]:
             row
             for row, state in isobars[nucleus.mass]
             if state.nucleus == nucleus
-            or (is_known and has_binding_energy[row] and state.two_t > nucleus.lowest_two_t)
+            or (is_known and has_binding_energy[row] and (state.two_t or 0) > nucleus.lowest_two_t)
         ]
         lowest = table.states[rows[np.argmin(table.energies[rows])]]
         grounds[nucleus] = replace(lowest, nucleus=nucleus)
-    for nucleus, state in list(grounds.items()):
+    for nucleus, state in list(grounds.items()) * table.has_isospin:
         mirror = nucleus.mirror
         grounds.setdefault(mirror, replace(state, nucleus=mirror))
     return grounds

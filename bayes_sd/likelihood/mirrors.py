@@ -13,10 +13,13 @@ def without_mirror_twins(table: LevelTable) -> LevelTable:
 
     The two share their theory error, so together they would shrink every error bar, and the
     proton-rich one carries a Coulomb shift. The nucleus keeps its other excitation energies.
+    Where isospin is broken, both are kept: their difference is what fixes the breaking.
     """
     state, count = Counter(table.states).most_common(1)[0]
     if count > 1:
         raise InputError(f"The table has {state} {count} times. Give it once.")
+    if not table.has_isospin:
+        return table
     levels = {level.state: level for level in table.levels}
     references = {table.states[row].nucleus: table.levels[row] for row in table.references}
     for nucleus, own in references.items():

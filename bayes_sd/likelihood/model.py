@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood import identity
 from bayes_sd.likelihood.error_model import Errors
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.mirrors import without_mirror_twins
 from bayes_sd.likelihood.outliers import Outlier, without
-from bayes_sd.likelihood.prior import Prior
+from bayes_sd.likelihood.prior import ParameterPrior, Prior
 from bayes_sd.likelihood.strengths import StrengthErrors
 from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.quantities.measured import MeasuredStrength, to_amplitudes, with_isospin
@@ -20,6 +23,9 @@ from bayes_sd.samplers.sampling import Rule
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.transitions.targets import Amplitude, Targets
 from bayes_sd.tasks import Runner
+
+MOST_CARRIED = 200
+"""Parameters. Up to so many, held ones cost little, and tell the calibration how they may err."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,9 @@ class Model:
     `load_model` makes one from a TOML file, and `dataclasses.replace` changes a part of one.
 
     Attributes:
-        interaction: where the fit starts.
+        interaction: where the fit starts. It becomes the same H with the fit's parameters: the
+            isoscalar ones, if the prior asks for them, or only the prior's combinations, counted
+            from 0, if it has over 200. `given_interaction` stays as it was given.
         table: the measured levels, as `read_levels` gives them.
         errors: their theory error.
         prior: on the interaction's parameters.
@@ -58,6 +66,7 @@ class Model:
     path: Path | None = None
     keep_outliers: bool = False
     outliers: tuple[Outlier, ...] | None = field(default=None, init=False)
+    _interactions: tuple[Interaction, ...] = field(default=(), repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         for name, kind in _PARTS.items():
@@ -84,7 +93,14 @@ class Model:
                 "The table measures nothing: each of its rows is an excitation energy of 0, which "
                 "only names a reference level. Add excited levels, or `absolute` rows."
             )
-        self.prior.of(self.interaction)
+        self._choose_parameters()
+        if self.table.has_isospin != self.interaction.conserves_isospin:
+            raise InputError(
+                "The table was read for an interaction that "
+                f"{'conserves' if self.table.has_isospin else 'breaks'} isospin, and the model's "
+                "does not, so its ranks mean other states. Read it again with "
+                "read_levels(path, prior.parametrised(interaction))."
+            )
         object.__setattr__(self, "table", without_mirror_twins(self.given_table))
         named = with_isospin(self.strengths, self.interaction, Runner())
         object.__setattr__(self, "strengths", tuple(named))
@@ -99,6 +115,42 @@ class Model:
             for cached in ("likelihood", "targets"):
                 vars(fitted).pop(cached, None)
         return fitted
+
+    def _choose_parameters(self) -> None:
+        """`_interactions` holds the given one, the prior's and the fit's. `replace` hands them on,
+        so that another prior starts from the given one again."""
+        is_derived = self.interaction in self._interactions[-1:]
+        given = self._interactions[0] if is_derived else self.interaction
+        fitted = named = self.prior.parametrised(given)
+        self.prior.of(named)
+        if self.prior.combinations and len(named.values) > MOST_CARRIED:
+            fitted = named.along(self.prior.basis(named))
+        vars(self).update(interaction=fitted, _interactions=(given, named, fitted))
+
+    @property
+    def given_interaction(self) -> Interaction:
+        return self._interactions[0]
+
+    @property
+    def prior_interaction(self) -> Interaction:
+        """With the parameters that the prior names."""
+        return self._interactions[1]
+
+    @cached_property
+    def basis(self) -> dict[str, Floats]:
+        """The combinations of the fit's parameters that may vary, before `free_combinations`."""
+        if self.interaction is self.prior_interaction:
+            return self.prior.basis(self.interaction)
+        return dict(zip(self.interaction.names, np.eye(len(self.interaction.names)), strict=True))
+
+    @cached_property
+    def parameter_prior(self) -> ParameterPrior:
+        """On the fit's parameters, before `free_combinations`."""
+        named = self.prior_interaction
+        whole = self.prior.of(named)
+        if self.interaction is named:
+            return whole
+        return whole.along(named.values, np.column_stack(list(self.prior.basis(named).values())))
 
     @property
     def given_table(self) -> LevelTable:
@@ -127,10 +179,10 @@ class Model:
     def fingerprints(self) -> dict[str, str]:
         """Of each part that the posterior depends on. Names, notes and budgets are not."""
         parts = {
-            "interaction": identity.of_interaction(self.interaction),
+            "interaction": identity.of_interaction(self.given_interaction),
             "levels": identity.of_levels(self.given_table),
             "errors": identity.of_errors(self.errors),
-            "prior": identity.of_prior(self.prior, self.interaction),
+            "prior": identity.of_prior(self.prior, self.prior_interaction),
             "laplace": [("also_at_start", True)] * self.also_at_start,
         }
         if self.keep_outliers:

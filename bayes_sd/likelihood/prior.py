@@ -3,8 +3,10 @@
 ln p = −(λ − centre)ᵀ precision (λ − centre) / 2,    on    λ = start + (the free directions).
 """
 
+import difflib
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -12,9 +14,13 @@ from scipy import linalg
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
+from bayes_sd.likelihood.isoscalar import (
+    in_proton_neutron_form,
+    term_counts,
+    with_further_parameters,
+    with_isoscalar_parameters,
+)
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.space import ValenceSpace
-from bayes_sd.shellmodel.terms import parameter_names, two_body_terms
 
 Combinations = Mapping[str, Mapping[str, float]]
 _FARTHEST_CENTRE = 50.0  # MeV
@@ -38,6 +44,12 @@ class ParameterPrior:
     def gradient(self, parameters: Floats) -> Floats:
         return self.precision @ (self.centre - parameters)
 
+    def along(self, start: Floats, basis: Floats) -> "ParameterPrior":
+        """The same density as one of c, where λ = start + basis · c."""
+        precision = basis.T @ self.precision @ basis
+        centre = np.linalg.pinv(precision) @ (self.gradient(start) @ basis)
+        return ParameterPrior(centre, np.eye(len(centre)), precision)
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:
@@ -51,9 +63,15 @@ class Prior:
         centre: of the Gaussian, as an interaction or by parameter. The default is the start.
         covariance: MeV², in the order of the parameters. The widths add to it in quadrature.
         fixed: parameters that are held at their starting values.
-        combinations: vary only these, each given as weights by parameter. `"monopoles"` stands for
-            the single-particle energies and the centroids of the diagonal two-body elements.
+        combinations: vary only these: a list of parameters and monopoles, or a name for each set of
+            weights on them. A monopole, like `monopole(p:g7/2 n:f7/2)` or `monopole(d5/2 d5/2;
+            T=1)`, shifts its diagonal two-body elements equally. `"monopoles"` stands for all of
+            them, and the single-particle energies.
         free_combinations: vary only so many of the directions that the levels determine best.
+        isoscalar: the parameters are those of the isospin form, and the rest of H is held.
+        proton_neutron: they are those of the proton-neutron form, even if H conserves isospin.
+        isospin_breaking: further parameters beside the isoscalar ones, which start at 0. Each is
+            given as weights on the terms and monopoles of the proton-neutron form.
     """
 
     width: float | None = None
@@ -61,8 +79,11 @@ class Prior:
     centre: Interaction | Mapping[str, float] = field(default_factory=dict)
     covariance: Floats | None = None
     fixed: Sequence[str] = ()
-    combinations: Literal["monopoles"] | Combinations | None = None
+    combinations: Literal["monopoles"] | Sequence[str] | Combinations | None = None
     free_combinations: int | None = None
+    isoscalar: bool = False
+    proton_neutron: bool = False
+    isospin_breaking: Combinations = field(default_factory=dict)
 
     @classmethod
     def from_draws(cls, start: Interaction, draws: Floats, width: float | None = None) -> Self:
@@ -93,6 +114,22 @@ class Prior:
     def leans_on_start(self) -> bool:
         return bool(self.is_gaussian or self.fixed or self.combinations or self.free_combinations)
 
+    def parametrised(self, given: Interaction) -> Interaction:
+        """The same H, with the parameters that this prior names: the `start` of its methods."""
+        if not self.isoscalar and not self.isospin_breaking:
+            return in_proton_neutron_form(given) if self.proton_neutron else given
+        if self.proton_neutron:
+            raise InputError(
+                "prior.proton_neutron goes with neither isoscalar nor isospin_breaking. Keep one."
+            )
+        start = with_isoscalar_parameters(given)
+        if not self.isospin_breaking:
+            return start
+        terms = in_proton_neutron_form(start)
+        return with_further_parameters(
+            start, _directions(terms, "isospin_breaking", self.isospin_breaking)
+        )
+
     def centres(self, start: Interaction) -> dict[str, float]:
         """By name, where they are given."""
         if not isinstance(self.centre, Interaction):
@@ -101,20 +138,19 @@ class Prior:
 
     def basis(self, start: Interaction) -> dict[str, Floats]:
         """The combinations of parameters that may vary, by name, before `free_combinations`."""
-        if self.combinations == "monopoles":
-            wanted = monopoles(start.space)
-        elif isinstance(self.combinations, str):
+        wanted = self.combinations or start.names
+        if wanted == "monopoles":
+            wanted = list(monopoles(start))
+        elif isinstance(wanted, str):
             raise InputError(
-                f'prior.combinations is "monopoles" or a table, not {self.combinations!r}.'
+                f'prior.combinations is a list of names, "monopoles" or a table, not {wanted!r}.'
             )
-        else:
-            wanted = self.combinations or {name: {name: 1.0} for name in start.names}
+        if not isinstance(wanted, Mapping):
+            wanted = {name: {name: 1.0} for name in wanted}
         if isinstance(self.fixed, str):
             raise InputError(f'prior.fixed is a list of names, such as ["{self.fixed}"].')
         is_free = 1 - _by_parameter(start, "fixed", dict.fromkeys(self.fixed, 1.0), 0)
-        basis = {
-            k: _by_parameter(start, "combinations", own, 0) * is_free for k, own in wanted.items()
-        }
+        basis = {k: own * is_free for k, own in _directions(start, "combinations", wanted).items()}
         return {name: weights for name, weights in basis.items() if weights.any()}
 
     def of(self, start: Interaction) -> ParameterPrior:
@@ -165,27 +201,48 @@ class Prior:
         return precision
 
 
-def monopoles(space: ValenceSpace) -> Combinations:
-    """Each single-particle energy, and each equal shift of ⟨ab; JT|V|ab; JT⟩ over all J."""
-    names, orbits = parameter_names(space), space.orbits
-    found = {name: {name: 1.0} for name in names[: len(orbits)]}
-    for name, (a, b, c, d, _, t) in zip(names[len(orbits) :], two_body_terms(space), strict=True):
-        if (a, b) == (c, d):
-            found.setdefault(f"monopole({orbits[a]} {orbits[b]}; T={t})", {})[name] = 1.0
+def monopoles(start: Interaction) -> dict[str, list[str]]:
+    """The diagonal elements of each monopole, and each parameter that is no two-body element."""
+    found: dict[str, list[str]] = {}
+    for name in start.names:
+        if diagonal := re.fullmatch(r"V\((\S+ \S+) \1; J=\d+( T=\d)?\)", name):
+            isospin = f";{diagonal[2]}" if diagonal[2] else ""
+            found.setdefault(f"monopole({diagonal[1]}{isospin})", []).append(name)
+        elif not name.startswith("V("):
+            found[name] = [name]
     return found
 
 
+def _directions(start: Interaction, key: str, given: Combinations) -> dict[str, Floats]:
+    groups, directions = monopoles(start), {name: np.zeros(len(start.values)) for name in given}
+    for name, weights in given.items():
+        for part, weight in weights.items():
+            if str(part).startswith("monopole") and part not in groups:
+                nearest = difflib.get_close_matches(part, groups, 1, 0)[0]
+                raise InputError(
+                    f'prior.{key} names "{part}", which is no monopole. Did you mean "{nearest}"?'
+                )
+            terms = dict.fromkeys(groups.get(part, [part]), weight)
+            directions[name] = directions[name] + _by_parameter(start, key, terms, 0)
+    return directions
+
+
 def _values_like(start: Interaction, other: Interaction) -> Floats:
-    """The other's parameters in the start's mass scaling, where the two agree at mid-shell."""
-    if other.space != start.space:
+    """The other's parameters in the start's form and mass scaling, which agree at mid-shell."""
+    if other.space.truncated() != start.space.truncated():
         raise InputError(
             f"The prior has an interaction of the {other.space.name} space, but the fit is in the "
             f"{start.space.name} space."
         )
     if other.fixed and list(other.fixed) != list(start.fixed):
         raise InputError("An interaction of the prior must have the start's fixed part, or none.")
-    mass = start.space.core.mass + start.space.capacities[0]
-    return other.values * (other.mass_factors(mass) / start.mass_factors(mass))
+    mass = start.space.core.mass + sum(start.space.capacities) // 2
+    if other.names == start.names and not start.combinations:
+        return other.values * (other.mass_factors(mass) / start.mass_factors(mass))
+    own = replace(other, fixed=()).elements(mass)
+    # As in `isoscalar_values`, which this is where the start has the isospin form.
+    weights = np.sqrt(term_counts(start.space))
+    return np.linalg.lstsq((start.operators(mass) * weights).T, own * weights, rcond=None)[0]
 
 
 def _by_parameter(

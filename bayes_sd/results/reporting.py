@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_sd.arrays import Floats
-from bayes_sd.calibration.coverage import BINDING, EXCITATION
+from bayes_sd.calibration.coverage import BINDING, EXCITATION, MIRRORS
 from bayes_sd.formats.models import model_text
 from bayes_sd.formats.records import write_atomically
 from bayes_sd.plots import calibration as calibration_plots
@@ -48,8 +48,8 @@ def _drawings(run: Run) -> dict[str, Callable[[], Figure]]:
     summary, laplace, interaction = run.summary, run.fit.laplace, run.model.interaction
     parameters = np.concatenate(run.fit.split(run.chains().points)[0])
     full = np.array(summary["laplace"]["full_hessian_eigenvalues"])
-    of_levels = {k: v for k, v in run.energy_coverage.trials.items() if k in (BINDING, EXCITATION)}
-    kinds = of_levels | shift_trials(interaction.space) | strengths_in_use(run)[0].by_kind
+    of_levels = {k: v for k, v in run.energy_coverage.trials.items() if k in (BINDING, EXCITATION, MIRRORS)}
+    kinds = of_levels | shift_trials(interaction) | strengths_in_use(run)[0].by_kind
     subsets = summary["coverage"]["subsets"] | summary["calibration"]["subsets"]
     return {
         "corner": of_components(run, None, run.preferred_source()),

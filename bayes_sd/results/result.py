@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.calibration.coverage import LevelCoverage, Trials, cover_levels
+from bayes_sd.calibration.coverage import MIRRORS, LevelCoverage, Trials, cover_levels
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.strengths import StrengthCalibration
@@ -167,7 +167,9 @@ class Result:
     @cached_property
     def energy_coverage(self) -> LevelCoverage:
         """Of calibrated energies, with each nucleus left out in turn."""
-        return cover_levels(self.model.table, self.energy_calibration.miss)
+        found = cover_levels(self.model.table, self.energy_calibration.miss)
+        mirrors = self.energy_calibration.mirror_differences()
+        return replace(found, trials={**found.trials, MIRRORS: mirrors}) if mirrors else found
 
     @cached_property
     def fitted_strength_trials(self) -> Trials:

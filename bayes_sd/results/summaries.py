@@ -135,7 +135,7 @@ def of_calibration(result: Result) -> dict[str, Any]:
             }
             for name, operator in strengths.operators.items()
         },
-        "subsets": _subsets(shift_trials(result.model.interaction.space) | strengths.subsets),
+        "subsets": _subsets(shift_trials(result.model.interaction) | strengths.subsets),
         "far_off": [
             {key: getattr(strengths.trials, key)[row].item() for key in columns}
             for row in strengths.far_off

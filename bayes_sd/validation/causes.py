@@ -12,6 +12,7 @@ from scipy import stats
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.likelihood.outliers import Outlier
 from bayes_sd.shellmodel.counting import allowed_spins
+from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import State
@@ -75,7 +76,7 @@ def _other_states(
     for two_j in (
         j for j in allowed_spins(best.space, own.host, own.parity) if abs(j - own.two_j) <= 4
     ):
-        ranks = [s.rank for s in listed if (s.host, s.two_j) == (own.host, two_j)]
+        ranks = [s.rank for s in listed if Block.of(s) == (own.host, own.parity, two_j)]
         count = max(ranks, default=0) + _FURTHER_STATES
         spectra |= dict(lowest_levels(best, own.host, count, spins=[two_j], parity=own.parity))
     if own.hosted not in spectra:
