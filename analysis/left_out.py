@@ -130,7 +130,7 @@ given = parser.parse_args()
 threadpool_limits(1)
 run = bayes_sd.Run.open(given.folder)
 strengths = strengths_in_use(run)[0]
-proton_rich = shift_trials(run.model.interaction.space)
+proton_rich = shift_trials(run.model.interaction)
 if run.model.table == sd_levels():
     shifts = proton_rich["mirror energy differences"]
     proton_rich["proton-rich excitation energies"] = proton_rich_excitations(run, shifts)

@@ -71,7 +71,7 @@ def left_out_draws(wanted: MassDifference, runner: Runner) -> np.ndarray:
     normal = rng.multivariate_normal(at_map + mean, covariance, DRAWS)
     drawn = dict(zip(solved, normal.T, strict=True))
     unbound = continuum_shifts(
-        continuum_calibration(SD),
+        continuum_calibration(bayes_sd.usdb()),
         solved,
         levels.excitations,
         others,

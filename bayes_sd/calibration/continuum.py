@@ -32,13 +32,12 @@ from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import SD
 from bayes_sd.tasks import Runner
 
 CONTINUUM_FORM = Unknowns({"continuum": (0.0, 1.0)}, {"share": 0.3})
 Grounds = Callable[[Sequence[Nucleus]], dict[Nucleus, State]]
 """Gives the ground state of each nucleus."""
-_D_ORBIT = list(map(str, SD.orbits)).index("d3/2")
+D_ENERGY = "e(d3/2)"
 _FLUORINE, _HIGHEST_TESTED = 9, 3.0
 _SURELY_BOUND = 1.5
 """A level that the MAP puts this far below its measured threshold needs no more solves."""
@@ -65,7 +64,7 @@ class Escape:
         exact = ExactEnergies(interaction, [*states, *left], runner, "Finding continuum shifts")
         slopes = exact.linearise(interaction.values, tolerance=ENERGY_RESIDUAL)[1]
         # An orbit's occupation is ∂E/∂(its single-particle energy).
-        own, theirs = slopes[:, _D_ORBIT].reshape(2, -1)
+        own, theirs = slopes[:, interaction.names.index(D_ENERGY)].reshape(2, -1)
         # d3/2 neutrons carry off 2J ≤ 3 if their number is odd, and 2J ≤ 4 if it is even.
         is_open = [abs(a.two_j - b.two_j) <= 4 for a, b in zip(states, left, strict=True)]
         is_tested = np.array([state.nucleus.protons <= _FLUORINE for state in states])

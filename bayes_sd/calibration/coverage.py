@@ -170,7 +170,12 @@ def score_difference(scores: Floats, best: Floats) -> tuple[float, float]:
 
 
 def trials_of(
-    table: LevelTable, miss: Miss, combinations: Floats, names: Sequence[str], group: int, energies: Floats | None = None
+    table: LevelTable,
+    miss: Miss,
+    combinations: Floats,
+    names: Sequence[str],
+    group: int,
+    energies: Floats | None = None,
 ) -> Trials:
     """Of each row of `combinations` times the measurements, or times the table's `energies`."""
     given = np.array([level.energy for level in table.levels]) if energies is None else energies

@@ -99,7 +99,10 @@ class Levels:
         for state, row in rows.items():
             twins[row, rows.get(replace(state, nucleus=state.nucleus.mirror), row)] = 1
         np.fill_diagonal(twins, 0)
-        is_rich, x = np.array([1.0 * (n.protons > n.neutrons) for n in self.hosts]), self.excitations
+        is_rich, x = (
+            np.array([1.0 * (n.protons > n.neutrons) for n in self.hosts]),
+            self.excitations,
+        )
         return {
             "level": twins,
             "growth": twins * np.outer(x, x),

@@ -42,7 +42,9 @@ class EnergyCalibration:
         """The scales are inferred, unless they are given. `Kriging` explains what is `known`."""
         holds = mode.prior.directions.shape[1] < len(mode.parameters)
         usual = HELD_FORM if holds else ENERGY_FORM
-        form = form or Unknowns({}, {**usual.scales, **MIRROR_SCALES} if has_mirrors(interaction) else usual.scales)
+        form = form or Unknowns(
+            {}, {**usual.scales, **MIRROR_SCALES} if has_mirrors(interaction) else usual.scales
+        )
         states, lowest = mode.errors.table.states, _lowest_rows(mode)
         excitations = mode.energies - mode.energies[[lowest[state.host] for state in states]]
         hosts = [state.host for state in states]
@@ -159,7 +161,7 @@ class EnergyCalibration:
         )
 
     def mirror_differences(self) -> Trials | None:
-        """Ex(Z > N) − Ex(mirror) of each such pair in the table, with the first nucleus left out."""
+        """Ex(Z > N) − Ex(mirror) of each pair in the table, with the first nucleus left out."""
         table, parts = self.kriging.mode.errors.table, []
         rows = {state: row for row, state in enumerate(table.states)}
         twins = np.array([rows.get(replace(s, nucleus=s.nucleus.mirror), -1) for s in rows])
@@ -173,9 +175,7 @@ class EnergyCalibration:
             excited = np.c_[-np.ones(len(own)), np.eye(len(own))]
             miss = Miss(both, self.kriging.residuals[both] - mean, covariance)
             names = [str(table.states[row]) for row in own]
-            parts.append(
-                trials_of(table, miss, np.c_[excited, -excited], names, k, table.energies)
-            )
+            parts.append(trials_of(table, miss, np.c_[excited, -excited], names, k, table.energies))
         return Trials.joined(parts) if parts else None
 
     def _without(self, nuclei: Sequence[int]) -> Kriging:

@@ -116,11 +116,11 @@ class Kriging:
 
         by_kept = by_covariance * np.outer(self.kept, self.kept)
         by_square = {name: np.vdot(by_kept, term) for name, term in self._terms(levels).items()}
-        by_square["held"] = by_held
 
         def first_order(moved: Floats) -> float:
             scales, nuclei = form.named(moved), levels.chart[0]
             shared = np.vdot(by_factor, between_nuclei(scales, self.interaction, nuclei, nuclei))
+            shared += by_held * scales.get("held", 0) ** 2
             shared += sum(slope * scales.get(name, 0) ** 2 for name, slope in by_square.items())
             return float(shared + by_level @ level_variance(scales, levels.excitations))
 

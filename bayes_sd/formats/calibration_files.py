@@ -12,7 +12,7 @@ from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.formats.records import pack, unpack
 from bayes_sd.quantities.measured import MeasuredAmplitude
-from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import ValenceSpace
 
 _PREDICTED = ("p16", "median", "p84", "probability", "score")
@@ -41,10 +41,7 @@ def unpack_trials(prefix: str, record: Record) -> Trials:
 def pack_strengths(form: str, calibration: StrengthCalibration) -> Record:
     """The measurements go under `measured`, so that several forms can share one record."""
     rows = calibration.measured
-    states = [
-        [(s.nucleus.protons, s.nucleus.neutrons, s.two_j, s.two_t, s.rank) for s in pair]
-        for pair in ((row.initial, row.final) for row in rows)
-    ]
+    states = [[_numbers(row.initial), _numbers(row.final)] for row in rows]
     record = {
         "measured/name": _encode([row.name for row in rows]),
         "measured/operator": _encode([row.operator for row in rows]),
@@ -67,7 +64,7 @@ def unpack_strengths(form: str, record: Record, space: ValenceSpace) -> Strength
     columns = (
         names,
         _decode(own["operator"]),
-        *([space.state(Nucleus(z, n), *rest) for z, n, *rest in side] for side in states),
+        *([_state(space, *numbers) for numbers in side] for side in states),
         *(own[key].tolist() for key in ("value", "error", "is_signed", "unit_factor")),
     )
     operators = {
@@ -84,6 +81,16 @@ def unpack_strengths(form: str, record: Record, space: ValenceSpace) -> Strength
     )
     measured = [MeasuredAmplitude(*row) for row in zip(*columns, strict=True)]
     return StrengthCalibration(measured, operators, trials)
+
+
+def _numbers(state: State) -> tuple[int, ...]:
+    """No T is stored as −1, and the parity only where the space has both."""
+    two_t, sign = -1 if state.two_t is None else state.two_t, [state.parity] * state.signed
+    return state.nucleus.protons, state.nucleus.neutrons, state.two_j, two_t, state.rank, *sign
+
+
+def _state(space: ValenceSpace, z: int, n: int, two_j: int, two_t: int, *rest: int) -> State:
+    return space.state(Nucleus(z, n), two_j, None if two_t < 0 else two_t, *rest)
 
 
 def _encode(texts: Sequence[str]) -> np.ndarray:

@@ -10,13 +10,13 @@ from bayes_sd.likelihood.identity import digest, of_interaction
 from bayes_sd.likelihood.isoscalar import parts_of
 from bayes_sd.shellmodel.interaction import Interaction
 
+INTERACTION_FILE = "interaction.csv"
+
 
 def interaction_files(interaction: Interaction) -> dict[str, Interaction]:
     """Each part, without the truncation, by the name of its file."""
-    return {
-        f"{f'fixed_{k}' if k else 'interaction'}.{'snt' if part.proton_neutron else 'csv'}": part.truncated()
-        for k, part in enumerate(parts_of(interaction))
-    }
+    parts = enumerate(parts_of(interaction))
+    return {f"fixed_{k}.csv" if k else INTERACTION_FILE: part.truncated() for k, part in parts}
 
 
 def write_parts(interaction: Interaction, folder: Path) -> list[Path]:

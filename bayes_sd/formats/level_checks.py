@@ -95,7 +95,7 @@ def rough_energy(interaction: Interaction, nucleus: Nucleus) -> float:
     monopoles = (sums + sums.T) / (np.outer(room, room) - np.diag(room))
 
     occupied, energy = np.zeros(len(room)), 0.0
-    for _, kind in sorted((count, kind) for kind in KINDS for count in range(valence[kind])):
+    for _, kind in sorted((count, k) for k in KINDS for count in range(valence[k])):
         cost = energies + monopoles @ occupied
         orbit = np.argmin(np.where((kind_of == kind) & (occupied < room), cost, np.inf))
         occupied[orbit] += 1

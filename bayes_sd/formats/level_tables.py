@@ -60,7 +60,10 @@ def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
     # An energy of either kind needs the column kind. Without it, only Ex says what it is.
     column = "energy" if {"energy", "kind"} <= set(table.columns) else "Ex"
     units = _units(path, table, column)
-    rows, isospins = {}, {own.get(k, "").lower() for own in table.rows.values() for k in ("T", "2T")}
+    rows, isospins = (
+        {},
+        {own.get(k, "").lower() for own in table.rows.values() for k in ("T", "2T")},
+    )
     by_isospin = interaction.conserves_isospin or bool(isospins - {"", _ANY_ISOSPIN})
     for line, nucleus, cells in rows_with_nuclei(path, table, space):
         with located(path, line):

@@ -71,7 +71,10 @@ _KEYS: dict[str, dict[str, tuple[str, object]]] = {
             "or a set of interactions, with their mean and spread.",
             ["a.snt", "b.snt"],
         ),
-        "combinations": ('Vary only "monopoles", a list of names, or a table of weights.', "monopoles"),
+        "combinations": (
+            'Vary only "monopoles", a list of names, or a table of weights.',
+            "monopoles",
+        ),
         "free_combinations": ("Fit only the best-determined combinations, and hold the rest.", 56),
         "fixed": ("Hold these parameters at their starting values.", ["e(d5/2)"]),
         "isoscalar": ("Fit the part that conserves isospin, and hold the rest,", True),
@@ -103,7 +106,7 @@ def commented_model(model: Model, files: Mapping[str, str | list[str]] | None = 
         for key, (meaning, example) in keys.items():
             value = document.get(section, {}).get(key, {})
             unused = f"# {key} = {_inline(example)}".replace("e(d5/2)", energy)
-            unused = unused.replace(":d5/2)\" = 1", f":{orbit})\" = 1").replace("d5/2=", f"{orbit}=")
+            unused = unused.replace(':d5/2)" = 1', f':{orbit})" = 1').replace("d5/2=", f"{orbit}=")
             setting = unused if value == {} else f"{key} = {_inline(value)}"
             lines.append(f"{setting:<34} # {meaning}")
     return lines

@@ -14,6 +14,7 @@ import tomli_w
 
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interaction_parts import (
+    INTERACTION_FILE,
     interaction_files,
     interaction_section,
     require_same_when_read,
@@ -50,8 +51,12 @@ _FILE_NAME = re.compile(
 )
 LEVELS_FILE, STRENGTHS_FILE = "levels.csv", "strengths.csv"
 MODEL_FILES = (
-    *("model.toml", LEVELS_FILE, STRENGTHS_FILE, COVARIANCE_FILE),
-    *("interaction.csv", "interaction.snt", "fixed_[0-9]*.csv", "fixed_[0-9]*.snt"),
+    "model.toml",
+    LEVELS_FILE,
+    INTERACTION_FILE,
+    "fixed_[0-9]*.csv",
+    STRENGTHS_FILE,
+    COVARIANCE_FILE,
 )
 """Patterns of all that `save_model` may write."""
 

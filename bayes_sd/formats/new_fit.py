@@ -41,13 +41,18 @@ def write_new_fit(
     folder.mkdir(parents=True, exist_ok=True)
 
     with TemporaryDirectory() as scratch:
-        parts = {p.name: p.read_text("utf-8").splitlines() for p in write_parts(start, Path(scratch))}
+        parts = {
+            p.name: p.read_text("utf-8").splitlines() for p in write_parts(start, Path(scratch))
+        }
     tables = {_free_or_same(folder / name, lines): lines for name, lines in parts.items()}
     names = [path.name for path in tables]
     if not levels:
         levels = folder / LEVELS_FILE
         tables[levels] = _empty_table(start)
-    files = {"interaction": names if start.fixed else names[0], "levels": _seen_from(folder, levels)}
+    files = {
+        "interaction": names if start.fixed else names[0],
+        "levels": _seen_from(folder, levels),
+    }
     new = {model_file: commented_model(model, files)}
     new |= {path: lines for path, lines in tables.items() if not path.exists()}
     for path, lines in new.items():
@@ -58,7 +63,9 @@ def write_new_fit(
 def starting_prior(start: Interaction) -> Prior:
     """Of a large interaction only the monopoles vary, and what breaks isospin is held if it can
     be told from the rest."""
-    prior = Prior(starting_width(start), isoscalar=start.proton_neutron and start.space.is_symmetric)
+    prior = Prior(
+        starting_width(start), isoscalar=start.proton_neutron and start.space.is_symmetric
+    )
     is_large = len(prior.parametrised(start).values) > MOST_CARRIED
     return replace(prior, combinations="monopoles") if is_large else prior
 
@@ -86,14 +93,16 @@ def _seen_from(folder: Path, path: Path) -> str:
 
 def _empty_table(start: Interaction) -> list[str]:
     space, (protons, neutrons) = start.space, astuple(start.space.core)
-    example = Nucleus(protons, neutrons + 2) if space.neutron_orbits else Nucleus(protons + 2, neutrons)
+    example = (
+        Nucleus(protons, neutrons + 2) if space.neutron_orbits else Nucleus(protons + 2, neutrons)
+    )
     sign, coulomb = "+" * space.has_two_parities, has_coulomb(start)
     return [
         "nucleus,J,n,kind,energy_MeV,error_MeV",
         "# Give each measured level a row like these two. Lines that start with # are ignored.",
         f"# {example},0{sign},1,absolute,ENERGY,ERROR",
         f"# {example},2{sign},1,excitation,ENERGY,ERROR",
-        f"# n is the rank among the states of that J{' and parity' * bool(sign)}: 1 for the lowest.",
+        f"# n is the rank among the states of that J{' and parity' * bool(sign)}, from 1.",
         f"# Each nucleus has one absolute row: its energy less that of {space.core}"
         f"{' and less the Coulomb energy' * (not coulomb)}.",
         f"# {'Up to zinc' if coulomb else 'In the sd shell'} write ground for absolute and leave "

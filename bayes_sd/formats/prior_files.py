@@ -11,6 +11,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
+from bayes_sd.formats.interaction_parts import INTERACTION_FILE
 from bayes_sd.formats.interactions import SCALING_OPTION, read_interaction
 from bayes_sd.formats.model_schema import PriorSection
 from bayes_sd.formats.orbits import SPACE_OPTION
@@ -93,10 +94,10 @@ def _draws_of(folder: Path, start: Interaction) -> Floats:
         raise InputError(
             f"prior.run names {folder}, which has no posterior. Sample that run first."
         )
-    theirs = read_interaction(min((folder / "model").glob("interaction.*"), default=folder / "model" / "interaction.csv"))
+    theirs = read_interaction(folder / "model" / INTERACTION_FILE)
     if (theirs.space, theirs.scaling) != (start.space.truncated(), start.scaling):
         raise InputError(f"The run in {folder} has another space or mass scaling than this model.")
     draws = [read_draws(path)["posterior/parameters"] for path in paths]
-    if tuple(draws[0]["parameter"].values) != start.names:
+    if tuple(np.asarray(draws[0]["parameter"])) != start.names:
         raise InputError(f"The run in {folder} has other parameters than this model's interaction.")
-    return np.vstack([np.reshape(each.values, (-1, len(start.values))) for each in draws])
+    return np.vstack([np.reshape(np.asarray(each), (-1, len(start.values))) for each in draws])

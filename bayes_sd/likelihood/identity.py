@@ -83,7 +83,7 @@ def of_errors(errors: Errors) -> list[Any]:
 def of_prior(prior: Prior, start: Interaction) -> list[Any]:
     settings = {
         "centre": sorted(prior.centres(start).items()),
-        "combinations": prior.combinations and list(prior.basis(start).values()),
+        "combinations": list(prior.basis(start).values()) if prior.combinations else None,
         "covariance": prior.covariance is not None and [np.asarray(prior.covariance)],
         "fixed": list(prior.fixed),
         "free_combinations": prior.free_combinations,

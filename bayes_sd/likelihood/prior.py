@@ -214,7 +214,8 @@ def monopoles(start: Interaction) -> dict[str, list[str]]:
 
 
 def _directions(start: Interaction, key: str, given: Combinations) -> dict[str, Floats]:
-    groups, directions = monopoles(start), {name: np.zeros(len(start.values)) for name in given}
+    groups = monopoles(start)
+    directions: dict[str, Floats] = {name: np.zeros(len(start.values)) for name in given}
     for name, weights in given.items():
         for part, weight in weights.items():
             if str(part).startswith("monopole") and part not in groups:

@@ -67,7 +67,7 @@ def csv_files(analysis: Analysis, rows: Sequence[Row]) -> dict[str, bytes]:
     levels = {
         "nucleus": np.array([str(state.nucleus) for state in table.states]),
         "J": np.array([state.two_j / 2 for state in table.states]),
-        "T": np.array([state.two_t / 2 for state in table.states]),
+        "T": np.array([state.host.lowest_two_t / 2 for state in table.states]),
         "n": np.array([state.rank for state in table.states]),
         "experiment [MeV]": table.energies,
         "error [MeV]": laplace.errors,

@@ -42,7 +42,8 @@ from bayes_sd.tasks import Runner
 
 
 def calibration_of(result: Result, draws: Draws) -> Calibration:
-    space, borrowed = result.model.interaction.space, borrowed_strengths(result.model).operators
+    interaction, borrowed = result.model.interaction, borrowed_strengths(result.model).operators
+    space, mirrors = interaction.space, mirror_calibration(interaction)
     own = {**(result.strengths.operators if result.strengths else {}), **_sampled(result, draws)}
     note = (
         f"{', '.join(name for name in borrowed if name not in own)}: the constants and the theory "
@@ -54,10 +55,10 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
         result.fit.mode.errors.table,
         lambda: result.energy_calibration,
         operators,
-        mirror_calibration(space),
-        continuum_calibration(space),
+        mirrors,
+        continuum_calibration(interaction),
         masses(),
-        partial(coulomb_errors, result.model.table) if space == SD else None,
+        partial(coulomb_errors, result.model.table) if mirrors else None,
         keep_centre=draws.source == "own",
     )
 

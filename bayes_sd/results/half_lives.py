@@ -24,7 +24,7 @@ def known_half_lives() -> Known:
 def mirror_shifts(setting: Setting, states: Sequence[State], ground: State) -> list[Measured]:
     """The MeV that the Coulomb force adds to these excitation energies of a proton-rich nucleus."""
     centre, runner, nucleus = setting.centre, setting.runner, ground.nucleus
-    mirrors = mirror_calibration(centre.space)
+    mirrors = mirror_calibration(centre)
     assert mirrors is not None
     hosts = [state.host for state in states if state.host != ground.host]
     zeros = ground_states(hosts, centre, setting.ground_states, runner)

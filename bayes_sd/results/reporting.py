@@ -48,7 +48,9 @@ def _drawings(run: Run) -> dict[str, Callable[[], Figure]]:
     summary, laplace, interaction = run.summary, run.fit.laplace, run.model.interaction
     parameters = np.concatenate(run.fit.split(run.chains().points)[0])
     full = np.array(summary["laplace"]["full_hessian_eigenvalues"])
-    of_levels = {k: v for k, v in run.energy_coverage.trials.items() if k in (BINDING, EXCITATION, MIRRORS)}
+    of_levels = {
+        k: v for k, v in run.energy_coverage.trials.items() if k in (BINDING, EXCITATION, MIRRORS)
+    }
     kinds = of_levels | shift_trials(interaction) | strengths_in_use(run)[0].by_kind
     subsets = summary["coverage"]["subsets"] | summary["calibration"]["subsets"]
     return {

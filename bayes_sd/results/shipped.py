@@ -9,6 +9,7 @@ import numpy as np
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.calibration.continuum import (
     CONTINUUM_FORM,
+    D_ENERGY,
     Escape,
     Grounds,
     residue_states,
@@ -40,7 +41,7 @@ from bayes_sd.resources import USDB_RUN
 from bayes_sd.results.workers import cache_folder
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.space import SD, ValenceSpace
+from bayes_sd.shellmodel.space import SD
 from bayes_sd.tasks import Runner
 
 SHIFTS_FILE, STRENGTHS_FILE, HALF_LIVES_FILE = "shifts.h5", "strengths.h5", "half_lives.h5"
@@ -57,16 +58,19 @@ def borrowed_strengths(model: Model) -> StrengthCalibration:
     return _strengths("own" if model.fingerprints == shipped else "portable")
 
 
-def mirror_calibration(space: ValenceSpace) -> MirrorCalibration | None:
-    if space != SD:
+def mirror_calibration(interaction: Interaction) -> MirrorCalibration | None:
+    """For an sd interaction that makes no difference between mirrors."""
+    if interaction.space != SD or not interaction.conserves_isospin:
         return None
     return MirrorCalibration(
         *(unpack_inferred(part, _record(SHIFTS_FILE)) for part in ("excited", "ground"))
     )
 
 
-def continuum_calibration(space: ValenceSpace) -> Inferred | None:
-    return unpack_inferred("continuum", _record(SHIFTS_FILE)) if space == SD else None
+def continuum_calibration(interaction: Interaction) -> Inferred | None:
+    """For an sd interaction with the parameter whose slope it needs."""
+    applies = interaction.space == SD and D_ENERGY in interaction.names
+    return unpack_inferred("continuum", _record(SHIFTS_FILE)) if applies else None
 
 
 def coulomb_errors(
@@ -81,9 +85,12 @@ def half_life_calibration() -> Inferred:
     return unpack_inferred("half_lives", _record(HALF_LIVES_FILE))
 
 
-def shift_trials(space: ValenceSpace) -> dict[str, Trials]:
-    """The left-out tests of the Coulomb and continuum shifts, which only the sd shell has."""
-    parts = _TRIALS.items() if space == SD else ()
+def shift_trials(interaction: Interaction) -> dict[str, Trials]:
+    """The left-out tests of those Coulomb and continuum shifts that apply."""
+    mirrors, continuum = mirror_calibration(interaction), continuum_calibration(interaction)
+    parts = [
+        (k, name) for k, name in _TRIALS.items() if (continuum if k == "continuum" else mirrors)
+    ]
     return {name: unpack_trials(f"{part}_left_out", _record(SHIFTS_FILE)) for part, name in parts}
 
 
@@ -109,10 +116,10 @@ def shifts_in_rows(table: LevelTable, centre: Interaction) -> tuple[Floats, Floa
 
 def _continuum_in_rows(table: LevelTable, centre: Interaction) -> Floats:
     """The centre and the scale, with shape (2, levels)."""
-    found, unknowns = np.zeros((2, len(table))), continuum_calibration(centre.space)
+    found, unknowns = np.zeros((2, len(table))), continuum_calibration(centre)
     # An analogue state's excitation energy is not its host's.
     limits = [
-        threshold(masses(), s.host) if s.two_t == s.nucleus.lowest_two_t else np.inf
+        threshold(masses(), s.host) if s.two_t in (None, s.nucleus.lowest_two_t) else np.inf
         for s in table.states
     ]
     heights = table.excitations - limits
@@ -127,7 +134,7 @@ def _continuum_in_rows(table: LevelTable, centre: Interaction) -> Floats:
 
 def _coulomb_in_rows(table: LevelTable, centre: Interaction) -> Floats:
     """The centre and the scale for each excitation energy of a Z > N nucleus."""
-    mirrors = mirror_calibration(centre.space)
+    mirrors = mirror_calibration(centre)
     found = np.zeros((2, len(table)))
     rows = [
         k

@@ -16,7 +16,7 @@ from bayes_sd.quantities.coulomb import MIRROR_COEFFICIENTS, MIRROR_ERROR
 from bayes_sd.results.shipped import coulomb_errors, shift_trials
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.space import SD, P
+from bayes_sd.shellmodel.space import P
 from bayes_sd.shellmodel.terms import two_body_terms
 from bayes_sd.tasks import Runner
 
@@ -80,7 +80,7 @@ def test_the_mirror_shift_is_the_calibrated_one():
     assert {k: inferred[k] for k in MIRROR_COEFFICIENTS} == pytest.approx(
         MIRROR_COEFFICIENTS, abs=1e-4
     )
-    left_out = shift_trials(SD)["proton-rich ground states"].summarise()
+    left_out = shift_trials(bayes_sd.usdb())["proton-rich ground states"].summarise()
     assert left_out.rms == pytest.approx(MIRROR_ERROR, abs=1e-3)
 
 

@@ -33,7 +33,7 @@ def shipped_strengths(folder):
 
 @pytest.mark.parametrize("folder", [REFERENCE_RUN, USDB_RUN], ids=["sd", "usdb"])
 def test_every_shipped_kind_covers_its_left_out_values(folder):
-    mirrors, strengths = shift_trials(SD), shipped_strengths(folder)
+    mirrors, strengths = shift_trials(bayes_sd.usdb()), shipped_strengths(folder)
     for trials in (mirrors | strengths.subsets).values():
         subset = trials.summarise()
         assert abs(subset.p68 - 0.683) < 3 * subset.p68_error
