@@ -36,9 +36,7 @@ for nucleus, state in measured_ground_states(sd_levels()).items():
     has_levels = any(level.state.nucleus == nucleus for level in proton_rich_levels())
     if nucleus.protons > nucleus.neutrons and (has_mass or has_levels):
         levels[state] = Level(state, "absolute", 0, 0)
-for level, energy in proton_rich_levels().items():
-    levels[level.state] = level
-    levels.setdefault(level.state.hosted, replace(level, state=level.state.hosted, energy=energy))
+levels |= {level.state: level for level in proton_rich_levels()}
 
 ordered = sorted(levels.values(), key=lambda lv: (lv.state.nucleus, lv.kind, lv.energy))
 whole = replace(bayes_sd.usdb(), fixed=[coulomb])

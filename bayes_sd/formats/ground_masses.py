@@ -14,11 +14,12 @@ from bayes_sd.quantities.coulomb import (
     MIRROR_ERROR,
     SUBTRACTED_COULOMB,
     mirror_shift,
+    pf_coulomb,
     unbound_excess,
 )
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import SD, ValenceSpace
+from bayes_sd.shellmodel.space import PF, SD, ValenceSpace
 
 _FAR_FROM_TABLE = 2.0
 """More than any isomer of the sd shell lies above its ground state."""
@@ -83,10 +84,12 @@ def _binding_at_zero(nucleus: Nucleus, interaction: Interaction) -> float:
         return core.energy
     if space.truncated() == SD:
         return core.energy - SUBTRACTED_COULOMB[nucleus.protons]
+    if space.truncated() == PF:
+        return core.energy - pf_coulomb(nucleus)
     if nucleus.protons != space.core.protons:
         raise InputError(
             f"The mass of {nucleus} includes the Coulomb energy of its valence protons, which is "
-            f"not in this interaction, and is tabulated only for the sd shell. {remedy}"
+            f"not in this interaction, and is known only for the sd and pf shells. {remedy}"
         )
     return core.energy
 
