@@ -11,12 +11,12 @@ from bayes_sd.calibration.drift import ENERGY_FORM, MIRROR_SCALES
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.inference import Unknowns
 from bayes_sd.laplace.linear import Linearised
-from bayes_sd.results.workers import running
+from bayes_sd.results.workers import open_runner
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 
 model = bayes_sd.load_model("coulomb")
 start, names = model.interaction, list(model.prior.isospin_breaking)
-with running(None) as runner:
+with open_runner(workers=1) as runner:
     linear = ExactEnergies(start, model.table.states, runner).linearise(start.values)
 
 # Without the term for held directions, which would fit the held parameters after all.
