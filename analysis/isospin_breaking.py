@@ -28,5 +28,8 @@ for count in (len(names), 7, 5, 3, 0):
     scores[count] = cover_levels(model.table, calibration.miss).scores
     difference, error = score_difference(scores[count], scores[len(names)])
     mirrors = calibration.mirror_differences().summarise()
-    print(f"{count} parameters: score {difference:+.1f} ± {error:.1f}; mirror differences {mirrors}", flush=True)
+    print(
+        f"{count} parameters: score {difference:+.1f} ± {error:.1f}; mirror differences {mirrors}",
+        flush=True,
+    )
     print(calibration.scales.values, mode.step(mode.values).change[66:].round(3))

@@ -4,6 +4,7 @@ ln p = −(λ − centre)ᵀ precision (λ − centre) / 2,    on    λ = start 
 """
 
 import difflib
+import fnmatch
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -65,8 +66,8 @@ class Prior:
         fixed: parameters that are held at their starting values.
         combinations: vary only these: a list of parameters and monopoles, or a name for each set of
             weights on them. A monopole, like `monopole(p:g7/2 n:f7/2)` or `monopole(d5/2 d5/2;
-            T=1)`, shifts its diagonal two-body elements equally. `"monopoles"` stands for all of
-            them, and the single-particle energies.
+            T=1)`, shifts its diagonal two-body elements equally, and `monopole(p:* p:*)` all that
+            match. `"monopoles"` stands for each of them, and each single-particle energy.
         free_combinations: vary only so many of the directions that the levels determine best.
         isoscalar: the parameters are those of the isospin form, and the rest of H is held.
         proton_neutron: they are those of the proton-neutron form, even if H conserves isospin.
@@ -218,12 +219,13 @@ def _directions(start: Interaction, key: str, given: Combinations) -> dict[str, 
     directions: dict[str, Floats] = {name: np.zeros(len(start.values)) for name in given}
     for name, weights in given.items():
         for part, weight in weights.items():
-            if str(part).startswith("monopole") and part not in groups:
+            found = [term for own in fnmatch.filter(groups, str(part)) for term in groups[own]]
+            if str(part).startswith("monopole") and not found:
                 nearest = difflib.get_close_matches(part, groups, 1, 0)[0]
                 raise InputError(
                     f'prior.{key} names "{part}", which is no monopole. Did you mean "{nearest}"?'
                 )
-            terms = dict.fromkeys(groups.get(part, [part]), weight)
+            terms = dict.fromkeys(found or [part], weight)
             directions[name] = directions[name] + _by_parameter(start, key, terms, 0)
     return directions
 

@@ -38,7 +38,9 @@ def read(name):
     return read_interaction(FILES / name)
 
 
-@pytest.mark.parametrize(("name", "nucleus", "options", "beta", "sign", "size", "rows"), list(cases()))
+@pytest.mark.parametrize(
+    ("name", "nucleus", "options", "beta", "sign", "size", "rows"), list(cases())
+)
 def test_levels(name, nucleus, options, beta, sign, size, rows, record_property):
     words, nucleus, parity = options.split(), Nucleus.from_name(nucleus), int(f"{sign}1")
     given = list(zip(words[::2], words[1::2], strict=True))
