@@ -79,7 +79,7 @@ def read_csv(path: Path, option: ValenceSpace | None) -> Contents:
 
 
 def csv_lines(interaction: Interaction) -> list[str]:
-    space, (mass, power) = interaction.space.truncated(), interaction.scaling
+    space, (mass, power) = interaction.space.whole, interaction.scaling
     form, values = Form(space, interaction.proton_neutron), interaction.values.tolist()
     singles = {"scaling_A0": mass} if power else {}
     singles["scaling_power"] = power

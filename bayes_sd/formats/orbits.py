@@ -36,7 +36,7 @@ def orbit_label(orbit: Orbit) -> str:
 
 def describe(space: ValenceSpace) -> str:
     protons, neutrons = (" ".join(map(orbit_label, orbits)) for orbits in space.by_kind)
-    if space.truncated().is_symmetric:
+    if space.whole.is_symmetric:
         return f"core {space.core.protons}, orbits {protons}"
     return (
         f"core {space.core.protons} {space.core.neutrons}, protons {protons}, neutrons {neutrons}"

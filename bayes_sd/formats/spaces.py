@@ -39,7 +39,7 @@ def read_space(name_or_path: str | Path) -> ValenceSpace:
 
 def orbit_file(space: ValenceSpace, stem: Path) -> Path:
     """Where the orbits of an `.int` go. BIGSTICK cannot run unequal spaces, and NuShellX can."""
-    return stem.with_suffix(".sps" if space.truncated().is_symmetric else ".sp")
+    return stem.with_suffix(".sps" if space.whole.is_symmetric else ".sp")
 
 
 def write_sps(space: ValenceSpace, path: str | Path) -> None:
@@ -51,7 +51,7 @@ def write_sps(space: ValenceSpace, path: str | Path) -> None:
         protons, neutrons = map(len, space.by_kind)
         rows = [f"{at} {o.nodes + 1} {o.ell} {o.two_j}" for at, o in enumerate(orbits, 1)]
         header = ["pn", f"{core.mass} {core.protons}", str(len(rows)), f"2 {protons} {neutrons}"]
-    elif space.truncated().is_symmetric:
+    elif space.whole.is_symmetric:
         # Equal weights w tell BIGSTICK not to truncate.
         rows = [f"{o.nodes:3d} {o.ell:2d} {o.two_j / 2:4.1f}  1" for o in space.orbits]
         header = ["iso", f"{len(rows)}  ! core = {core.protons}"]
@@ -99,7 +99,7 @@ def _read_sp(path: Path) -> ValenceSpace:
     with located(path, core.line):
         mass, charge = core.integers("A Z")
     with located(path, size.line):
-        _check_count(*size.integers("count"), rows)
+        _check_count(size.integers("count")[0], rows)
     protons = len(rows)
     if lists_kinds:
         with located(path, groups.line):

@@ -5,13 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
+from bayes_sd.calibration.amplitudes import error_scale
 from bayes_sd.emulator.building import CHECKING, build, grow_until_accurate
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Truncation, Truncations
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.statistics import Band, resolution_of
-from bayes_sd.quantities.kinds import Observable, composites, values_of
+from bayes_sd.quantities.composite import Number
+from bayes_sd.quantities.kinds import (
+    MatrixElement,
+    Observable,
+    composites,
+    matrix_elements,
+    terms,
+    values_of,
+)
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import is_core, solve_exactly
@@ -24,9 +33,13 @@ FOR_PREDICTIONS = Truncations(
 )
 ALLOWED_SHARE = 0.1
 """Of an interval's half-width: the largest error that an emulator may make on a checked draw."""
+_MOST_OF_OWN = 0.5
+"""However wide the theory error: of the interaction's own half-width, which is reported too."""
 MAX_GROWTHS = 2
 TYPICAL_CHECKS = 5
 FAR_CHECKS = 2
+ROUGH_CHECKS = 2, 1
+"""In place of those two, for amplitudes that have a theory error."""
 _MARGIN = 2.5
 _TOO_FEW_TO_EMULATE = 2 * (TYPICAL_CHECKS + FAR_CHECKS + 1)
 
@@ -37,7 +50,7 @@ class EmulatorCheck:
 
     Attributes:
         draws: how many were solved exactly: evenly spaced ones and the most extreme.
-        growths: how often the basis had to grow.
+        growths: how often the basis had to grow beyond its usual size.
     """
 
     max_error: float
@@ -77,12 +90,21 @@ def solve_checked(
     states = [state for group in emulated for state in group.states]
     links = [link for group in emulated for link in group.links]
     targets = Targets(centre.space, states, further_links=links)
-    emulator = build(region.covering(draws), targets, runner, truncation=FOR_PREDICTIONS)
+    fine = (o for o in request.observables if not _is_rough(request, o))
+    fine_hosts = {state.host for each in fine for state in request.states(each).values()}
+    rough = [group for group in emulated if not group.hosts & fine_hosts]
+    solved_at = {host: -1 for group in rough for host in group.hosts}
+    emulator = build(region.covering(draws), targets, runner, dict(solved_at), FOR_PREDICTIONS)
     emulator = replace(emulator, extrapolates=True)
     solved = exactly([g for g in request.groups if g not in emulated])
     solved |= emulator.solve(points, runner)
-    rows = {g: _rows_to_check(emulator, g, draws, solved[g].overlaps[:count]) for g in emulated}
-    truths = solve_exactly(centre, {g: draws[own] for g, own in rows.items()}, runner, CHECKING)
+    rows = {
+        g: _rows_to_check(emulator, g, draws, solved[g].overlaps[:count], g in rough)
+        for g in emulated
+    }
+    truths = solve_exactly(
+        centre, {g: draws[own] for g, own in rows.items()}, runner, CHECKING, rough
+    )
 
     def checks(emulator: Emulator) -> list[EmulatorCheck | None]:
         corrected = solved | {g: solved[g].with_rows(own, truths[g]) for g, own in rows.items()}
@@ -92,8 +114,10 @@ def solve_checked(
         return [_check(request, o, solutions, rows, count, emulator) for o in request.observables]
 
     def too_coarse(emulator: Emulator) -> set[Nucleus]:
-        if emulator.growth:
-            solved.update(emulator.solve(points, runner))
+        grown = {host for host, _ in emulator.growth.items() - solved_at.items()}
+        changed = {g: own for g, own in emulator.reduced.items() if g.hosts & grown}
+        solved.update(replace(emulator, reduced=changed).solve(points, runner))
+        solved_at.update(emulator.growth)
         pairs = zip(request.observables, checks(emulator), strict=True)
         failed = (observable for observable, check in pairs if check and not check.passed)
         return {state.host for each in failed for state in request.states(each).values()}
@@ -106,12 +130,39 @@ def solve_checked(
     return request.solution(solved, points, beyond), checks(emulator)
 
 
-def _rows_to_check(emulator: Emulator, group: Isobars, draws: Floats, overlaps: Floats) -> Integers:
+def _is_rough(request: Request, observable: Observable) -> bool:
+    """Whether it is made of amplitudes alone, all with a theory error."""
+    return all(
+        isinstance(term, Number)
+        or (isinstance(term, MatrixElement) and term.operator.name in request.error_scales)
+        for term in terms(observable)
+    )
+
+
+def _theory_half_width(request: Request, observable: Observable, solution: Solution) -> float:
+    """About that which the errors of its amplitudes give it."""
+    constants, changes = request.constants.values, {}
+    for element in (each for each in matrix_elements(observable) if each.has_amplitude):
+        transition = element.transition(solution.states)
+        scales, is_moment = request.error_scales[element.operator.name], len(transition.states) == 1
+        scale = error_scale(scales, element.amplitude(solution, constants), is_moment)
+        up, down = (
+            observable.values(replace(solution, amplitude_shifts={transition: shift}), constants)
+            for shift in (scale, -scale)
+        )
+        changes[transition] = np.median(np.abs(up - down)) / 2
+    return float(np.linalg.norm(list(changes.values())))
+
+
+def _rows_to_check(
+    emulator: Emulator, group: Isobars, draws: Floats, overlaps: Floats, is_rough: bool
+) -> Integers:
     """Evenly spaced draws, the furthest for these nuclei, and the one that mixes states most."""
     distance = replace(emulator, reduced={group: emulator.reduced[group]}).distance(draws)
-    typical = np.linspace(0, len(draws) - 1, TYPICAL_CHECKS).astype(int)
+    spaced, far = ROUGH_CHECKS if is_rough else (TYPICAL_CHECKS, FAR_CHECKS)
+    typical = np.linspace(0, len(draws) - 1, spaced).astype(int)
     most_mixed = np.abs(overlaps - 0.5).min(axis=1).argmin()
-    return np.unique(np.r_[typical, np.argsort(distance)[-FAR_CHECKS:], most_mixed])
+    return np.unique(np.r_[typical, np.argsort(distance)[-far:], most_mixed])
 
 
 def _check(
@@ -135,8 +186,11 @@ def _check(
         return float(np.abs(both).max())
 
     harmless = largest(observable) * sum(c.tolerance(largest(c)) for c in composites(observable))
+    if _is_rough(request, observable):
+        whole = np.hypot(half_width, _theory_half_width(request, observable, solutions[0]))
+        harmless = min(ALLOWED_SHARE * float(whole), _MOST_OF_OWN * half_width)
     allowed = max(ALLOWED_SHARE * half_width, resolution_of(emulated), harmless)
-    growth = max(emulator.growth.get(host, 0) for group in groups for host in group.hosts)
+    growth = max(0, *(emulator.growth.get(host, 0) for group in groups for host in group.hosts))
     return EmulatorCheck(
         float(errors.max()), float(np.sqrt(np.mean(errors**2))), allowed, len(checked), growth
     )

@@ -235,10 +235,12 @@ class ValenceSpace:
 
     def lowest_quanta(self, nucleus: Nucleus) -> int:
         """The oscillator quanta of the valence nucleons in the lowest filling."""
-        return sum(
-            sum(sorted(orbits[index].quanta for index, _ in substates(orbits))[:count])
-            for orbits, count in zip(self.by_kind, self.valence(nucleus), strict=True)
-        )
+        pairs = zip(self._sorted_quanta, self.valence(nucleus), strict=True)
+        return sum(sum(quanta[:count]) for quanta, count in pairs)
+
+    @cached_property
+    def _sorted_quanta(self) -> list[list[int]]:
+        return [sorted(own[index].quanta for index, _ in substates(own)) for own in self.by_kind]
 
     def normal_parity(self, nucleus: Nucleus) -> int:
         """That of the lowest filling, +1 or −1. The core's is taken as +1."""

@@ -1,6 +1,6 @@
 """Energies and densities from the exact solver, draw by draw."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,15 +16,21 @@ from bayes_sd.tasks import Runner
 
 DENSITY_RESIDUAL = 3e-4
 """MeV. A density's error is first order in the residual, and it must be able to judge emulators."""
+ROUGH_RESIDUAL = 2e-3
+"""For densities whose theory error is several percent."""
 _DRAWS_PER_TASK = 16
 
 
 def solve_exactly(
-    centre: Interaction, draws: Mapping[Isobars, Floats], runner: Runner, label: str
+    centre: Interaction,
+    draws: Mapping[Isobars, Floats],
+    runner: Runner,
+    label: str,
+    rough: Collection[Isobars] = (),
 ) -> dict[Isobars, Solved]:
-    """The solved of each group at its own draws, which have shape (draws, parameters)."""
+    """Each group at its own draws, of shape (draws, parameters). `rough` ones converge less."""
     tasks = [
-        _Task(centre, group, rows[first : first + _DRAWS_PER_TASK])
+        _Task(centre, group, rows[first : first + _DRAWS_PER_TASK], group in rough)
         for group, rows in draws.items()
         for first in range(0, len(rows), _DRAWS_PER_TASK)
     ]
@@ -55,6 +61,7 @@ class _Task:
     centre: Interaction
     group: Isobars
     draws: Floats
+    is_rough: bool
 
     @property
     def cost(self) -> int:
@@ -69,7 +76,8 @@ class _Task:
 def _solve_group(task: _Task) -> Record:
     centre, group = task.centre, task.group
     solved = Solved.zeros(centre.space, group, len(task.draws))
-    tolerance = DENSITY_RESIDUAL if group.links else ENERGY_RESIDUAL
+    for_densities = ROUGH_RESIDUAL if task.is_rough else DENSITY_RESIDUAL
+    tolerance = for_densities if group.links else ENERGY_RESIDUAL
     found: dict[Block, list[Floats]] = {}
     for wanted in solves_for(centre, group.states):
         start = solve(centre, wanted, tolerance=ENERGY_RESIDUAL)
