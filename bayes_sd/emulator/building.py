@@ -13,7 +13,7 @@ from bayes_sd.emulator.training import Truncation, Truncations, fourth_order
 from bayes_sd.shellmodel.eigen.energies import solves_for
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
-from bayes_sd.tasks import Runner, task_key
+from bayes_sd.tasks import Runner
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
 FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
@@ -99,13 +99,6 @@ def _next_growth(emulator: Emulator, host: Nucleus, max_growth: int) -> int:
     excess = fourth_order(blocks, emulator.region) / _TOLERABLE_FOURTH_ORDER
     guess = min(int(np.log2(max(excess, 1))), max_growth - 1)
     return max(emulator.growth.get(host, 0) + 1, guess)
-
-
-def share_trained(region: Region, targets: Targets, runner: Runner) -> float:
-    """How much of the work of `build` is in the store already, from 0 to 1."""
-    tasks = _trainings(region, targets, {}, FOR_FITS).values()
-    is_stored = [task_key(train_isobars, task) in runner.store for task in tasks]
-    return float(np.average(is_stored, weights=[task.cost for task in tasks]))
 
 
 def _trainings(
