@@ -1,12 +1,15 @@
 """Which isospin-breaking parameters `coulomb` should fit: the left-out score of each choice.
 
-All choices share one linearisation, at the starting interaction.
+All choices share one linearisation, at the starting interaction. Nuclei are left out in folds, with
+the calibration's scales held.
 """
 
 from dataclasses import replace
 
+import numpy as np
+
 import bayes_sd
-from bayes_sd.calibration.coverage import cover_levels, score_difference
+from bayes_sd.calibration.coverage import Miss, score_difference
 from bayes_sd.calibration.drift import ENERGY_FORM, MIRROR_SCALES
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.inference import Unknowns
@@ -14,10 +17,12 @@ from bayes_sd.laplace.linear import Linearised
 from bayes_sd.results.workers import open_runner
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 
+FOLDS = 10
+
 model = bayes_sd.load_model("coulomb")
-start, names = model.interaction, list(model.prior.isospin_breaking)
+start, table, names = model.interaction, model.table, list(model.prior.isospin_breaking)
 with open_runner(workers=1) as runner:
-    linear = ExactEnergies(start, model.table.states, runner).linearise(start.values)
+    linear = ExactEnergies(start, table.states, runner).linearise(start.values)
 
 # Without the term for held directions, which would fit the held parameters after all.
 form, scores = Unknowns({}, {**ENERGY_FORM.scales, **MIRROR_SCALES}), {}
@@ -25,11 +30,15 @@ for count in (len(names), 7, 5, 3, 0):
     prior = replace(model.prior, fixed=names[count:]).of(start)
     mode = Linearised(model.likelihood, prior, start.values, *linear)
     calibration = EnergyCalibration.from_mode(start, mode, form=form)
-    scores[count] = cover_levels(model.table, calibration.miss).scores
+    whole, scores[count] = calibration.kriging, np.zeros(len(table.nuclei))
+    for fold in range(FOLDS):
+        others = replace(whole, kept=table.nucleus_index % FOLDS != fold)
+        mean, covariance = others.predict(calibration.scales.values, whole.levels)
+        covariance += whole.experimental_covariance
+        for k in range(fold, len(table.nuclei), FOLDS):
+            rows = np.flatnonzero(table.nucleus_index == k)
+            misses, own = (whole.residuals - mean)[rows], covariance[np.ix_(rows, rows)]
+            scores[count][k] = Miss.from_energies(table, rows, misses, own).log_score
     difference, error = score_difference(scores[count], scores[len(names)])
-    mirrors = calibration.mirror_differences().summarise()
-    print(
-        f"{count} parameters: score {difference:+.1f} ± {error:.1f}; mirror differences {mirrors}",
-        flush=True,
-    )
+    print(f"The first {count}: {difference:+.1f} ± {error:.1f}", flush=True)
     print(calibration.scales.values, mode.step(mode.values).change[66:].round(3))

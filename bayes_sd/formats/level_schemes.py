@@ -120,14 +120,14 @@ class Scheme:
             )
             for lv, s in others
         ]
-        space, mass = self.interaction.space, masses().get(self.nucleus)
+        interaction, mass = self.interaction, masses().get(self.nucleus)
         with suppress(InputError):
             if lowest.energy == 0:
-                return [Level(state, "absolute", *from_name(state, space)), *rows]
+                return [Level(state, "absolute", *from_name(state, interaction)), *rows]
             if mass and mass.is_measured:
                 excess = unbound_excess(self.nucleus) - mass.energy + lowest.energy
                 own = from_mass_excess(
-                    state, excess, hypot(mass.error, lowest.error), space, "ENSDF"
+                    state, excess, hypot(mass.error, lowest.error), interaction, "ENSDF"
                 )
                 return [Level(state, "absolute", *own), *rows]
         return [Level(state, "excitation", 0.0, 0.0), *rows] if rows else []

@@ -77,9 +77,11 @@ def test_no_file_drops_it(tmp_path):
             write_interaction(WHOLE, tmp_path / f"a{suffix}")
     model = bayes_sd.load_model("quick")
     model = replace(model, interaction=replace(model.interaction, fixed=[usdb()]))
-    with pytest.raises(InputError, match=r"cannot be stored.*has a fixed part"):
-        save_model(model, tmp_path / "model")
     assert not list(tmp_path.iterdir())
+    save_model(model, tmp_path)
+    assert bayes_sd.load_model(tmp_path).interaction.elements(20) == pytest.approx(
+        2 * usdb().elements(20)
+    )
 
 
 def test_what_cannot_be_a_fixed_part():

@@ -31,7 +31,7 @@ UNEQUAL = ValenceSpace(
     (Orbit(1, 0, 1), Orbit(0, 2, 3), Orbit(0, 3, 7), Orbit(1, 1, 3)),
     Nucleus(6, 14),
 )
-SHIFTS = {"e(p:d5/2)": 0.3, "e(n:f7/2)": -0.2, "monopole(p:* n:s1/2)": 0.15}
+SHIFTS = {"e(p:d5/2)": 0.3, "e(n:f7/2)": -0.2, "monopole(p:* n:*)": 0.1}
 HEADER = "nucleus,J,T,n,kind,energy_MeV,error_MeV\n"
 
 
