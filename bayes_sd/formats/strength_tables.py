@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bayes_sd.errors import InputError
+from bayes_sd.formats.isospin_ranks import ranked_over_all_isospins
 from bayes_sd.formats.measurements import ERROR_COLUMNS, parse_measurement
 from bayes_sd.formats.state_columns import (
     NUCLEUS_COLUMNS,
     parse_doubled,
+    parse_parity,
     parse_spin,
-    require_parity,
     rows_with_nuclei,
 )
 from bayes_sd.formats.tables import Table, read_table, require_decimal_mark
 from bayes_sd.formats.text import located, place, quote, write_lines
 from bayes_sd.quantities.kinds import DIMENSIONLESS, LogFt, MatrixElement
+from bayes_sd.quantities.labels import Label, StateLabel
 from bayes_sd.quantities.measured import MeasuredStrength
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import ValenceSpace
 
 MAX_ROWS = 5000
@@ -54,7 +56,8 @@ _ANSWERS = dict.fromkeys(("", "yes", "y", "true"), True) | dict.fromkeys(
 
 
 def read_strengths(path: str | Path, interaction: Interaction) -> list[MeasuredStrength]:
-    """Read a table of strengths and moments. `interaction` gives the valence space."""
+    """Read a table of strengths and moments. If the `interaction` breaks isospin, states that
+    have a T are ranked again without it."""
     path, space = Path(path), interaction.space
     table = read_table(path, _COLUMNS, _REQUIRED)
     if len(table.rows) > MAX_ROWS:
@@ -83,7 +86,23 @@ def read_strengths(path: str | Path, interaction: Interaction) -> list[MeasuredS
             row.require_in(space)
             _require_unit(row.element, cells.get("unit", ""))
         rows.append(row)
-    return rows
+    return rows if interaction.conserves_isospin else _without_isospin(rows, interaction)
+
+
+def _without_isospin(
+    rows: list[MeasuredStrength], interaction: Interaction
+) -> list[MeasuredStrength]:
+    space = interaction.space
+    given = {lb: lb.in_space(space) for row in rows for lb in row.element.labels}
+    meant = dict[Label, State](
+        zip(given, ranked_over_all_isospins(list(given.values()), interaction), strict=True)
+    )
+    return [
+        row.named_by(meant)
+        if any(given[lb].two_t is not None for lb in row.element.labels)
+        else row
+        for row in rows
+    ]
 
 
 def write_strengths(rows: Sequence[MeasuredStrength], path: str | Path) -> None:
@@ -118,8 +137,8 @@ def _with_whole_names(path: Path, space: ValenceSpace) -> dict[int, dict[str, st
 
 def _label(cells: dict[str, str], end: str, nucleus: Nucleus, space: ValenceSpace) -> str:
     (two_j, rank, sign), two_t = parse_spin(cells, end), parse_doubled(cells, f"T{end}")
-    require_parity(sign, nucleus, space)
-    return f"{format_spin(two_j)}_{rank}" + ("" if two_t is None else f"(T={format_spin(two_t)})")
+    parity = parse_parity([sign], nucleus, space)
+    return StateLabel(nucleus, two_j, rank, two_t, parity if space.has_two_parities else None).text
 
 
 def _require_no_thousands(path: Path, table: Table) -> None:

@@ -70,7 +70,7 @@ class MatrixElement:
     kind: str = ""
 
     @property
-    def labels(self) -> tuple[Label, ...]:
+    def labels(self) -> tuple[StateLabel, ...]:
         return self.initial, self.final
 
     def require_allowed(self, space: ValenceSpace) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isfinite
+from typing import Self
 
 from bayes_sd.errors import InputError
 from bayes_sd.quantities.kinds import LogFt, MatrixElement, Moment, Strength
@@ -66,6 +67,12 @@ class MeasuredStrength:
             )
         return found
 
+    def named_by(self, states: Mapping[Label, State]) -> Self:
+        """With the labels of the states that its own mean."""
+        ends = dict.fromkeys(states[label] for label in self.element.labels)
+        arguments = " -> ".join(f"{state.nucleus}, {state.label}" for state in ends)
+        return replace(self, name=f"{self.element.kind}({arguments})")
+
     def require_in(self, space: ValenceSpace) -> None:
         for label in self.element.labels:
             label.require_exists(space)
@@ -104,13 +111,9 @@ def with_isospin(
     for row in rows:
         row.require_in(interaction.space)
     states = _states(rows, interaction, runner)
-    named = []
     for row in rows:
-        ends = dict.fromkeys(states[label] for label in row.element.labels)
-        arguments = " -> ".join(f"{state.nucleus}, {state.label}" for state in ends)
         row.element.links(states)  # Isospin may forbid it, now that T is known.
-        named.append(replace(row, name=f"{row.element.kind}({arguments})"))
-    return named
+    return [row.named_by(states) for row in rows]
 
 
 def to_amplitudes(

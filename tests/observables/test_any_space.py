@@ -8,8 +8,10 @@ import pytest
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import usdb
+from bayes_sd.formats.strength_tables import read_strengths
 from bayes_sd.observables import Constants, evaluate, propagate
 from bayes_sd.quantities.coulomb import unbound_excess
+from bayes_sd.quantities.measured import MeasuredStrength, to_amplitudes
 from bayes_sd.quantities.phase_space import phase_space
 from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.shellmodel.counting import count_states
@@ -19,6 +21,7 @@ from bayes_sd.shellmodel.onebody import oscillator_length
 from bayes_sd.shellmodel.space import SD, Orbit, P, ValenceSpace
 from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names
 from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements
+from bayes_sd.tasks import Runner
 
 ABOVE_CARBON = ValenceSpace.symmetric((Orbit(0, 1, 1), Orbit(0, 2, 5), Orbit(1, 0, 1)), 6, "zbm")
 P_SD = ValenceSpace.symmetric(P.orbits + SD.orbits, 2, "psd")
@@ -231,3 +234,24 @@ def test_a_half_life_says_where_forbidden_branches_compete():
     assert any("lacks forbidden branches, as to 16O" in remark for remark in life.remarks)
     (life,) = evaluate("halflife(15O)", interaction, measurements=known)
     assert not any("forbidden" in remark for remark in life.remarks)
+
+
+def test_a_table_of_strengths_takes_parities_and_ranks_again_without_isospin(tmp_path):
+    path = tmp_path / "strengths.csv"
+    path.write_text(
+        "observable,nucleus,Ji,Jf,value,error\nBE2,16O,3-_1,1-_1,5,1\nmu,15N,1/2-_1,,-0.28,0"
+    )
+    names = [row.name for row in read_strengths(path, random_interaction(ABOVE_CARBON))]
+    assert names == ["BE2(16O, 3-_1 -> 1-_1)", "mu(15N, 1/2-_1)"]
+    # The second 2+ of 18F is the first with T = 0 or 1, whichever lies higher.
+    higher = max((0, 1), key=lambda t: values([f"E(18F, 2_1(T={t}))"], usdb()))
+    path.write_text(f'observable,value,error\n"mu(18F, 2_1(T={higher}))",1,0.1')
+    assert read_strengths(path, with_coulomb(usdb(), 3.5))[0].name == "mu(18F, 2_2)"
+
+
+def test_a_measured_log_ft_loses_its_computed_fermi_strength():
+    row, centre = MeasuredStrength("logft(19Ne, 1/2_1 -> 19F, 1/2_1)", 3.23, 0.01), usdb()
+    (whole,), (broken,) = (
+        to_amplitudes([row], each, Runner()) for each in (centre, with_coulomb(centre, 3.5))
+    )
+    assert broken.value == pytest.approx(whole.value, 1e-3)
