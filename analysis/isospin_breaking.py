@@ -16,10 +16,21 @@ from bayes_sd.calibration.inference import Unknowns
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.results.workers import open_runner
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
+from bayes_sd.shellmodel.space import SD
 
 FOLDS = 10
+FURTHER = {
+    "proton pairs": {"monopole(p:* p:*)": 1},
+    "proton pairing": {f"V(p:{o} p:{o} p:{o} p:{o}; J=0)": 1 for o in SD.orbits},
+    "neutron pairs": {"monopole(n:* n:*)": 1},
+    "neutron pairing": {f"V(n:{o} n:{o} n:{o} n:{o}; J=0)": 1 for o in SD.orbits},
+    "proton s1/2 pairs": {"monopole(p:* p:s1/2)": 1, "monopole(p:s1/2 p:s1/2)": 1},
+}
 
 model = bayes_sd.load_model("coulomb")
+model = replace(
+    model, prior=bayes_sd.Prior(isospin_breaking={**model.prior.isospin_breaking, **FURTHER})
+)
 start, table, names = model.interaction, model.table, list(model.prior.isospin_breaking)
 with open_runner(workers=1) as runner:
     linear = ExactEnergies(start, table.states, runner).linearise(start.values)
@@ -41,4 +52,3 @@ for count in (len(names), 7, 5, 3, 0):
             scores[count][k] = Miss.from_energies(table, rows, misses, own).log_score
     difference, error = score_difference(scores[count], scores[len(names)])
     print(f"The first {count}: {difference:+.1f} ± {error:.1f}", flush=True)
-    print(calibration.scales.values, mode.step(mode.values).change[66:].round(3))

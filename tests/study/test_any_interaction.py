@@ -45,7 +45,7 @@ def measured(truth, names, count=6):
     for name in names.split():
         exact = dense_levels(truth, Nucleus.from_name(name))
         noisy = {s: exact[s] + rng.normal(0, 0.02) for s in sorted(exact, key=exact.get)[:count]}
-        ground, *excited = noisy
+        ground, *excited = sorted(noisy, key=noisy.get)
         levels.append(Level(ground, "absolute", noisy[ground], 0.0))
         levels += [Level(s, "excitation", noisy[s] - noisy[ground], 0.0) for s in excited]
     return LevelTable(tuple(levels))
@@ -67,6 +67,7 @@ def charged(p_shell_truth):
     return replace(p_shell_truth, fixed=[rest])
 
 
+@pytest.mark.filterwarnings("ignore:.*lies below")  # The noise swaps close levels.
 def test_a_study_with_two_parities_and_unequal_cores(unequal, tmp_path):
     assert len(unequal.given_interaction.values) > 200
     assert {state.parity for state in unequal.table.states} == {1, -1}
@@ -79,7 +80,7 @@ def test_a_study_with_two_parities_and_unequal_cores(unequal, tmp_path):
     draws = run.draws().parameters
     assert np.all(np.abs(draws.mean(axis=0) - list(SHIFTS.values())) < 3 * draws.std(axis=0))
     assert np.all(np.abs(draws.mean(axis=0)) > 5 * draws.std(axis=0))  # The start is ruled out.
-    assert run.summary["coverage"]["p95"] > 0.85
+    assert run.energy_coverage.subsets["all levels"].p95 > 0.85
 
     truth = run.model.interaction.with_values(list(SHIFTS.values()))
     exact = dense_levels(truth, Nucleus.from_name("23O"))
