@@ -9,6 +9,8 @@ from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Prediction
+from bayes_sd.observables.checking import solve_all_exactly
+from bayes_sd.observables.request import Request
 from bayes_sd.observables.schemes import ENERGY, SHARE, DecayScheme
 from bayes_sd.observables.theory import calibrated_constants
 from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, SharedHalfLife, implied_share
@@ -27,6 +29,7 @@ from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.tasks import Runner
 
 Predict = Callable[[Sequence[str | Observable]], Prediction]
+_FAR_BELOW = 0.02
 
 
 def decay(
@@ -70,7 +73,18 @@ def decay(
             except InputError as error:
                 gamma = multipoles_in(setting.centre.space)
                 raise InputError(f"{label} has no {gamma} decay, and {error}") from None
-        return _gamma(states[label], life, predicted, least_share)
+        return _gamma(states[label], _likely(life, setting, least_share), predicted, least_share)
+
+
+def _likely(life: MeanLife, setting: Setting, least_share: float) -> MeanLife:
+    """Without the branches that are, at the centre, far too weak to be listed."""
+    centre, runner = setting.centre, setting.runner
+    parts = Request.prepare(life.parts, centre, setting.constants, setting.ground_states, runner)
+    solution = solve_all_exactly(parts, centre.values[None], runner)
+    widths = [branch.width(solution, setting.constants.values).item() for branch in life.branches]
+    least = _FAR_BELOW * least_share * sum(widths)
+    pairs = zip(life.branches, widths, strict=True)
+    return replace(life, branches=[branch for branch, width in pairs if width >= least])
 
 
 def _gamma(initial: State, life: MeanLife, predicted: Predict, least_share: float) -> DecayScheme:

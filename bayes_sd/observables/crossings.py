@@ -8,6 +8,7 @@ from bayes_sd.quantities.labels import Label, StateLabel
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL
+from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.tasks import Runner
 
 _SWAPPED = 0.5
@@ -27,8 +28,9 @@ def crossing_warnings(
         share = float(np.mean(solution.overlap(label)[:solved] < _SWAPPED))
         if share >= _REPORTED_SHARE:
             warnings[label].append(
-                f"{state} swaps character with a neighbour of the same J and T in {share:.1%} of "
-                "the draws. The result follows the rank, so it mixes both characters."
+                f"{state} swaps character with a neighbour of the same {_same(state)} in "
+                f"{share:.1%} of the draws. "
+                "The result follows the rank, so it mixes both characters."
             )
     for label, share in _reordered(request, draws, runner).items():
         if share >= _REPORTED_SHARE:
@@ -37,6 +39,10 @@ def crossing_warnings(
                 f"draws. The result follows {request.resolution.states[label].label} throughout."
             )
     return warnings
+
+
+def _same(state: State) -> str:
+    return "J and parity" if state.two_t is None else "J and T"
 
 
 def _reordered(request: Request, draws: Floats, runner: Runner) -> dict[StateLabel, float]:

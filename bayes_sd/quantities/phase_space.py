@@ -85,5 +85,7 @@ def _lepton_density(charge: int, radius: float, energy: Floats) -> Floats:
     power, eta = sqrt(1 - strength**2), strength * energy / momentum
     coulomb = np.exp(pi * eta + 2 * loggamma(power + 1j * eta).real) / gamma(2 * power + 1) ** 2
     fermi = 4 * (2 * momentum * radius) ** (2 * power - 2) * coulomb
-    size = 1 + 13 / 60 * strength**2 - strength * radius * (energy + 1 / (2 * energy))
+    # The series would turn negative in a heavy nucleus, far above any real end point.
+    held = np.minimum(energy, 30 / ELECTRON_MASS)
+    size = 1 + 13 / 60 * strength**2 - strength * radius * (held + 1 / (2 * held))
     return momentum * energy * fermi * size

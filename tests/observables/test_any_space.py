@@ -255,3 +255,9 @@ def test_a_measured_log_ft_loses_its_computed_fermi_strength():
         to_amplitudes([row], each, Runner()) for each in (centre, with_coulomb(centre, 3.5))
     )
     assert broken.value == pytest.approx(whole.value, 1e-3)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_phase_space_rises_with_the_energy_in_heavy_nuclei(step):
+    f = phase_space(Nucleus(82, 130), Nucleus(82 + step, 130 - step), np.linspace(0.5, 20, 40))
+    assert np.all(np.diff(f) > 0)
