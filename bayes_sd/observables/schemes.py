@@ -32,7 +32,7 @@ class DecayScheme(Tabular):
         q_values: for each daughter of a beta decay, the MeV from its ground state to `initial`.
         branches: for each final state, the highest first, its `Ex`, its share `branch`, and its
             `logft`, or the strength of each multipole that is allowed, such as `BE2`.
-        prediction: all these estimates, and those of nearly as strong gamma branches, with correlations.
+        prediction: all these estimates, and those of some weaker gamma branches, with correlations.
     """
 
     kind: Literal["beta", "gamma"]
