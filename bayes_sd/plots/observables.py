@@ -247,7 +247,7 @@ def _decay_title(runs: Mapping[str, DecayScheme]) -> str:
     )
     lines = [
         f"{nucleus_label(nucleus)} {_state_label(first.initial, {})}:  "
-        + ("; ".join(modes) or r"$\gamma$ decay by M1 and E2"),
+        + ("; ".join(modes) or r"$\gamma$ decay"),
         ("$t_{1/2}$" if modes else r"$\tau_\gamma$") + f":  {listed}",
     ]
     if any(own.others.median > _NEGLIGIBLE for own in runs.values()):
