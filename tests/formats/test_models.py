@@ -40,6 +40,7 @@ def test_every_commented_example_works(edited):
     """All at once, but for those that exclude others, which the next test takes in turn."""
     path = edited(('kind = "flat"', 'kind = "gaussian"'))
     apart = r"max_dim|file|fixed = \{|degrees|covariance|run|interactions|combinations"
+    apart += "|proton_neutron|isospin_breaking"
     path.write_text(re.sub(rf"(?m)^# (?=\w+ = )(?!{apart})", "", path.read_text()))
     model = load_model(path)
     assert (model.prior.widths, model.prior.centre) == ({"e(d5/2)": 0.1}, {"e(d5/2)": -4.0})
