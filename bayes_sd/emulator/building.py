@@ -9,15 +9,15 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.isobars import IsobarTraining, ReducedIsobars, train_isobars
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Truncation, Truncations, fourth_order
+from bayes_sd.emulator.training import Cutoff, Cutoffs, fourth_order
 from bayes_sd.shellmodel.eigen.energies import solves_for
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
 from bayes_sd.tasks import Runner
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
-FOR_FITS = Truncations(Truncation(), Truncation(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
-ROUGH = Truncation(window=1.2, dropped=1e-3, lost=2e-5, trailing=1)
+FOR_FITS = Cutoffs(Cutoff(), Cutoff(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
+ROUGH = Cutoff(window=1.2, dropped=1e-3, lost=2e-5, trailing=1)
 """The basis of growth −1, for amplitudes whose theory error is several percent."""
 _TOLERABLE_FOURTH_ORDER = 5e-4  # MeV
 
@@ -56,17 +56,17 @@ def build(
     targets: Targets,
     runner: Runner,
     growth: Mapping[Nucleus, int] | None = None,
-    truncation: Truncations = FOR_FITS,
+    cutoff: Cutoffs = FOR_FITS,
 ) -> Emulator:
     """Train the nuclei that the runner's store does not have yet."""
     growth = growth or {}
-    tasks = _trainings(region, targets, growth, truncation)
+    tasks = _trainings(region, targets, growth, cutoff)
     records = runner.remembered(train_isobars, list(tasks.values()), TRAINING)
     reduced = {
         group: ReducedIsobars.from_record(targets.space, group, record)
         for group, record in zip(tasks, records, strict=True)
     }
-    return Emulator(region, targets, reduced, truncation, growth)
+    return Emulator(region, targets, reduced, cutoff, growth)
 
 
 def grow_until_accurate(
@@ -85,7 +85,7 @@ def grow_until_accurate(
         if not growing:
             return emulator, failed
         growth |= {host: _next_growth(emulator, host, max_growth) for host in growing}
-        grown = build(emulator.region, emulator.targets, runner, growth, emulator.truncation)
+        grown = build(emulator.region, emulator.targets, runner, growth, emulator.cutoff)
         emulator = replace(grown, extrapolates=emulator.extrapolates)
 
 
@@ -102,13 +102,13 @@ def _next_growth(emulator: Emulator, host: Nucleus, max_growth: int) -> int:
 
 
 def _trainings(
-    region: Region, targets: Targets, growth: Mapping[Nucleus, int], truncation: Truncations
+    region: Region, targets: Targets, growth: Mapping[Nucleus, int], cutoff: Cutoffs
 ) -> dict[Isobars, IsobarTraining]:
     """The largest first. Isobars that links join grow together."""
     tasks = {}
     for group in targets.groups:
         times = max(growth.get(host, 0) for host in group.hosts)
-        own = ROUGH if times < 0 else truncation[bool(group.links)].grown(times)
+        own = ROUGH if times < 0 else cutoff[bool(group.links)].grown(times)
         solves = solves_for(region.centre, group.states)
         tasks[group] = IsobarTraining(region, solves, group.links, own)
     return dict(sorted(tasks.items(), key=lambda item: -item[1].cost))

@@ -15,7 +15,7 @@ from bayes_sd.arrays import Floats, Integers
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.isobars import ReducedIsobars
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
-from bayes_sd.emulator.training import Truncations
+from bayes_sd.emulator.training import Cutoffs
 from bayes_sd.shellmodel.eigen.solver import Block
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
@@ -36,13 +36,13 @@ class Emulator:
     """The outputs of `targets`.
 
     Outside the trained region it raises `OutsideTrainedRegion`, unless it `extrapolates`. `growth`
-    says how many times each nucleus's basis has been grown from the `truncation`.
+    says how many times each nucleus's basis has been grown from the `cutoff`.
     """
 
     region: Region
     targets: Targets
     reduced: Mapping[Isobars, ReducedIsobars]
-    truncation: Truncations
+    cutoff: Cutoffs
     growth: Mapping[Nucleus, int]
     extrapolates: bool = False
 

@@ -19,7 +19,7 @@ from bayes_sd.arrays import Floats, Record
 from bayes_sd.emulator.block import Perturbed, ReducedBlock
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.stack import Stack
-from bayes_sd.emulator.training import Basis, Training, Truncation, memory_to_train, train
+from bayes_sd.emulator.training import Basis, Cutoff, Training, memory_to_train, train
 from bayes_sd.shellmodel.eigen.energies import effort
 from bayes_sd.shellmodel.eigen.solver import Block, Wanted
 from bayes_sd.shellmodel.nucleus import State
@@ -37,7 +37,7 @@ class IsobarTraining:
     region: Region
     solves: Sequence[Wanted]
     links: Sequence[Link]
-    truncation: Truncation
+    cutoff: Cutoff
 
     @property
     def cost(self) -> int:
@@ -53,7 +53,7 @@ def train_isobars(task: IsobarTraining) -> Record:
     bases = {
         Block(wanted.host, wanted.parity, two_j): basis
         for wanted in task.solves
-        for two_j, basis in train(Training(task.region, wanted, task.truncation)).items()
+        for two_j, basis in train(Training(task.region, wanted, task.cutoff)).items()
     }
     record: Record = {}
     for key, basis in bases.items():

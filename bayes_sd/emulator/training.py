@@ -60,7 +60,7 @@ _WORTH_FITTING, _FITTED_DRAWS = 5e-4, 16
 
 
 @dataclass(frozen=True)
-class Truncation:
+class Cutoff:
     """Where a basis is cut off. Energies are MeV, and means over the region.
 
     Attributes:
@@ -83,10 +83,10 @@ class Truncation:
     residual: float = 3e-3
     trailing: float = 4.0
 
-    def grown(self, times: int = 1) -> "Truncation":
+    def grown(self, times: int = 1) -> "Cutoff":
         if not times:
             return self
-        return Truncation(
+        return Cutoff(
             self.buffer + 1,
             self.window + (1.5 if self.snapshots else 0.5),
             self.pair_window,
@@ -98,11 +98,11 @@ class Truncation:
         ).grown(times - 1)
 
 
-class Truncations(NamedTuple):
+class Cutoffs(NamedTuple):
     """Densities need more than energies, since what a basis loses enters them at first order."""
 
-    for_energies: Truncation
-    for_densities: Truncation
+    for_energies: Cutoff
+    for_densities: Cutoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class Training:
 
     region: Region
     wanted: Wanted
-    truncation: Truncation
+    cutoff: Cutoff
 
 
 class Basis(NamedTuple):
@@ -145,20 +145,20 @@ def _response_bytes(interaction: Interaction, wanted: Wanted) -> int:
 def train(training: Training) -> dict[int, Basis]:
     """The basis of each 2J."""
     centre, counts = training.region.centre, training.wanted.counts
-    truncation = training.truncation
+    cutoff = training.cutoff
     require_room_to_train(centre, training.wanted)
-    states = solve(centre, _with_buffer(training), tolerance=truncation.residual)
+    states = solve(centre, _with_buffer(training), tolerance=cutoff.residual)
     states.require_physical(counts)
     low = states.with_lawson
     energies = {j: unperturbed_energies(low[j], n) for j, n in counts.items()}
-    weights = {j: _weights(low[j], n, truncation) for j, n in counts.items()}
+    weights = {j: _weights(low[j], n, cutoff) for j, n in counts.items()}
     outer = outer_spaces(
-        training.region, states, energies, weights, truncation.lost, _snapshots(training, states)
+        training.region, states, energies, weights, cutoff.lost, _snapshots(training, states)
     )
-    kept = {j: _compress(outer[j], low[j][n - 1], n, truncation) for j, n in counts.items()}
+    kept = {j: _compress(outer[j], low[j][n - 1], n, cutoff) for j, n in counts.items()}
     projected = _project(centre, states, outer, kept)
     bases = {
-        j: _basis(states, j, n, outer[j], kept[j][0], *projected[j], weights[j], truncation)
+        j: _basis(states, j, n, outer[j], kept[j][0], *projected[j], weights[j], cutoff)
         for j, n in counts.items()
     }
     if centre.space.lawson:
@@ -166,7 +166,7 @@ def train(training: Training) -> dict[int, Basis]:
             block = _without_lawson(bases[j].block, states.energies[j], slopes)
             bases[j] = bases[j]._replace(block=block)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
-    if truncation.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
+    if cutoff.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
         draws = training.region.draw(_FITTED_DRAWS, np.random.default_rng(1))
         exact = [moved.energies for moved in _solves(training, states, draws)]
         for two_j, block in blocks.items():
@@ -212,24 +212,22 @@ def _with_buffer(training: Training) -> Wanted:
     centre, (host, parity, counts) = training.region.centre, training.wanted
     two_t = host.lowest_two_t if centre.conserves_isospin else None
     more = {
-        j: min(
-            levels + training.truncation.buffer, count_states(centre.space, host, j, parity, two_t)
-        )
+        j: min(levels + training.cutoff.buffer, count_states(centre.space, host, j, parity, two_t))
         for j, levels in counts.items()
     }
     return Wanted(host, parity, more)
 
 
-def _weights(low: Floats, levels: int, truncation: Truncation) -> Floats:
+def _weights(low: Floats, levels: int, cutoff: Cutoff) -> Floats:
     """How much each low state's response counts: 1 for a level, and for a buffer state roughly its
     amplitude in the last level, or 0 if it is far."""
     gaps = low - unperturbed_energies(low, levels)
-    return np.where(gaps < truncation.window, 1 / np.hypot(1, gaps / _MIXING), 0)
+    return np.where(gaps < cutoff.window, 1 / np.hypot(1, gaps / _MIXING), 0)
 
 
 def _snapshots(training: Training, states: Eigenstates) -> Vectors:
     """Exact eigenvectors at seeded draws, scaled so that their sum of squares is a mean."""
-    count = training.truncation.snapshots
+    count = training.cutoff.snapshots
     found = {two_j: [vectors[:, :0]] for two_j, vectors in states.vectors.items()}
     draws = training.region.draw(count, np.random.default_rng(count))
     for moved in _solves(training, states, draws):
@@ -245,16 +243,16 @@ def _solves(training: Training, states: Eigenstates, draws: Floats) -> Iterator[
         yield solve(interaction, training.wanted, tolerance=ENERGY_RESIDUAL, near=states)
 
 
-def _compress(outer: Outer, top: float, levels: int, truncation: Truncation) -> tuple[Floats, int]:
+def _compress(outer: Outer, top: float, levels: int, cutoff: Cutoff) -> tuple[Floats, int]:
     """The outer vectors that the basis keeps, as orthonormal columns in the outer space with the
     weightiest first, and how many of them lead."""
     fourth = (outer.second_order / levels) ** 2 / _FAR
     # What is far below the fourth order, which only snapshots mend, is not worth a vector.
-    allowed = levels * max(truncation.dropped, fourth / (20 + truncation.snapshots / 4))
+    allowed = levels * max(cutoff.dropped, fourth / (20 + cutoff.snapshots / 4))
     strengths, directions = weightiest_directions(outer.columns, outer.energies - top)
     beyond = np.cumsum(strengths)
     span = np.linalg.qr(directions[:, beyond > allowed][:, ::-1])[0]
-    return span, int(np.count_nonzero(beyond > truncation.trailing * allowed))
+    return span, int(np.count_nonzero(beyond > cutoff.trailing * allowed))
 
 
 def _project(
@@ -305,7 +303,7 @@ def _basis(
     operators: Floats,
     coupling: Floats,
     weights: Floats,
-    truncation: Truncation,
+    cutoff: Cutoff,
 ) -> Basis:
     """Turn the kept vectors so that H(λ₀) is diagonal, and add what the rest gives."""
     low = states.with_lawson[two_j]
@@ -315,7 +313,7 @@ def _basis(
     packed = (turn.T @ operators @ turn)[:, *upper_triangle(len(turn))].T
 
     a, b = np.triu_indices(len(low))
-    pairs = np.column_stack([a, b])[(weights[a] > 0) & (low[b] - low[a] < truncation.pair_window)]
+    pairs = np.column_stack([a, b])[(weights[a] > 0) & (low[b] - low[a] < cutoff.pair_window)]
     spaces = ((coupling, outer.energies), (span.T @ coupling, kept))
     of_whole, of_kept = (second_order(own, above, unperturbed, pairs) for own, above in spaces)
     whole, inside = (

@@ -19,7 +19,7 @@ from bayes_sd.emulator.building import FOR_FITS, build
 from bayes_sd.emulator.compiling import compile_kernels
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
-from bayes_sd.emulator.training import Truncations, require_room_to_train
+from bayes_sd.emulator.training import Cutoffs, require_room_to_train
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.inference.accuracy import MARGIN, REQUIRED, accuracy_at, check, check_draws
 from bayes_sd.inference.expansion import expansion
@@ -41,9 +41,7 @@ from bayes_sd.tasks import Runner
 from bayes_sd.validation.causes import explained
 from bayes_sd.validation.screening import LEAST_MISS, find_misses
 
-COARSE = Truncations(
-    *[replace(FOR_FITS.for_energies, dropped=1.5e-2, lost=5e-4, residual=1e-2)] * 2
-)
+COARSE = Cutoffs(*[replace(FOR_FITS.for_energies, dropped=1.5e-2, lost=5e-4, residual=1e-2)] * 2)
 _BESIDE_THE_MAP = 0.1
 """A coarse emulator is checked this far from the MAP toward two typical draws."""
 _ROUGH_RESIDUAL = 0.05
@@ -82,8 +80,8 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
         if first.outliers:
             return find_posterior(first, runner, coarse=coarse)
     # Strengths move the MAP too far from where a coarse emulator can be placed.
-    truncation = COARSE if coarse and not model.strengths else FOR_FITS
-    known = _in_known_region(model, start, rule, truncation, runner)
+    cutoff = COARSE if coarse and not model.strengths else FOR_FITS
+    known = _in_known_region(model, start, rule, cutoff, runner)
     if known:
         near, change = _levels_alone(known[1][0].mode), 0 * start.parameters
     else:
@@ -94,10 +92,10 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
             return find_posterior(model, runner, coarse=coarse)
     _warn_of_doubtful_data(model, near.residuals - near.jacobian @ change)
     search = partial(_search, model, start, rule, rough, (near, change), runner)
-    if not known and truncation == COARSE:
+    if not known and cutoff == COARSE:
         with suppress(ConvergenceError):  # Whether it is too wide is for the finer one to say.
             known = search(COARSE)
-    if known and known[0].truncation == COARSE:
+    if known and known[0].cutoff == COARSE:
         (emulator, (fit, _), checks), known = known, None
         if (accuracy := accuracy_at(fit, emulator, checks, runner)).meets(REQUIRED):
             return Posterior(Fit.from_record(model, fit.to_record()), emulator, accuracy)
@@ -110,23 +108,23 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
 
 
 def _in_known_region(
-    model: Model, start: Linearised, rule: ScaleRule, wanted: Truncations, runner: Runner
+    model: Model, start: Linearised, rule: ScaleRule, wanted: Cutoffs, runner: Runner
 ) -> _Trained | None:
     """An emulator that is mostly trained already. The samplers' own serves for a coarse one."""
-    for truncation in dict.fromkeys([FOR_FITS, wanted]):
-        for region, checks in known_regions(model, truncation, runner):
-            emulator = build(region, model.targets, runner, truncation=truncation)
+    for cutoff in dict.fromkeys([FOR_FITS, wanted]):
+        for region, checks in known_regions(model, cutoff, runner):
+            emulator = build(region, model.targets, runner, cutoff=cutoff)
             if found := _polish(model, start, rule, emulator):
                 return (
                     emulator,
                     found,
-                    _checks(emulator, *found) if truncation == COARSE else checks,
+                    _checks(emulator, *found) if cutoff == COARSE else checks,
                 )
     return None
 
 
 def _checks(emulator: Emulator, fit: Fit, typical: Floats) -> Floats:
-    if emulator.truncation == COARSE:
+    if emulator.cutoff == COARSE:
         return fit.laplace.mean + _BESIDE_THE_MAP * (typical[:2] - fit.laplace.mean)
     return check_draws(emulator, typical)
 
@@ -171,14 +169,14 @@ def _search(
     rough: Linearise,
     near: tuple[Linearised, Floats],
     runner: Runner,
-    truncation: Truncations,
+    cutoff: Cutoffs,
 ) -> _Trained:
     """Train where the MAP seems to be, until the posterior lies inside the trained region."""
     here, change = near
 
-    def train(axes: Floats, truncation: Truncations) -> Emulator:
+    def train(axes: Floats, cutoff: Cutoffs) -> Emulator:
         region = Region(model.interaction.with_values(here.parameters + change), axes)
-        return build(region, model.targets, runner, truncation=truncation)
+        return build(region, model.targets, runner, cutoff=cutoff)
 
     def guided(emulator: Emulator, tolerance: float) -> tuple[Linearised, Floats]:
         """Only an emulator has the amplitudes' derivatives, so its guess stands."""
@@ -191,7 +189,7 @@ def _search(
             # Strengths can move the MAP by more than a draw's own spread, and the amplitudes'
             # errors grow as the square of the way from the centre.
             here, change = guided(train(axes, COARSE), _NEAR_WITH_STRENGTHS)
-        emulator = train(axes, truncation)
+        emulator = train(axes, cutoff)
         if found := _polish(model, start, rule, emulator):
             checks = _checks(emulator, *found)
             remember_region(model, emulator, checks, runner)

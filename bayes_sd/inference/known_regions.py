@@ -11,19 +11,17 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Truncations
+from bayes_sd.emulator.training import Cutoffs
 from bayes_sd.likelihood.model import Model
 from bayes_sd.shellmodel.eigen.energies import effort, solves_for
 from bayes_sd.tasks import Runner, fingerprint
 from bayes_sd.version import __version__
 
 
-def known_regions(
-    model: Model, truncation: Truncations, runner: Runner
-) -> Iterator[tuple[Region, Floats]]:
+def known_regions(model: Model, cutoff: Cutoffs, runner: Runner) -> Iterator[tuple[Region, Floats]]:
     """Those that are mostly trained already, each with the draws that it was checked at."""
     costs = _costs(model)
-    for key in _keys(model, truncation):
+    for key in _keys(model, cutoff):
         if (stored := runner.store.get(key)) is None:
             return
         if np.average(np.isin(list(costs), stored["groups"]), weights=list(costs.values())) > 0.5:
@@ -32,7 +30,7 @@ def known_regions(
 
 
 def remember_region(model: Model, emulator: Emulator, checks: Floats, runner: Runner) -> None:
-    key = next(key for key in _keys(model, emulator.truncation) if runner.store.get(key) is None)
+    key = next(key for key in _keys(model, emulator.cutoff) if runner.store.get(key) is None)
     region = {"centre": emulator.centre, "axes": emulator.region.axes}
     runner.store[key] = region | {"checks": checks, "groups": np.array(list(_costs(model)))}
 
@@ -46,9 +44,9 @@ def _costs(model: Model) -> dict[bytes, int]:
     return costs
 
 
-def _keys(model: Model, truncation: Truncations) -> Iterator[str]:
+def _keys(model: Model, cutoff: Cutoffs) -> Iterator[str]:
     parts, errors = model.fingerprints, model.likelihood.levels
     of_model = parts["interaction"], parts["prior"], errors.kind, list(errors.scales)
     # A region for the levels alone is not centred where strengths put the MAP.
-    family = fingerprint(__version__, truncation, bool(model.strengths), *of_model)
+    family = fingerprint(__version__, cutoff, bool(model.strengths), *of_model)
     return (f"region-{family}-{number}" for number in itertools.count())

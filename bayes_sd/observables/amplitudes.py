@@ -9,7 +9,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.emulator.building import CHECKING, build, grow_until_accurate
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Truncation, Truncations
+from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.errors import ConvergenceError
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS
@@ -21,7 +21,7 @@ from bayes_sd.shellmodel.transitions.exact import solve_exactly
 from bayes_sd.shellmodel.transitions.targets import Targets
 from bayes_sd.tasks import Runner
 
-COARSE = Truncations(Truncation(), Truncation(lost=2e-4))
+COARSE = Cutoffs(Cutoff(), Cutoff(lost=2e-4))
 """Beside a theory error of several percent, an amplitude needs no fine basis."""
 ALLOWED_ERROR = 0.5
 """The emulator's rms error over a table's amplitudes, relative to their rms spread over λ."""
@@ -42,7 +42,7 @@ def amplitudes_of(
     )
     links = [link for group in request.groups for link in group.links]
     targets = Targets(region.centre.space, (), further_links=links)
-    emulator = build(region.covering(draws), targets, runner, truncation=COARSE)
+    emulator = build(region.covering(draws), targets, runner, cutoff=COARSE)
     solutions = []
 
     def too_coarse(emulator: Emulator) -> set[Nucleus]:

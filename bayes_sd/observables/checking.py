@@ -9,7 +9,7 @@ from bayes_sd.calibration.amplitudes import error_scale
 from bayes_sd.emulator.building import CHECKING, build, grow_until_accurate
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Truncation, Truncations
+from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.statistics import Band, resolution_of
 from bayes_sd.quantities.composite import Number
@@ -32,9 +32,9 @@ from bayes_sd.shellmodel.transitions.exact import (
 from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets
 from bayes_sd.tasks import Runner
 
-FOR_PREDICTIONS = Truncations(
-    Truncation(dropped=3e-4, lost=3e-5),
-    Truncation(window=1.2, dropped=1e-4, lost=3e-6, residual=5e-4),
+FOR_PREDICTIONS = Cutoffs(
+    Cutoff(dropped=3e-4, lost=3e-5),
+    Cutoff(window=1.2, dropped=1e-4, lost=3e-6, residual=5e-4),
 )
 ALLOWED_SHARE = 0.1
 """Of an interval's half-width: the largest error that an emulator may make on a checked draw."""

@@ -174,7 +174,7 @@ class Run(Result):
 def emulator_record(posterior: Posterior) -> Record:
     """Enough to take its emulator from the cache, or to train it again anywhere."""
     emulator = posterior.emulator
-    if emulator.truncation != FOR_FITS:
+    if emulator.cutoff != FOR_FITS:
         return {"coarse": np.array(True)}
     growth = [(n.protons, n.neutrons, times) for n, times in sorted(emulator.growth.items())]
     return {

@@ -11,7 +11,7 @@ from bayes_sd.emulator.building import Accuracy, build, grow_until_accurate
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.stack import Stack
 from bayes_sd.emulator.surrogate import Surrogate
-from bayes_sd.emulator.training import Training, Truncation, train
+from bayes_sd.emulator.training import Cutoff, Training, train
 from bayes_sd.formats.interactions import usdb
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.eigen.solver import Wanted
@@ -229,7 +229,7 @@ def test_only_what_changed_is_trained(start, emulator, runner):
 def test_training_in_parts_against_training_at_once(monkeypatch):
     """With a sketch shorter than the vectors, and Oᵢ|a⟩ for only 16 parameters at a time."""
     region = Region(usdb(), 0.08 * np.eye(66))
-    task = Training(region, Wanted(Nucleus(10, 12), 1, {0: 1, 4: 2}), Truncation(trailing=1))
+    task = Training(region, Wanted(Nucleus(10, 12), 1, {0: 1, 4: 2}), Cutoff(trailing=1))
     shifts = region.draw(6, np.random.default_rng(0)) - region.centre.values
 
     def energies(task):
@@ -239,4 +239,4 @@ def test_training_in_parts_against_training_at_once(monkeypatch):
     expected = energies(task)
     monkeypatch.setattr(responses, "_BYTES_AT_ONCE", 0)
     monkeypatch.setattr(responses, "_SKETCH", 256)
-    assert energies(replace(task, truncation=Truncation())) == pytest.approx(expected, abs=1e-3)
+    assert energies(replace(task, cutoff=Cutoff())) == pytest.approx(expected, abs=1e-3)

@@ -8,7 +8,7 @@ import xarray
 
 from bayes_sd import predict
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Truncation, Truncations
+from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.errors import InputError
 from bayes_sd.observables import Constants, checking, evaluate, propagate
 from bayes_sd.observables.statistics import varies
@@ -55,8 +55,8 @@ def test_draws_far_outside_the_region_are_still_right(region, columns):
 
 def test_a_poor_basis_is_caught(region, monkeypatch):
     exact = run(MIXED[0], region, 30, method="exact")
-    poor = Truncation(dropped=50.0, lost=1.0)
-    monkeypatch.setattr(checking, "FOR_PREDICTIONS", Truncations(poor, poor))
+    poor = Cutoff(dropped=50.0, lost=1.0)
+    monkeypatch.setattr(checking, "FOR_PREDICTIONS", Cutoffs(poor, poor))
     rescued = run(MIXED[0], region, 30)
     assert rescued[0].method == "exact"
     assert worst_error(rescued, exact) < 0.01

@@ -49,8 +49,10 @@ def lawson_slopes(
     responses = {j: within[j] + own.sources for j, own in equations.items()}
 
     operators = interaction.operators(basis.nucleus.mass)
-    slopes = {j: np.zeros((len(own), len(operators))) for j, own in lifted.items()}
+    slopes: dict[int, Floats] = {
+        j: np.zeros((len(own), len(operators))) for j, own in lifted.items()
+    }
     for i, part, products in basis.apply_each(states.vectors, operators):
         for j, own in products.items():
-            slopes[j][part, i] = 2 * np.vecdot(responses[j][:, part], own, axis=0)
+            slopes[j][part, i] = 2 * np.vecdot(responses[j].T[part], own.T)
     return slopes
