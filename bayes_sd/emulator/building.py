@@ -17,7 +17,7 @@ from bayes_sd.tasks import Runner
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
 FOR_FITS = Cutoffs(Cutoff(), Cutoff(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
-ROUGH = Cutoff(window=1.2, dropped=1e-3, lost=2e-5, trailing=1)
+ROUGH = Cutoff(dropped=1e-3, lost=2e-5, trailing=1)
 """The basis of growth −1, for amplitudes whose theory error is several percent."""
 _TOLERABLE_FOURTH_ORDER = 5e-4  # MeV
 

@@ -75,7 +75,7 @@ class Cutoff:
     """
 
     buffer: int = 2
-    window: float = 0.7
+    window: float = 1.5
     pair_window: float = 2.0
     dropped: float = 3e-3
     lost: float = 2e-4

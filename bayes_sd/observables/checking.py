@@ -34,7 +34,7 @@ from bayes_sd.tasks import Runner
 
 FOR_PREDICTIONS = Cutoffs(
     Cutoff(dropped=3e-4, lost=3e-5),
-    Cutoff(window=1.2, dropped=1e-4, lost=3e-6, residual=5e-4),
+    Cutoff(dropped=1e-4, lost=3e-6, residual=5e-4),
 )
 ALLOWED_SHARE = 0.1
 """Of an interval's half-width: the largest error that an emulator may make on a checked draw."""

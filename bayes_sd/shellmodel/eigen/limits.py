@@ -16,13 +16,14 @@ from bayes_sd.shellmodel.counting import determinants_by_m, dimension, parities
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product.elements import lowest_filling, monopoles, single_particle_energies
+from bayes_sd.shellmodel.product.jumps import OPERATOR_BITS
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS
 from bayes_sd.shellmodel.space import KINDS, Limit, ValenceSpace
 from bayes_sd.shellmodel.terms import NN, PN, PP
 
 MAX_STATES = 500
 MAX_DIMENSION = 200_000_000
-MAX_SECTOR = 2 ** (32 - SLOT_BITS) - 1
+MAX_DETERMINANTS = 50_000_000
 """Beyond these, the kernels' 32-bit indices overflow."""
 ON_OTHER_MACHINES = ContextVar("on_other_machines", default=False)
 """Whether a cluster does the solving. Its workers then check their own memory."""
@@ -81,8 +82,8 @@ def require_room(
         message += f"{cause} {room / 2**30:.1f} GiB. Allow more memory, ask for fewer states, or "
     else:
         message += (
-            f"The solver's limit is {MAX_DIMENSION:,} states, and {MAX_SECTOR:,} determinants of "
-            "one kind at one M beside the other kind. You could "
+            f"The solver's limit is {MAX_DIMENSION:,} states, and fewer where one kind of nucleon "
+            "has millions of determinants. You could "
         )
     sizes = {
         own: dimension(own, nucleus, parity=parity) for own in _fitting(interaction, nucleus, fits)
@@ -97,10 +98,19 @@ def require_room(
 
 
 def _has_short_indices(space: ValenceSpace, nucleus: Nucleus, parity: int | None) -> bool:
-    sectors = (own for kind in KINDS for own in determinants_by_m(space, nucleus, kind).values())
-    has_jumps = all(space.valence(nucleus))
-    is_long = has_jumps and any(by_m.max() > MAX_SECTOR for by_m in sectors)
-    return dimension(space, nucleus, parity=parity) <= MAX_DIMENSION and not is_long
+    size = dimension(space, nucleus, parity=parity)
+    rows, columns = sorted(
+        (list(determinants_by_m(space, nucleus, kind).values()) for kind in KINDS),
+        key=lambda grades: sum(map(np.sum, grades)),
+    )
+    # A jump shares 32 bits between its operator and its place in a sector.
+    places = ((rows, OPERATOR_BITS), (columns, SLOT_BITS)) if all(space.valence(nucleus)) else ()
+    return (
+        size <= MAX_DIMENSION
+        and min(size, sum(map(np.sum, columns))) <= MAX_DETERMINANTS
+        and min(size, sum(map(np.sum, rows))) <= MAX_DETERMINANTS / 10
+        and all(by_m.max() < 2 ** (32 - bits) - 1 for own, bits in places for by_m in own)
+    )
 
 
 def _fitting(

@@ -153,7 +153,7 @@ def solve(
 
 
 def residual_for(space: ValenceSpace, tolerance: float) -> float:
-    return min(tolerance, VECTOR_RESIDUAL) if space.lawson else tolerance
+    return min(tolerance, VECTOR_RESIDUAL / 2) if space.lawson else tolerance
 
 
 def centre_of_mass_quanta(basis: CoupledBasis, vectors: Vectors) -> dict[int, Floats]:

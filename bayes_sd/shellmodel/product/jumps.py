@@ -21,7 +21,7 @@ from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_ne
 from bayes_sd.shellmodel.simd import kernel
 from bayes_sd.shellmodel.threads import for_each, thread_count
 
-_OPERATOR_BITS = 13
+OPERATOR_BITS = 13
 """Enough for the signed a†_α a_γ of 62 substates."""
 
 
@@ -86,15 +86,15 @@ def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
     """From sector s to t. A tile is: source, width, TILE targets, and their rows of the table."""
     mask, operators = _mask(kind, used), kind.size**2
     codes = np.arange(operators).reshape(mask.shape)
-    jumps, starts = _listed(kind, mask, codes, operators, _OPERATOR_BITS, merge=True)
+    jumps, starts = _listed(kind, mask, codes, operators, OPERATOR_BITS, merge=True)
     target, word = jumps[:-1].T.astype(np.int64)
-    run_starts = np.flatnonzero(word >> _OPERATOR_BITS)
-    run = np.cumsum(word >> _OPERATOR_BITS > 0) - 1
+    run_starts = np.flatnonzero(word >> OPERATOR_BITS)
+    run = np.cumsum(word >> OPERATOR_BITS > 0) - 1
     source, slot = (
-        (word[run_starts] >> _OPERATOR_BITS)[run] - 1,
+        (word[run_starts] >> OPERATOR_BITS)[run] - 1,
         np.arange(len(run)) - run_starts[run],
     )
-    operator = word % (1 << _OPERATOR_BITS)
+    operator = word % (1 << OPERATOR_BITS)
     sector = np.repeat(np.arange(len(starts) - 1) // len(kind.sectors), np.diff(starts))
     operator += (operator == 2 * operators) * (kind.sector_starts[sector] + source)
 

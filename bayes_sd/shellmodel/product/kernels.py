@@ -200,10 +200,8 @@ def apply_pairs(
                 # A tile that overhangs repeats the last target, and so stores its sum twice.
                 for extra in range(size, size + 3):
                     places[extra], rows[extra] = places[size - 1], rows[size - 1]
-                given, last = (
-                    (places, rows, columns, size, table, x, y),
-                    min(spectator + together, end),
-                )
+                given = places, rows, columns, size, table, x, y
+                last = min(spectator + together, end)
                 for own in range(spectator, last - 1, 2):
                     _dense_block(*given, own * step, (own + 1) * step)
                 if (last - spectator) % 2:
