@@ -20,7 +20,8 @@ DrawErrors = Callable[[Sequence[Nucleus], int, np.random.Generator], dict[Nucleu
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """`operators` are by name: E2, M1 and GT. `mirrors`, `continuum` and what draws the errors
-    of the subtracted Coulomb energy are None outside the sd shell.
+    of the subtracted Coulomb energy are None outside the sd shell, and all but `continuum` where
+    isospin is broken.
 
     The calibration sets the centre of each energy. Draws that may be of another likelihood or prior
     `keep_centre`: they move it by as much as they differ from the fit.

@@ -38,7 +38,9 @@ def explained(miss: Miss, table: LevelTable, best: Interaction) -> Outlier:
     if not miss.is_binding_energy:
         found += _other_states(level, miss, table, best)
     if not miss.is_binding_energy and miss.shift < 0:
-        found.append(_Explanation(0.05, "intruder", "an intruder from outside the valence space"))
+        nucleus, text = level.state.nucleus, "an intruder from outside the valence space"
+        text += ", or a weakly bound proton's shift" * (nucleus.protons > nucleus.neutrons)
+        found.append(_Explanation(0.05, "intruder", text))
     first, *others = sorted(found, reverse=True)
     rivals = (own for own in others if own.cause != first.cause and own.weight > first.weight / 5)
     rival = next(rivals, None)

@@ -1,7 +1,10 @@
 """Fits that break isospin, have two parities or hold a part of H. The levels are the dense twin's,
 for invented interactions."""
 
+import os
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +21,7 @@ from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.isoscalar import in_proton_neutron_form, with_isoscalar_parameters
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.numerics import differences
+from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.interaction import Interaction, MassScaling
@@ -216,3 +220,13 @@ def test_mirror_levels_share_their_error_in_the_calibration(charged):
     form, point = calibration.form.prior, calibration.scales.mean + 0.3
     slopes = differences(lambda moved: calibration.kriging.log_marginal(form, moved)[0], point)
     assert calibration.kriging.log_marginal(form, point)[1] == pytest.approx(slopes, abs=1e-3)
+
+
+def test_the_example_above_tin(tmp_path):
+    source = Path(os.environ.get("BAYES_SD_THIRD_PARTY", "third_party")) / "kshell" / "cwg2.snt"
+    if not source.exists():
+        pytest.skip("It needs KSHELL's cwg2.snt.")
+    shutil.copy(source, shutil.copytree(MODELS / "tin132", tmp_path / "tin"))
+    model = load_model(tmp_path / "tin")
+    assert (len(model.given_interaction.values), len(model.interaction.values)) == (1318, 13)
+    assert {state.parity for state in model.table.states} == {1, -1}
