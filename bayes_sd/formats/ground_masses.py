@@ -7,12 +7,12 @@ from math import hypot
 from bayes_sd.calibration.masses import Binding
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses, sd_levels
-from bayes_sd.likelihood.isoscalar import has_coulomb
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables.request import ISLAND_OF_INVERSION
 from bayes_sd.quantities.coulomb import (
     MIRROR_ERROR,
     SUBTRACTED_COULOMB,
+    has_coulomb,
     mirror_shift,
     pf_coulomb,
     unbound_excess,

@@ -16,7 +16,7 @@ from bayes_sd.shellmodel.space import ValenceSpace
 def ranked_over_all_isospins(states: Sequence[State], interaction: Interaction) -> list[State]:
     """If isospin is broken, each state with a T gets its place among all of its J and parity, in
     the spectrum of the isoscalar part."""
-    space, meant = interaction.space, {}
+    space, meant = interaction.space, dict[State, State]()
     for state in sorted(states, key=lambda state: -state.rank):
         count = state.rank
         while not interaction.conserves_isospin and state.two_t is not None and state not in meant:

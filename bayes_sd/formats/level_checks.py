@@ -12,9 +12,8 @@ import numpy as np
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses
 from bayes_sd.formats.text import error_at, line_name, located, place
-from bayes_sd.likelihood.isoscalar import has_coulomb
 from bayes_sd.likelihood.levels import Level
-from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB
+from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB, has_coulomb
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import KINDS, SD

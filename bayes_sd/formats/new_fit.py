@@ -14,10 +14,10 @@ from bayes_sd.formats.level_tables import read_levels
 from bayes_sd.formats.model_template import commented_model
 from bayes_sd.formats.models import LEVELS_FILE
 from bayes_sd.formats.text import write_lines
-from bayes_sd.likelihood.isoscalar import has_coulomb
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.likelihood.model import MOST_CARRIED, Model
 from bayes_sd.likelihood.prior import Prior
+from bayes_sd.quantities.coulomb import has_coulomb
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 

@@ -11,9 +11,6 @@ from bayes_sd.shellmodel.interaction import Combinations, Interaction
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import proton_neutron_terms, to_proton_neutron
 
-_LEAST_COULOMB = 0.4
-"""MeV. A proton's Coulomb energy is about twice this above 4He, and more above any other core."""
-
 
 def isoscalar_values(space: ValenceSpace, elements: Floats) -> Floats:
     """From the proton-neutron form to the isospin form: a T = 1 element is the mean of its pp, nn
@@ -26,18 +23,6 @@ def term_counts(space: ValenceSpace) -> Floats:
     """2 for each term of the proton-neutron form that stands for its Hermitian partner too."""
     counts = [1 + ((a, b) != (c, d)) for _, a, b, c, d, _ in proton_neutron_terms(space)]
     return np.r_[np.ones(sum(map(len, space.by_kind))), counts]
-
-
-def has_coulomb(interaction: Interaction) -> bool:
-    """Whether its energies are to be taken as real binding energies, counted from the core.
-
-    They are where protons and neutrons have different orbits or cores, or where protons lie higher.
-    """
-    space = interaction.space
-    if not space.truncated().is_symmetric:
-        return True
-    energies = interaction.elements(space.core.mass + 1)[: 2 * len(space.orbits)]
-    return bool(np.subtract(*energies.reshape(2, -1)).mean() > _LEAST_COULOMB)
 
 
 def in_proton_neutron_form(interaction: Interaction) -> Interaction:
