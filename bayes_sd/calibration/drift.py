@@ -19,7 +19,10 @@ with P the projector onto them.
 Where isospin is broken, mirror nuclei count as one in all of this, and mirror levels share their
 own error. Only isoscalar parameters drift, if there are any. A nucleus with Z > N has beside that
 
-    (mirror_level² + (mirror_growth x_a)²) [a = b] + mirror_nucleus² [same nucleus].
+    (mirror_level² + (mirror_growth h_a)²) [a = b] + mirror_nucleus² [same nucleus]
+        + mirror_stretch² h_a h_b,
+
+with h = x (Z − N)/2: the less bound its protons, the lower their Coulomb energy.
 """
 
 from collections.abc import Sequence
@@ -61,7 +64,12 @@ ENERGY_FORM = Unknowns(
 """MeV, but growth and stretch are MeV per MeV, and the lengths ℓ_A and ℓ_T are nucleons."""
 HELD_FORM = Unknowns({}, {**ENERGY_FORM.scales, "held": 0.1})
 """For a fit whose prior holds some directions of λ."""
-MIRROR_SCALES = {"mirror_level": 0.05, "mirror_growth": 0.01, "mirror_nucleus": 0.05}
+MIRROR_SCALES = {
+    "mirror_level": 0.05,
+    "mirror_growth": 0.01,
+    "mirror_nucleus": 0.05,
+    "mirror_stretch": 0.01,
+}
 """For a fit that breaks isospin in a space that has mirror nuclei."""
 _EDGE_RANGE = 1.5
 _BULK_LENGTH, _BULK_SCATTER = 6.0, 0.01
@@ -91,6 +99,11 @@ class Levels:
         return nuclei, index.ravel()
 
     @cached_property
+    def heights(self) -> Floats:
+        """h, which is 0 without Z > N."""
+        return self.excitations * [max(n.protons - n.neutrons, 0) / 2 for n in self.hosts]
+
+    @cached_property
     def mirror_terms(self) -> dict[str, Floats]:
         """By scale, the matrix that its square multiplies, for the levels' own errors where isospin
         is broken. That of `level` and `growth` is only the part off the diagonal."""
@@ -107,7 +120,7 @@ class Levels:
             "level": twins,
             "growth": twins * np.outer(x, x),
             "mirror_level": np.diag(is_rich),
-            "mirror_growth": np.diag(is_rich * x**2),
+            "mirror_growth": np.diag(self.heights**2),
         }
 
     @cached_property

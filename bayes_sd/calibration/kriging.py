@@ -116,6 +116,7 @@ class Kriging:
 
         by_kept = by_covariance * np.outer(self.kept, self.kept)
         by_square = {name: np.vdot(by_kept, term) for name, term in self._terms(levels).items()}
+        by_square["mirror_stretch"] = levels.heights @ by_kept @ levels.heights
 
         def first_order(moved: Floats) -> float:
             scales, nuclei = form.named(moved), levels.chart[0]
@@ -171,6 +172,8 @@ class Kriging:
         )
         if "held" in scales:
             shared += scales["held"] ** 2 * self._held(first) @ self._held(second).T
+        if "mirror_stretch" in scales:
+            shared += scales["mirror_stretch"] ** 2 * np.outer(first.heights, second.heights)
         return shared
 
     def _terms(self, levels: Levels) -> dict[str, Floats]:
