@@ -116,7 +116,7 @@ class Kriging:
 
         by_kept = by_covariance * np.outer(self.kept, self.kept)
         by_square = {name: np.vdot(by_kept, term) for name, term in self._terms(levels).items()}
-        by_square["mirror_stretch"] = levels.heights @ by_kept @ levels.heights
+        by_square["mirror_stretch"] = np.vdot(levels.heights, by_kept @ levels.heights)
 
         def first_order(moved: Floats) -> float:
             scales, nuclei = form.named(moved), levels.chart[0]
