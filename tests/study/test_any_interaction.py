@@ -1,7 +1,10 @@
 """Fits that break isospin, have two parities or hold a part of H. The levels are the dense twin's,
 for invented interactions."""
 
+import os
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +21,7 @@ from bayes_sd.laplace.linear import Linearised
 from bayes_sd.likelihood.isoscalar import in_proton_neutron_form, with_isoscalar_parameters
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.numerics import differences
+from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.interaction import Interaction, MassScaling
@@ -130,6 +134,9 @@ def test_the_isoscalar_part_is_fitted_and_the_rest_held(charged, p_shell_truth, 
     same = with_isoscalar_parameters(in_proton_neutron_form(p_shell_truth))
     assert same.values == pytest.approx(p_shell_truth.values)
 
+    centres = Prior(0.3, centre=whole).centres(replace(split, fixed=()))
+    assert list(centres.values()) == pytest.approx(split.values)
+
     breaking = {"protons": {"e(p:p1/2)": 1, "monopole(p:p3/2 p:p3/2)": 0.5}}
     priors = Prior(0.3, isoscalar=True), Prior(isospin_breaking=breaking), Prior()
     for k, (prior, count) in enumerate(zip(priors, (17, 18, 38), strict=True)):
@@ -216,3 +223,13 @@ def test_mirror_levels_share_their_error_in_the_calibration(charged):
     form, point = calibration.form.prior, calibration.scales.mean + 0.3
     slopes = differences(lambda moved: calibration.kriging.log_marginal(form, moved)[0], point)
     assert calibration.kriging.log_marginal(form, point)[1] == pytest.approx(slopes, abs=1e-3)
+
+
+def test_the_example_above_tin(tmp_path):
+    source = Path(os.environ.get("BAYES_SD_THIRD_PARTY", "third_party")) / "kshell" / "cwg2.snt"
+    if not source.exists():
+        pytest.skip("It needs KSHELL's cwg2.snt.")
+    shutil.copy(source, shutil.copytree(MODELS / "tin132", tmp_path / "tin"))
+    model = load_model(tmp_path / "tin")
+    assert (len(model.given_interaction.values), len(model.interaction.values)) == (1318, 13)
+    assert {state.parity for state in model.table.states} == {1, -1}
