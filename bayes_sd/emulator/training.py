@@ -6,8 +6,9 @@ At λ = λ₀ + δ, an eigenstate |a⟩ of H(λ₀) becomes, to first order,
 
 The *low states* are the wanted levels and a few buffer states above them, and Q projects them out.
 The *response vectors* x, with exact eigenvectors at a few draws once a basis has had to grow, span
-the *outer space*. Its eigenstates |q⟩ have the energies ε_q, so that x_ai = Σ_q |q⟩⟨q|Oᵢ|a⟩/(E_a −
-ε_q).
+the *outer space*. Its eigenstates |q⟩ have the energies ε_q, so that
+
+    |x_ai⟩ = Σ_q |q⟩⟨q|Oᵢ|a⟩ / (E_a − ε_q).
 
 The basis is the low states, and the part of the outer space that carries most of the second-order
 energy ⟨x|H − E|x⟩ over the region. What it drops is kept by perturbation theory: at second order in
@@ -16,6 +17,8 @@ the energies, and as the `dropped` response, at first order, in transition densi
 Projecting takes one product for each Oᵢ and each 16 vectors, so it is done only for the low states
 and the *leading* outer vectors. Among the remaining ones, whose couplings enter an energy at third
 order and with two small amplitudes, each Oᵢ is taken to be its mean over the leading ones.
+
+With a Lawson term, H includes it throughout. It is taken off the levels at the end.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,6 +40,7 @@ from bayes_sd.emulator.block import (
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.responses import Outer, outer_spaces
 from bayes_sd.shellmodel.counting import count_states, dimension
+from bayes_sd.shellmodel.eigen.derivatives import lawson_slopes
 from bayes_sd.shellmodel.eigen.solver import (
     ENERGY_RESIDUAL,
     Eigenstates,
@@ -56,7 +60,7 @@ _WORTH_FITTING, _FITTED_DRAWS = 5e-4, 16
 
 
 @dataclass(frozen=True)
-class Truncation:
+class Cutoff:
     """Where a basis is cut off. Energies are MeV, and means over the region.
 
     Attributes:
@@ -71,7 +75,7 @@ class Truncation:
     """
 
     buffer: int = 2
-    window: float = 0.7
+    window: float = 1.5
     pair_window: float = 2.0
     dropped: float = 3e-3
     lost: float = 2e-4
@@ -79,10 +83,10 @@ class Truncation:
     residual: float = 3e-3
     trailing: float = 4.0
 
-    def grown(self, times: int = 1) -> "Truncation":
+    def grown(self, times: int = 1) -> "Cutoff":
         if not times:
             return self
-        return Truncation(
+        return Cutoff(
             self.buffer + 1,
             self.window + (1.5 if self.snapshots else 0.5),
             self.pair_window,
@@ -94,11 +98,11 @@ class Truncation:
         ).grown(times - 1)
 
 
-class Truncations(NamedTuple):
+class Cutoffs(NamedTuple):
     """Densities need more than energies, since what a basis loses enters them at first order."""
 
-    for_energies: Truncation
-    for_densities: Truncation
+    for_energies: Cutoff
+    for_densities: Cutoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +111,7 @@ class Training:
 
     region: Region
     wanted: Wanted
-    truncation: Truncation
+    cutoff: Cutoff
 
 
 class Basis(NamedTuple):
@@ -141,24 +145,28 @@ def _response_bytes(interaction: Interaction, wanted: Wanted) -> int:
 def train(training: Training) -> dict[int, Basis]:
     """The basis of each 2J."""
     centre, counts = training.region.centre, training.wanted.counts
-    truncation = training.truncation
+    cutoff = training.cutoff
     require_room_to_train(centre, training.wanted)
-    states = solve(centre, _with_buffer(training), tolerance=truncation.residual)
-    energies = {j: unperturbed_energies(states.energies[j], n) for j, n in counts.items()}
-    weights = {j: _weights(states.energies[j], n, truncation) for j, n in counts.items()}
+    states = solve(centre, _with_buffer(training), tolerance=cutoff.residual)
+    states.require_physical(counts)
+    low = states.with_lawson
+    energies = {j: unperturbed_energies(low[j], n) for j, n in counts.items()}
+    weights = {j: _weights(low[j], n, cutoff) for j, n in counts.items()}
     outer = outer_spaces(
-        training.region, states, energies, weights, truncation.lost, _snapshots(training, states)
+        training.region, states, energies, weights, cutoff.lost, _snapshots(training, states)
     )
-    kept = {
-        j: _compress(outer[j], states.energies[j][n - 1], n, truncation) for j, n in counts.items()
-    }
+    kept = {j: _compress(outer[j], low[j][n - 1], n, cutoff) for j, n in counts.items()}
     projected = _project(centre, states, outer, kept)
     bases = {
-        j: _basis(states, j, n, outer[j], kept[j][0], *projected[j], weights[j], truncation)
+        j: _basis(states, j, n, outer[j], kept[j][0], *projected[j], weights[j], cutoff)
         for j, n in counts.items()
     }
+    if centre.space.lawson:
+        for j, slopes in lawson_slopes(centre, states, _MIXING).items():
+            block = _without_lawson(bases[j].block, states.energies[j], slopes)
+            bases[j] = bases[j]._replace(block=block)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
-    if truncation.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
+    if cutoff.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
         draws = training.region.draw(_FITTED_DRAWS, np.random.default_rng(1))
         exact = [moved.energies for moved in _solves(training, states, draws)]
         for two_j, block in blocks.items():
@@ -171,6 +179,17 @@ def fourth_order(blocks: Iterable[ReducedBlock], region: Region) -> float:
     """MeV: roughly what a basis of response vectors alone misses, in the worst of these blocks."""
     forms = (block.of_low_states().level_second_order / block.levels for block in blocks)
     return max(float(np.sum(region.axes * (form @ region.axes))) ** 2 for form in forms) / _FAR
+
+
+def _without_lawson(block: ReducedBlock, energies: Floats, slopes: Floats) -> ReducedBlock:
+    """With the levels at these energies, and these further slopes. The states above them move with
+    the last level, so that a spurious one stays out of the way."""
+    level = np.minimum(np.arange(block.size), block.levels - 1)
+    rows, columns = upper_triangle(block.size)
+    operators = block.operators.copy()
+    operators[rows == columns] += slopes[level]
+    moved = block.energies + energies[level] - block.energies[level]
+    return replace(block, energies=moved, operators=operators)
 
 
 def _lowered(block: ReducedBlock, shifts: Floats, exact: Floats) -> ReducedBlock:
@@ -193,24 +212,22 @@ def _with_buffer(training: Training) -> Wanted:
     centre, (host, parity, counts) = training.region.centre, training.wanted
     two_t = host.lowest_two_t if centre.conserves_isospin else None
     more = {
-        j: min(
-            levels + training.truncation.buffer, count_states(centre.space, host, j, parity, two_t)
-        )
+        j: min(levels + training.cutoff.buffer, count_states(centre.space, host, j, parity, two_t))
         for j, levels in counts.items()
     }
     return Wanted(host, parity, more)
 
 
-def _weights(low: Floats, levels: int, truncation: Truncation) -> Floats:
+def _weights(low: Floats, levels: int, cutoff: Cutoff) -> Floats:
     """How much each low state's response counts: 1 for a level, and for a buffer state roughly its
     amplitude in the last level, or 0 if it is far."""
     gaps = low - unperturbed_energies(low, levels)
-    return np.where(gaps < truncation.window, 1 / np.hypot(1, gaps / _MIXING), 0)
+    return np.where(gaps < cutoff.window, 1 / np.hypot(1, gaps / _MIXING), 0)
 
 
 def _snapshots(training: Training, states: Eigenstates) -> Vectors:
     """Exact eigenvectors at seeded draws, scaled so that their sum of squares is a mean."""
-    count = training.truncation.snapshots
+    count = training.cutoff.snapshots
     found = {two_j: [vectors[:, :0]] for two_j, vectors in states.vectors.items()}
     draws = training.region.draw(count, np.random.default_rng(count))
     for moved in _solves(training, states, draws):
@@ -226,16 +243,16 @@ def _solves(training: Training, states: Eigenstates, draws: Floats) -> Iterator[
         yield solve(interaction, training.wanted, tolerance=ENERGY_RESIDUAL, near=states)
 
 
-def _compress(outer: Outer, top: float, levels: int, truncation: Truncation) -> tuple[Floats, int]:
+def _compress(outer: Outer, top: float, levels: int, cutoff: Cutoff) -> tuple[Floats, int]:
     """The outer vectors that the basis keeps, as orthonormal columns in the outer space with the
     weightiest first, and how many of them lead."""
     fourth = (outer.second_order / levels) ** 2 / _FAR
     # What is far below the fourth order, which only snapshots mend, is not worth a vector.
-    allowed = levels * max(truncation.dropped, fourth / (20 + truncation.snapshots / 4))
+    allowed = levels * max(cutoff.dropped, fourth / (20 + cutoff.snapshots / 4))
     strengths, directions = weightiest_directions(outer.columns, outer.energies - top)
     beyond = np.cumsum(strengths)
     span = np.linalg.qr(directions[:, beyond > allowed][:, ::-1])[0]
-    return span, int(np.count_nonzero(beyond > truncation.trailing * allowed))
+    return span, int(np.count_nonzero(beyond > cutoff.trailing * allowed))
 
 
 def _project(
@@ -286,17 +303,17 @@ def _basis(
     operators: Floats,
     coupling: Floats,
     weights: Floats,
-    truncation: Truncation,
+    cutoff: Cutoff,
 ) -> Basis:
     """Turn the kept vectors so that H(λ₀) is diagonal, and add what the rest gives."""
-    low = states.energies[two_j]
+    low = states.with_lawson[two_j]
     unperturbed = unperturbed_energies(low, levels)
     kept, mixing = np.linalg.eigh(span.T * outer.energies @ span)
     span, turn = span @ mixing, linalg.block_diag(np.eye(len(low)), mixing)
     packed = (turn.T @ operators @ turn)[:, *upper_triangle(len(turn))].T
 
     a, b = np.triu_indices(len(low))
-    pairs = np.column_stack([a, b])[(weights[a] > 0) & (low[b] - low[a] < truncation.pair_window)]
+    pairs = np.column_stack([a, b])[(weights[a] > 0) & (low[b] - low[a] < cutoff.pair_window)]
     spaces = ((coupling, outer.energies), (span.T @ coupling, kept))
     of_whole, of_kept = (second_order(own, above, unperturbed, pairs) for own, above in spaces)
     whole, inside = (
