@@ -39,7 +39,7 @@ def _about(
 
 
 PosteriorName = Literal["laplace", "emcee", "pymc"]
-Model = Annotated[str, typer.Argument(help="usdb, sd, pf, coulomb, pf, paper, quick, or a TOML file.")]
+Model = Annotated[str, typer.Argument(help="usdb, sd, coulomb, pf, paper, quick, or a TOML file.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder.  [default: chains/<model name>]")

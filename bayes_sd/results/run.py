@@ -45,7 +45,7 @@ class Run(Result):
 
     @classmethod
     def open(cls, folder: str | Path | None = None) -> Self:
-        """A run folder or, by default, the posterior that ships with the package."""
+        """A run folder or, by default, the posterior that ships for the sd shell."""
         run = cls(REFERENCE_RUN if folder is None else Path(folder))
         if not (run.folder / "run.json").is_file():
             raise InputError(
