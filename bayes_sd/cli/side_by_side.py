@@ -12,13 +12,15 @@ from bayes_sd.errors import InputError
 
 if TYPE_CHECKING:
     from bayes_sd.observables import Prediction
-    from bayes_sd.observables.schemes import DecayScheme
+    from bayes_sd.observables.schemes import Column, DecayScheme
     from bayes_sd.results.run import Run
     from bayes_sd.shellmodel.nucleus import State
 
 Found = TypeVar("Found")
 
 SHIPPED = "shipped"
+_PAGE_WIDTH, _GAP = 120, 3
+"""In characters: the widest decay table, and the room between two columns."""
 _TITLES = {
     "Ex": "Ex (MeV)",
     "branch": "Branch (%)",
@@ -102,26 +104,44 @@ def print_decay(
         print(textwrap.fill(f"Remarks: {remarks}", 100))
 
     columns = branch_columns(named)
-    headings = [
-        f"{_TITLES[quantity] * (k == 0)}\n{name}"
-        for quantity, cells in columns
-        for k, name in enumerate(cells)
-    ]
-    labels = [f"from {first.initial}", *(f"to {final}" for final in finals)]
-    of_levels = [
-        _remarks({n: _of_branch(s, f) for n, s in found.items() if f in s.branches}) for f in finals
-    ]
-    texts = (own for each in columns for own in each.cells.values())
-    rows = list(zip(labels, *texts, ["", *of_levels], strict=True))
-    print()
-    print_table(["\nState", *headings, ""], rows[is_beta:], (0, len(headings) + 1))
+    labels = [f"from {first.initial}", *(f"to {final}" for final in finals)][is_beta:]
+    for group in _fitting_a_page(columns, max(map(len, labels))):
+        headings = [
+            f"{_TITLES[quantity] * (k == 0)}\n{name}"
+            for quantity, cells in group
+            for k, name in enumerate(cells)
+        ]
+        texts = (own[is_beta:] for each in group for own in each.cells.values())
+        print()
+        print_table(["\nState", *headings], zip(labels, *texts, strict=True))
     others = (
         f"{own.others.median:.1%}" + f" in {n}" * (len(found) > 1) for n, own in found.items()
     )
     print(f"All other branches: {', '.join(others)}")
+    for final in finals:
+        if remarks := _remarks(
+            {name: _of_branch(own, final) for name, own in found.items() if final in own.branches}
+        ):
+            print(textwrap.fill(f"To {final}: {remarks}", 100, subsequent_indent="  "))
     _print_footer(predictions, runs, source)
     if is_beta and "measured" in columns[1].cells:
         print("A measured branch is the one that the measured log ft and half-life imply.")
+
+
+def _fitting_a_page(columns: Sequence["Column"], label_width: int) -> list[list["Column"]]:
+    """The quantities of each table. One quantity's columns stay together."""
+    groups: list[list[Column]] = []
+    left = 0
+    for each in columns:
+        texts = [[name, *cells] for name, cells in each.cells.items()]
+        texts[0].append(_TITLES[each.quantity])
+        width = sum(_GAP + max(map(len, own)) for own in texts)
+        if width > left:
+            groups.append([])
+            left = _PAGE_WIDTH - label_width
+        groups[-1].append(each)
+        left -= width
+    return groups
 
 
 def _of_branch(scheme: "DecayScheme", final: "State") -> list[str]:

@@ -56,8 +56,8 @@ def build_space(
     protons: Sequence[Orbit], neutrons: Sequence[Orbit], core: Sequence[int] | None, path: Path
 ) -> ValenceSpace:
     """The space in the file's order. `core` is (Z, N), or one number for both. An unstated core is
-    all that fills before these orbits."""
-    space = ValenceSpace(tuple(protons), tuple(neutrons), Nucleus(0, 0), path.stem)
+    all that fills before these orbits. Unless it is p, sd or pf, it is named for its core."""
+    space = ValenceSpace(tuple(protons), tuple(neutrons), Nucleus(0, 0))
     if core is None:
         space = _with_nodes_from_zero(space, path)
         core = [_usual_core(orbits) for orbits in space.by_kind]
@@ -67,7 +67,8 @@ def build_space(
             f"A core of {core[0]} protons and {core[-1]} neutrons is out of range: with these "
             f"orbits it has from 0 to {most} protons, and from 0 to {_MAX_CORE_NEUTRONS} neutrons."
         )
-    space = replace(space, core=Nucleus(core[0], core[-1]))
+    closed = Nucleus(core[0], core[-1])
+    space = replace(space, core=closed, name=f"{closed if closed.mass else 'no'}-core")
     return next((named for named in SPACES.values() if named == space), space)
 
 

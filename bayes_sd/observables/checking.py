@@ -1,6 +1,7 @@
 """Emulating the draws of a request, to an accuracy that exact solves confirm."""
 
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -12,15 +13,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.statistics import Band, resolution_of
-from bayes_sd.quantities.composite import Number
-from bayes_sd.quantities.kinds import (
-    MatrixElement,
-    Observable,
-    composites,
-    matrix_elements,
-    terms,
-    values_of,
-)
+from bayes_sd.quantities.kinds import MatrixElement, Observable, composites, values_of
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import (
@@ -143,28 +136,25 @@ def solve_checked(
     return request.solution(solved, points, beyond), checks(emulator)
 
 
-def _is_rough(request: Request, observable: Observable) -> bool:
-    """Whether it is made of amplitudes alone, all with a theory error."""
-    return all(
-        isinstance(term, Number)
-        or (isinstance(term, MatrixElement) and term.operator.name in request.error_scales)
-        for term in terms(observable)
+def _is_rough(request: Request, observable: Observable) -> TypeGuard[MatrixElement]:
+    """Whether it is one amplitude with a theory error. In an expression, errors may cancel."""
+    return (
+        isinstance(observable, MatrixElement)
+        and observable.has_amplitude
+        and observable.operator.name in request.error_scales
     )
 
 
-def _theory_half_width(request: Request, observable: Observable, solution: Solution) -> float:
-    """About that which the errors of its amplitudes give it."""
-    constants, changes = request.constants.values, {}
-    for element in (each for each in matrix_elements(observable) if each.has_amplitude):
-        transition = element.transition(solution.states)
-        scales, is_moment = request.error_scales[element.operator.name], len(transition.states) == 1
-        scale = error_scale(scales, element.amplitude(solution, constants), is_moment)
-        up, down = (
-            observable.values(replace(solution, amplitude_shifts={transition: shift}), constants)
-            for shift in (scale, -scale)
-        )
-        changes[transition] = np.median(np.abs(up - down)) / 2
-    return float(np.linalg.norm(list(changes.values())))
+def _theory_half_width(request: Request, element: MatrixElement, solution: Solution) -> float:
+    """About that which the error of its amplitude gives it."""
+    constants, transition = request.constants.values, element.transition(solution.states)
+    scales, is_moment = request.error_scales[element.operator.name], len(transition.states) == 1
+    scale = error_scale(scales, element.amplitude(solution, constants), is_moment)
+    up, down = (
+        element.values(replace(solution, amplitude_shifts={transition: shift}), constants)
+        for shift in (scale, -scale)
+    )
+    return float(np.median(np.abs(up - down)) / 2)
 
 
 def _rows_to_check(

@@ -27,7 +27,6 @@ from bayes_sd.quantities.measured import MeasuredAmplitude
 from bayes_sd.quantities.setting import Measured
 from bayes_sd.quantities.solution import Transition
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import SD
 
 
 def pull_of(measured: Measured, band: Band) -> float | None:
@@ -39,12 +38,16 @@ def pull_of(measured: Measured, band: Band) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """Of several level `tables`, the first that has both states of an energy gives it."""
+    """Of several level `tables`, the first that has both states of an energy gives it.
+
+    With `takes_mirrors`, they have each proton-rich nucleus at its mirror's energy.
+    """
 
     tables: Sequence[LevelTable] = ()
     amplitudes: Sequence[MeasuredAmplitude] = ()
     masses: Masses = field(default_factory=dict)
     shipped: Mapping[str, Any] = field(default_factory=dict)
+    takes_mirrors: bool = False
 
     def gap(self, upper: State, lower: State) -> Measured | None:
         return self._from_tables([upper, lower])
@@ -109,9 +112,9 @@ class Measurements:
             variance = own.error**2 + copysign(lighter.error**2, separation)
             return Measured(separation, abs(variance) ** 0.5)
         found = self._from_tables([states[label] for label in energy.labels])
-        # A table has a proton-rich nucleus at its mirror's energy, and a prediction at its own.
+        # A prediction has a proton-rich nucleus at its own energy.
         own, *zero = (
-            mirror_shift(lb.nucleus) * (lb.nucleus in SD and states[lb].two_t is not None)
+            mirror_shift(lb.nucleus) * (self.takes_mirrors and states[lb].two_t is not None)
             for lb in energy.labels
         )
         if found and (shift := own - sum(zero)):

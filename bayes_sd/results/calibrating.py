@@ -112,7 +112,9 @@ def built_in_measurements(space: ValenceSpace) -> Measurements:
     shipped[KIND] = known_half_lives()
     if space == SD:
         shipped[MIRROR_SHIFTS] = mirror_shifts
-    return Measurements(tables, masses=masses(), shipped=shipped)
+    return Measurements(
+        tables, masses=masses(), shipped=shipped, takes_mirrors=space.truncated() == SD
+    )
 
 
 def amplitudes_for(

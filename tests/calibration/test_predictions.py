@@ -210,3 +210,13 @@ def test_export_for_a_nucleus_gives_its_predicted_levels(command, tmp_path):
     assert bayes_sd.read_interaction(best).values == pytest.approx(mean, abs=1e-6)
     second = bayes_sd.export(tmp_path, 2, "snt")[1].read_text()
     assert "model sd\n! seed 0, pymc chain 2, draw 0\n" in second
+
+
+def test_only_a_theory_error_that_is_in_the_result_loosens_the_emulator_s_check():
+    """The errors of mirror moments are correlated, and so partly cancel in their ratio."""
+    name = "BE2(20O, 2_1 -> 0_1)"
+    single, ratio = predict([name, "mu(20O, 2_1) / mu(20Mg, 2_1)"], draws=40)
+    (bare,) = predict(name, draws=40, theory_error=False)
+    shares = [e.emulator.allowed / e.parameter.half_width for e in (single, ratio, bare)]
+    assert 0.2 < shares[0] < 0.5001
+    assert shares[1:] == pytest.approx([0.1, 0.1], rel=1e-3)

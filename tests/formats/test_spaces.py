@@ -6,6 +6,7 @@ from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import usdb, write_interaction
 from bayes_sd.formats.orbits import describe
 from bayes_sd.formats.spaces import read_space, write_sps
+from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import PF, SD
 
 
@@ -101,3 +102,10 @@ def test_bigstick_gets_no_unequal_space(read, tmp_path):
 def test_damaged_sp(read, old, new, message):
     with pytest.raises(InputError, match=rf"mine\.sp.*{message}"):
         read(SP_FILE.replace(old, new), ".sp")
+
+
+def test_a_space_is_named_for_its_core_and_not_for_its_file(tmp_path):
+    path = tmp_path / "interaction.sps"
+    path.write_text("iso\n2 ! core = 28\n1 1 1.5 1\n0 4 4.5 1\n")
+    with pytest.raises(InputError, match="outside the 56Ni-core space"):
+        read_space(path).valence(Nucleus(8, 8))

@@ -9,9 +9,11 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import usdb
 from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, evaluate, propagate
 from bayes_sd.quantities.coulomb import unbound_excess
 from bayes_sd.quantities.measured import MeasuredStrength, to_amplitudes
+from bayes_sd.quantities.names import parse_observable
 from bayes_sd.quantities.phase_space import phase_space
 from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.shellmodel.counting import count_states
@@ -261,3 +263,11 @@ def test_a_measured_log_ft_loses_its_computed_fermi_strength():
 def test_phase_space_rises_with_the_energy_in_heavy_nuclei(step):
     f = phase_space(Nucleus(82, 130), Nucleus(82 + step, 130 - step), np.linspace(0.5, 20, 40))
     assert np.all(np.diff(f) > 0)
+
+
+@pytest.mark.parametrize(("space", "is_shifted"), [(SD, True), (ABOVE_CARBON, False)])
+def test_a_measured_energy_gets_the_sd_mirror_shift_only_in_the_sd_shell(space, is_shifted):
+    energy, state = parse_observable("E(18Ne, 0+_1)"), space.state(Nucleus(10, 8), 0, 2, 1, 1)
+    table = LevelTable((Level(state, "absolute", -12.0, 0.01),))
+    known = replace(built_in_measurements(space), tables=[table])
+    assert (known.of(energy, {energy.level: state}, {}, 0).value != -12.0) == is_shifted

@@ -139,3 +139,10 @@ def test_a_long_measured_half_life_is_rounded():
 def test_the_command_rounds_a_long_half_life():
     line = printed("predict", "halflife(18Ne) * 1e8", "--details").splitlines()[2]
     assert re.search(r"( +\d\.\d\d?e\+08){3} +s", line)
+
+
+def test_a_wide_decay_table_is_split_and_loses_nothing():
+    text = printed("decay", "18O", "2_2", *BOTH)
+    assert max(map(len, text.splitlines())) <= 120
+    assert text.count("\nState ") > 1
+    assert all(text.count(title) == 1 for title in ("Ex (MeV)", "Branch (%)", "B(M1)", "B(E2)"))

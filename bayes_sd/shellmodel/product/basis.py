@@ -142,16 +142,6 @@ class MSchemeBasis:
         place = self.blocks.offset[block] + self.rows.position[row] * self.blocks.stride[block]
         return np.where(block < 0, -1, place + self.columns.position[column])
 
-    @cached_property
-    def determinants(self) -> tuple[Integers, ...]:
-        """The proton and the neutron determinant of each basis state: the inverse of `index`."""
-        row_sector, column_sector, _, _ = self.blocks
-        by_sector = np.searchsorted(row_sector, np.arange(len(self.rows.sectors) + 1))
-        row, block = ranges(by_sector[self.rows.sector], np.diff(by_sector)[self.rows.sector])
-        starts = self.columns.sector_starts
-        owner, column = ranges(starts[column_sector[block]], np.diff(starts)[column_sector[block]])
-        return (row[owner], column)[:: 1 if self.row_kind == PROTON else -1]
-
     def slabs(self, kind: int, blocks: Booleans) -> tuple[Slabs, Integers]:
         """Where a matrix among one kind's determinants acts, if it keeps to their families, and the
         family of each slab. `blocks` must hold all or none of those with one M of the rows."""
