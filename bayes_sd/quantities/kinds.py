@@ -11,6 +11,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.quantities.composite import Composite, Number
 from bayes_sd.quantities.constants import ConstantValues
+from bayes_sd.quantities.coulomb import has_coulomb, pf_coulomb
 from bayes_sd.quantities.labels import Ground, Label, StateLabel
 from bayes_sd.quantities.operators import WHOLE, Operator
 from bayes_sd.quantities.setting import Setting
@@ -20,7 +21,7 @@ from bayes_sd.quantities.units import Powers, powers_of, unit_of
 from bayes_sd.shellmodel.angular import clebsch_gordan, triangle
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import State, format_spin
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import PF, ValenceSpace
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.shellmodel.transitions.exchange import fermi_operator, fermi_strength
 from bayes_sd.shellmodel.transitions.targets import Amplitude, Link, Targets, isospin_allows
@@ -33,12 +34,13 @@ FT_CONSTANT = 6144.0
 
 @dataclass(frozen=True, eq=False)
 class Energy:
-    """E(level) − E(reference), in MeV. Without a reference it counts from the core."""
+    """E(level) − E(reference) + `coulomb`, in MeV. Without a reference it counts from the core."""
 
     name: str
     level: Label
     reference: Label | None = None
     unit: str = "MeV"
+    coulomb: float = 0.0
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -49,7 +51,15 @@ class Energy:
         if self.is_between_masses:
             zero = zero + solution.errors.get(self.reference, 0.0)
             zero = zero - solution.errors.get(self.level, 0.0)
-        return solution.energy(self.level) - zero
+        return solution.energy(self.level) - zero + self.coulomb
+
+    def with_coulomb(self, centre: Interaction) -> Self:
+        """The Coulomb energy that is taken out of the pf shell's masses depends on N as well as on
+        Z, so it does not cancel in a neutron's separation energy."""
+        if not self.is_between_masses or centre.space.truncated() != PF or has_coulomb(centre):
+            return self
+        lighter, own = (pf_coulomb(label.nucleus) for label in self.labels)
+        return replace(self, coulomb=lighter - own)
 
     @property
     def is_between_masses(self) -> bool:
@@ -363,6 +373,8 @@ def completed(observable: Observable, setting: Setting) -> Observable:
     if isinstance(observable, Combination):
         left, right = (completed(side, setting) for side in observable.parts)
         return replace(observable, left=left, right=right)
+    if isinstance(observable, Energy):
+        return observable.with_coulomb(setting.centre)
     if isinstance(observable, LogFt) and not setting.centre.conserves_isospin:
         states = setting.states(observable.labels)
         return observable.with_fermi(states, setting.centre, setting.runner)

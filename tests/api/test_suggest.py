@@ -44,7 +44,7 @@ def fitted(model, runner):
 
 def sampled(model, runner):
     posterior = bayes_sd.posterior(model, runner=runner)
-    return bayes_sd.sample(posterior, "pymc", seed=1, runner=runner)
+    return bayes_sd.sample(posterior, "pymc", seed=1, min_ess=2500, runner=runner)
 
 
 def delivered(observable, result, candidate, runner, refit=fitted, percentile=50):
@@ -101,22 +101,23 @@ def isoscalar_fit(sparse, runner):
     return fitted(replace(sparse.model, strengths=rows), runner)
 
 
-def test_a_laplace_refit_forgets_what_ties_the_charges_to_the_interaction(isoscalar_fit, runner):
-    """Q fixes a sum of the two. A promise that counted their correlation would be too high."""
-    name = "Q(8Li, 2_1)"
-    (own,) = (c for c in suggest(name, isoscalar_fit, runner=runner).candidates if c.name == name)
-    # The promise is a mean over outcomes. A Student-t row teaches most when it is at the median.
-    found = [delivered(name, isoscalar_fit, own, runner, percentile=p) for p in (17, 50, 83)]
-    assert np.mean(found) == pytest.approx(own.shrinkage, abs=TOLERANCE)
+@pytest.fixture(scope="module")
+def held_scales(isoscalar_fit):
+    """A promise is for the present error scales. These rows have no scatter, so with each further
+    one a refit would infer a smaller theory error."""
+    scales = {"E2_floor": 0.046, "E2_share": 0.03, "E2_moment_share": 0.05}
+    return replace(isoscalar_fit.model, fixed_constants=scales)
 
 
-@pytest.mark.slow
-@pytest.mark.xfail(reason="It promises 25%, and the refit delivers 31%.")
-def test_an_mcmc_refit_delivers_the_promise(isoscalar_fit, runner):
-    result = sampled(isoscalar_fit.model, runner)
-    top = suggest("Q(8Li, 2_1)", result, runner=runner).best
-    shrinkage = delivered("Q(8Li, 2_1)", result, top, runner, sampled)
-    assert shrinkage == pytest.approx(top.shrinkage, abs=TOLERANCE)
+@pytest.mark.parametrize("refit", [fitted, pytest.param(sampled, marks=pytest.mark.slow)])
+def test_the_promise_is_for_a_refit_of_the_draws_own_kind(refit, held_scales, runner):
+    """Q fixes a sum of the charges and the interaction. MCMC keeps their correlation, and Laplace
+    forgets it: a promise that counted it there would be 0.1 too high."""
+    name, result = "Q(8Li, 2_1)", refit(held_scales, runner)
+    top = suggest(name, result, runner=runner).best
+    # The promise is a mean over outcomes.
+    found = [delivered(name, result, top, runner, refit, percentile) for percentile in (17, 50, 83)]
+    assert np.mean(found) == pytest.approx(top.shrinkage, abs=0.04)
 
 
 def test_a_strength_that_teaches_the_charges_delivers_the_promise(isoscalar_fit, runner):

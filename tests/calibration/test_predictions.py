@@ -107,7 +107,9 @@ def test_set_constants_and_no_theory_error_give_the_bare_model():
         assert estimate.draws[0] == pytest.approx(value.value, rel=1e-3)
         assert estimate.start == pytest.approx(start.value, rel=1e-3)
         assert estimate.theory is None
-    alone, whole = (predict(E2, theory_error=on)[0] for on in (False, True))
+    alone, whole = (
+        predict(E2, theory_error=on, method="exact", draws=50)[0] for on in (False, True)
+    )
     assert np.array_equal(alone.draws, whole.parameter_draws)
     assert whole.band.half_width > 5 * alone.band.half_width
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bayes_sd import spectrum
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interactions import usdb
+from bayes_sd.formats.ground_masses import from_name
+from bayes_sd.formats.interactions import read_interaction, usdb
 from bayes_sd.formats.strength_tables import read_strengths
 from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, evaluate, propagate
@@ -15,6 +17,7 @@ from bayes_sd.quantities.coulomb import unbound_excess
 from bayes_sd.quantities.measured import MeasuredStrength, to_amplitudes
 from bayes_sd.quantities.names import parse_observable
 from bayes_sd.quantities.phase_space import phase_space
+from bayes_sd.resources import MODELS
 from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.interaction import Interaction
@@ -271,3 +274,14 @@ def test_a_measured_energy_gets_the_sd_mirror_shift_only_in_the_sd_shell(space, 
     table = LevelTable((Level(state, "absolute", -12.0, 0.01),))
     known = replace(built_in_measurements(space), tables=[table])
     assert (known.of(energy, {energy.level: state}, {}, 0).value != -12.0) == is_shifted
+
+
+@pytest.mark.parametrize("of_core", [None, 7.4])
+def test_a_pf_interaction_that_fits_two_masses_gives_their_separation_energy(of_core):
+    """AME2020 has 11.550 MeV for 42Sc."""
+    interaction = read_interaction(MODELS / "gxpf1a.csv")
+    interaction = with_coulomb(interaction, of_core) if of_core else interaction
+    grounds = [spectrum(name, 1, interaction, runner=Runner())[0] for name in ("41Sc", "42Sc")]
+    lighter, own = (energy - from_name(state, interaction)[0] for state, energy in grounds)
+    (separation,) = values(["Sn(42Sc)"], interaction)
+    assert separation - (lighter - own) == pytest.approx(11.550, abs=1e-3)
