@@ -92,7 +92,7 @@ def solve_checked(
     states = [state for group in emulated for state in group.states]
     links = [link for group in emulated for link in group.links]
     targets = Targets(centre.space, states, further_links=links)
-    fine = (o for o in request.observables if not _is_rough(request, o))
+    fine = (o for o in request.observables if not _is_rough(o, request))
     fine_hosts = {state.host for each in fine for state in request.states(each).values()}
     rough = [group for group in emulated if not group.hosts & fine_hosts]
     solved_at = {host: -1 for group in rough for host in group.hosts}
@@ -136,7 +136,7 @@ def solve_checked(
     return request.solution(solved, points, beyond), checks(emulator)
 
 
-def _is_rough(request: Request, observable: Observable) -> TypeGuard[MatrixElement]:
+def _is_rough(observable: Observable, request: Request) -> TypeGuard[MatrixElement]:
     """Whether it is one amplitude with a theory error. In an expression, errors may cancel."""
     return (
         isinstance(observable, MatrixElement)
@@ -189,7 +189,7 @@ def _check(
         return float(np.abs(both).max())
 
     harmless = largest(observable) * sum(c.tolerance(largest(c)) for c in composites(observable))
-    if _is_rough(request, observable):
+    if _is_rough(observable, request):
         whole = np.hypot(half_width, _theory_half_width(request, observable, solutions[0]))
         harmless = min(ALLOWED_SHARE * float(whole), _MOST_OF_OWN * half_width)
     allowed = max(ALLOWED_SHARE * half_width, resolution_of(emulated), harmless)

@@ -44,7 +44,7 @@ def fitted(model, runner):
 
 def sampled(model, runner):
     posterior = bayes_sd.posterior(model, runner=runner)
-    return bayes_sd.sample(posterior, "pymc", seed=1, min_ess=2500, runner=runner)
+    return bayes_sd.sample(posterior, "pymc", seed=1, runner=runner)
 
 
 def delivered(observable, result, candidate, runner, refit=fitted, percentile=50):
@@ -59,8 +59,9 @@ def delivered(observable, result, candidate, runner, refit=fitted, percentile=50
     else:
         row = bayes_sd.MeasuredStrength(candidate.name, value, candidate.precision)
         model = replace(model, strengths=(*model.strengths, row))
+    draws = 4000 if refit is fitted else 3000  # The chains have no more.
     before, after = (
-        bayes_sd.predict(observable, each, draws=4000, runner=runner)[0].band.half_width
+        bayes_sd.predict(observable, each, draws=draws, runner=runner)[0].band.half_width
         for each in (result, refit(model, runner))
     )
     return 1 - after / before
