@@ -22,6 +22,8 @@ _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
 _CANDIDATES = 200
+_RMS_AIM, _MENDED_SHARE = 0.85, 0.7
+"""Growth aims at this share of the allowed rms, and removes about this share of a squared error."""
 MAX_GROWTH = 5
 MARGIN = 1.1
 """Regions are this much wider than Laplace, since the real posterior has heavier tails."""
@@ -70,6 +72,12 @@ def check(
             shares = {h: max(own[:levels].mean(), 1 / levels) for h, own in owners.items()}
             errors = {h: a.rms_error / np.sqrt(shares[h]) for h, a in alone.items()}
             enough = REQUIRED.rms_error / 2
+            # Often a few levels hold most of the error, and the other nuclei can stay as they are.
+            rest = accuracy.rms_error**2
+            for host in sorted(errors, key=lambda host: -alone[host].rms_error):
+                if rest < (_RMS_AIM * REQUIRED.rms_error) ** 2:
+                    del errors[host]
+                rest -= _MENDED_SHARE * alone[host].rms_error ** 2
         elif accuracy.max_error > REQUIRED.max_error:
             errors, enough = {h: a.max_error for h, a in alone.items()}, REQUIRED.max_error / 2
         else:

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from bayes_sd.arrays import Floats
+from bayes_sd.emulator.building import build
 from bayes_sd.emulator.region import Region
-from bayes_sd.inference.accuracy import train_around
+from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.inference.fit import Fit
 from bayes_sd.laplace.approximation import Laplace, principal_components
 from bayes_sd.laplace.linear import Linearised
@@ -17,6 +18,9 @@ from bayes_sd.observables import Constants, Prediction, propagate
 from bayes_sd.paper.differences import finite_curvatures
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.normality import NormalityTest, kolmogorov_smirnov, tail_sensitive
+
+_AT_CENTRE = Cutoffs(*[Cutoff(dropped=np.inf, lost=1e-4)] * 2)
+"""Curvatures at the centre are of second order, so all responses can go into that term."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +92,8 @@ def corrected_eigenvalues(fit: Fit, step: float, runner: Runner) -> Floats:
     if step:
         curvatures = finite_curvatures(model.interaction, model.table.states, step, runner)
     else:
-        curvatures = train_around(fit, start, runner).curvatures(start.mean)
+        region = Region(model.interaction.with_values(start.mean), start.axes)
+        curvatures = build(region, model.targets, runner, cutoff=_AT_CENTRE).curvatures(start.mean)
     hessian = fit.at_start.full_hessian(fit.at_start.values, curvatures)
     return principal_components(hessian, start.components.T)[0]
 
