@@ -231,7 +231,11 @@ class HalfLife(NamedHalfLife):
         return listed[1] if listed and self._is_ground else None
 
     def remarks(self, solution: Solution, constants: ConstantValues) -> list[str]:
+        nucleus, setting = self.state.nucleus, self.setting
+        is_known = nucleus in setting.ground_states or _listed(setting, nucleus)
+        is_guessed = isinstance(self.parent, Ground) and not is_known
         return [
+            *[f"of the model's lowest state, {self.state.label}"] * is_guessed,
             *self.emissions,
             *["beta decay alone, without gamma decay"] * (not self._is_ground),
             *["Q is predicted"] * bool(self.parts),

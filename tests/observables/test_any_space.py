@@ -23,7 +23,7 @@ from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.onebody import oscillator_length
-from bayes_sd.shellmodel.space import SD, Orbit, P, ValenceSpace
+from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
 from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names
 from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements
 from bayes_sd.tasks import Runner
@@ -285,3 +285,11 @@ def test_a_pf_interaction_that_fits_two_masses_gives_their_separation_energy(of_
     lighter, own = (energy - from_name(state, interaction)[0] for state, energy in grounds)
     (separation,) = values(["Sn(42Sc)"], interaction)
     assert separation - (lighter - own) == pytest.approx(11.550, abs=1e-3)
+
+
+def test_a_half_life_names_a_ground_state_that_only_the_model_vouches_for():
+    """GXPF1A has the 7+ isomer of 42Sc, which lives 100 times longer, below the 0+."""
+    interaction, known = read_interaction(MODELS / "gxpf1a.csv"), built_in_measurements(PF)
+    names = ["halflife(42Sc)", "halflife(42Sc, 7_1)"]
+    guessed, named = evaluate(names, interaction, measurements=known)
+    assert guessed.remarks == ["of the model's lowest state, 7_1(T=0)", *named.remarks]
