@@ -210,7 +210,7 @@ def _lowered(block: ReducedBlock, shifts: Floats, exact: Floats) -> ReducedBlock
 
 def _with_buffer(training: Training) -> Wanted:
     centre, (host, parity, counts) = training.region.centre, training.wanted
-    two_t = host.lowest_two_t if centre.conserves_isospin else None
+    two_t = centre.lowest_two_t(host)
     more = {
         j: min(levels + training.cutoff.buffer, count_states(centre.space, host, j, parity, two_t))
         for j, levels in counts.items()

@@ -134,7 +134,7 @@ class Scheme:
 
     @property
     def _two_t(self) -> int | None:
-        return self.nucleus.lowest_two_t if self.interaction.conserves_isospin else None
+        return self.interaction.lowest_two_t(self.nucleus)
 
     @cached_property
     def _candidates(self) -> dict[int, tuple[int, int]]:

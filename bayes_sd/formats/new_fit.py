@@ -35,7 +35,7 @@ def write_new_fit(
     if levels:
         table = read_levels(levels, start)
     else:  # The model file does not depend on the rows, so the bare core stands in for them.
-        core = space.state(space.core, 0, 0 if start.conserves_isospin else None, 1, 1)
+        core = space.state(space.core, 0, start.lowest_two_t(space.core), 1, 1)
         table = LevelTable((Level(core, "absolute", 0, 0),))
     model = Model(start, table, prior=starting_prior(start))
     folder.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.display import Tabular, frame
 from bayes_sd.errors import InputError
+from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names, to_proton_neutron
 
@@ -90,6 +91,10 @@ class Interaction(Tabular):
     @property
     def _is_in_isospin_form(self) -> bool:
         return not self.proton_neutron and all(part._is_in_isospin_form for part in self.fixed)
+
+    def lowest_two_t(self, nucleus: Nucleus) -> int | None:
+        """Twice the T of the nucleus's lowest states, or None if they have no T."""
+        return nucleus.lowest_two_t if self.conserves_isospin else None
 
     def index(self, name: str, where: str) -> int:
         """A parameter's position. `where` is the option or key that named it, for the message."""

@@ -55,7 +55,7 @@ def apply_hops(hops: Hops, source: MSchemeBasis, target: MSchemeBasis, vectors: 
     shape = (target.dimension, hops.slots.max(initial=0) + 1, vectors.shape[1])
     products = np.zeros(shape, np.float32)
     _add_hops(
-        np.column_stack([hops.made[:, order], hops.removed[:, order], hops.slots]),
+        np.column_stack([hops.made[:, order], hops.removed[:, order], hops.slots]).copy("C"),
         hops.weights.astype(np.float32),
         *species,
         np.column_stack(source.blocks),

@@ -98,7 +98,7 @@ class StrengthFunction:
 
     def named(self, two_j: int) -> list[State]:
         space, parity = self.centre.space, self.parent.parity
-        two_t = self.daughter.lowest_two_t if self.centre.conserves_isospin else None
+        two_t = self.centre.lowest_two_t(self.daughter)
         count = min(NAMED_STATES, count_states(space, self.daughter, two_j, parity, two_t))
         return [space.state(self.daughter, two_j, two_t, k + 1, parity) for k in range(count)]
 
