@@ -1,6 +1,7 @@
 """Emulating the draws of a request, to an accuracy that exact solves confirm."""
 
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -12,15 +13,7 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.statistics import Band, resolution_of
-from bayes_sd.quantities.composite import Number
-from bayes_sd.quantities.kinds import (
-    MatrixElement,
-    Observable,
-    composites,
-    matrix_elements,
-    terms,
-    values_of,
-)
+from bayes_sd.quantities.kinds import MatrixElement, Observable, composites, values_of
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import (
@@ -99,7 +92,7 @@ def solve_checked(
     states = [state for group in emulated for state in group.states]
     links = [link for group in emulated for link in group.links]
     targets = Targets(centre.space, states, further_links=links)
-    fine = (o for o in request.observables if not _is_rough(request, o))
+    fine = (o for o in request.observables if not _is_rough(o, request))
     fine_hosts = {state.host for each in fine for state in request.states(each).values()}
     rough = [group for group in emulated if not group.hosts & fine_hosts]
     solved_at = {host: -1 for group in rough for host in group.hosts}
@@ -143,28 +136,25 @@ def solve_checked(
     return request.solution(solved, points, beyond), checks(emulator)
 
 
-def _is_rough(request: Request, observable: Observable) -> bool:
-    """Whether it is made of amplitudes alone, all with a theory error."""
-    return all(
-        isinstance(term, Number)
-        or (isinstance(term, MatrixElement) and term.operator.name in request.error_scales)
-        for term in terms(observable)
+def _is_rough(observable: Observable, request: Request) -> TypeGuard[MatrixElement]:
+    """Whether it is one amplitude with a theory error. In an expression, errors may cancel."""
+    return (
+        isinstance(observable, MatrixElement)
+        and observable.has_amplitude
+        and observable.operator.name in request.error_scales
     )
 
 
-def _theory_half_width(request: Request, observable: Observable, solution: Solution) -> float:
-    """About that which the errors of its amplitudes give it."""
-    constants, changes = request.constants.values, {}
-    for element in (each for each in matrix_elements(observable) if each.has_amplitude):
-        transition = element.transition(solution.states)
-        scales, is_moment = request.error_scales[element.operator.name], len(transition.states) == 1
-        scale = error_scale(scales, element.amplitude(solution, constants), is_moment)
-        up, down = (
-            observable.values(replace(solution, amplitude_shifts={transition: shift}), constants)
-            for shift in (scale, -scale)
-        )
-        changes[transition] = np.median(np.abs(up - down)) / 2
-    return float(np.linalg.norm(list(changes.values())))
+def _theory_half_width(request: Request, element: MatrixElement, solution: Solution) -> float:
+    """About that which the error of its amplitude gives it."""
+    constants, transition = request.constants.values, element.transition(solution.states)
+    scales, is_moment = request.error_scales[element.operator.name], len(transition.states) == 1
+    scale = error_scale(scales, element.amplitude(solution, constants), is_moment)
+    up, down = (
+        element.values(replace(solution, amplitude_shifts={transition: shift}), constants)
+        for shift in (scale, -scale)
+    )
+    return float(np.median(np.abs(up - down)) / 2)
 
 
 def _rows_to_check(
@@ -199,7 +189,7 @@ def _check(
         return float(np.abs(both).max())
 
     harmless = largest(observable) * sum(c.tolerance(largest(c)) for c in composites(observable))
-    if _is_rough(request, observable):
+    if _is_rough(observable, request):
         whole = np.hypot(half_width, _theory_half_width(request, observable, solutions[0]))
         harmless = min(ALLOWED_SHARE * float(whole), _MOST_OF_OWN * half_width)
     allowed = max(ALLOWED_SHARE * half_width, resolution_of(emulated), harmless)

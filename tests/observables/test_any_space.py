@@ -5,20 +5,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bayes_sd import spectrum
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interactions import usdb
+from bayes_sd.formats.ground_masses import from_name
+from bayes_sd.formats.interactions import read_interaction, usdb
 from bayes_sd.formats.strength_tables import read_strengths
+from bayes_sd.likelihood.levels import Level, LevelTable
 from bayes_sd.observables import Constants, evaluate, propagate
 from bayes_sd.quantities.coulomb import unbound_excess
 from bayes_sd.quantities.measured import MeasuredStrength, to_amplitudes
+from bayes_sd.quantities.names import parse_observable
 from bayes_sd.quantities.phase_space import phase_space
+from bayes_sd.resources import MODELS
 from bayes_sd.results.calibrating import built_in_measurements
 from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.onebody import oscillator_length
-from bayes_sd.shellmodel.space import SD, Orbit, P, ValenceSpace
+from bayes_sd.shellmodel.space import PF, SD, Orbit, P, ValenceSpace
 from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names
 from bayes_sd.shellmodel.transitions.coulomb import coulomb_elements
 from bayes_sd.tasks import Runner
@@ -261,3 +266,30 @@ def test_a_measured_log_ft_loses_its_computed_fermi_strength():
 def test_phase_space_rises_with_the_energy_in_heavy_nuclei(step):
     f = phase_space(Nucleus(82, 130), Nucleus(82 + step, 130 - step), np.linspace(0.5, 20, 40))
     assert np.all(np.diff(f) > 0)
+
+
+@pytest.mark.parametrize(("space", "is_shifted"), [(SD, True), (ABOVE_CARBON, False)])
+def test_a_measured_energy_gets_the_sd_mirror_shift_only_in_the_sd_shell(space, is_shifted):
+    energy, state = parse_observable("E(18Ne, 0+_1)"), space.state(Nucleus(10, 8), 0, 2, 1, 1)
+    table = LevelTable((Level(state, "absolute", -12.0, 0.01),))
+    known = replace(built_in_measurements(space), tables=[table])
+    assert (known.of(energy, {energy.level: state}, {}, 0).value != -12.0) == is_shifted
+
+
+@pytest.mark.parametrize("of_core", [None, 7.4])
+def test_a_pf_interaction_that_fits_two_masses_gives_their_separation_energy(of_core):
+    """AME2020 has 11.550 MeV for 42Sc."""
+    interaction = read_interaction(MODELS / "gxpf1a.csv")
+    interaction = with_coulomb(interaction, of_core) if of_core else interaction
+    grounds = [spectrum(name, 1, interaction, runner=Runner())[0] for name in ("41Sc", "42Sc")]
+    lighter, own = (energy - from_name(state, interaction)[0] for state, energy in grounds)
+    (separation,) = values(["Sn(42Sc)"], interaction)
+    assert separation - (lighter - own) == pytest.approx(11.550, abs=1e-3)
+
+
+def test_a_half_life_names_a_ground_state_that_only_the_model_vouches_for():
+    """GXPF1A has the 7+ isomer of 42Sc, which lives 100 times longer, below the 0+."""
+    interaction, known = read_interaction(MODELS / "gxpf1a.csv"), built_in_measurements(PF)
+    names = ["halflife(42Sc)", "halflife(42Sc, 7_1)"]
+    guessed, named = evaluate(names, interaction, measurements=known)
+    assert guessed.remarks == ["of the model's lowest state, 7_1(T=0)", *named.remarks]
