@@ -76,7 +76,7 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
     )
     # A row that is many MeV off can keep the search from ever coming near the MAP.
     if model.outliers is None:
-        first = _screened(model, start, rough, _SUSPECT_RESIDUAL)
+        first = _screened(model, start, start, rule, rough, _SUSPECT_RESIDUAL)
         if first.outliers:
             return find_posterior(first, runner, coarse=coarse)
     # Strengths move the MAP too far from where a coarse emulator can be placed.
@@ -87,7 +87,7 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
     else:
         near, change = _approach(model, start, rough, rule, _NEAR_ENOUGH)
     if model.outliers is None:
-        model = _screened(model, near, rough, LEAST_MISS)
+        model = _screened(model, start, near, rule, rough, LEAST_MISS)
         if model.outliers:
             return find_posterior(model, runner, coarse=coarse)
     _warn_of_doubtful_data(model, near.residuals - near.jacobian @ change)
@@ -143,12 +143,19 @@ def _levels_alone(linear: Linearised) -> Linearised:
     return replace(linear, likelihood=levels, outputs=linear.energies, slopes=linear.jacobian)
 
 
-def _screened(model: Model, near: Linearised, rough: Linearise, least: float) -> Model:
+def _screened(
+    model: Model,
+    start: Linearised,
+    near: Linearised,
+    rule: ScaleRule,
+    rough: Linearise,
+    least: float,
+) -> Model:
     """Student-t errors give a wrong row little weight by themselves."""
     if model.keep_outliers or model.errors.degrees_of_freedom:
         return model.screened([])
     try:
-        misses, best = find_misses(near, rough, least)
+        misses, best = find_misses(near, rough, least, rule=rule, start=start)
     except ConvergenceError:
         return model.screened([])  # Without a fit of the other rows, none can be blamed.
     outliers = [

@@ -15,7 +15,7 @@ class Outlier:
         line: its line in the file, if the table came from one.
         is_binding_energy: whether all its nucleus's levels are off alike. Their excitation energies
             then stay in the fit.
-        expected, error: what the other rows predict for it.
+        expected, error: what the model gives for it, fitted to the other rows.
         cause: rank, spin, intruder or typo, whichever is likeliest; `explanation` says why.
     """
 
@@ -33,8 +33,8 @@ class Outlier:
         where = f" (line {self.line})" if self.line else ""
         what = f"The binding energy of {self.level}" if self.is_binding_energy else self.level
         return (
-            f"{what}{where} is given as {self.measured:.3f} MeV, where the other rows predict "
-            f"{self.expected:.2f} ± {self.error:.2f}. {self.explanation}"
+            f"{what}{where} is given as {self.measured:.3f} MeV, where the fit of the other "
+            f"rows gives {self.expected:.2f} ± {self.error:.2f}. {self.explanation}"
         )
 
 

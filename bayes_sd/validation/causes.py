@@ -50,7 +50,7 @@ def explained(miss: Miss, table: LevelTable, best: Interaction) -> Outlier:
         str(level.state.nucleus if miss.is_binding_energy else level.state),
         miss.is_binding_energy,
         level.energy,
-        level.energy - miss.shift,
+        level.energy - miss.in_table,
         miss.error,
         first.cause,
         f"Likely {first.text}." + (f" It may also be {rival.text}." if rival else ""),

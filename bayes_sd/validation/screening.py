@@ -7,10 +7,12 @@ raises the likelihood of the table, with λ integrated out and the error scales 
 
 which in a clean table is χ² with one degree of freedom. Suspects are freed one after another, worst
 first, and a few beyond the last that is significant, since wrong rows hide each other.
+
+That search frees every parameter, and so can over-fit a small table. So a row that it accuses stays
+if the model as it was given predicts it, or if a good starting interaction does.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.laplace.mode import Linearise, find_mode, moved
 from bayes_sd.laplace.scales import with_scales
+from bayes_sd.likelihood.error_model import ScaleRule
 from bayes_sd.likelihood.prior import ParameterPrior
 from bayes_sd.likelihood.terms import Likelihood
 
@@ -31,41 +34,76 @@ _LEAST_WIDTH = 0.3  # MeV
 _LEAST_PULL = 4.0
 _LOOK_AHEAD, _PASSES = 3, 3
 _MOST_SHARE = 0.15
+_NEARLY_ALL = 1 - _MOST_SHARE
 _LEAST_TESTED = 0.01
 """Of a suspect's own precision. With less left once λ has moved, no other row tests it."""
 
 
 class Miss(NamedTuple):
-    """How far above the other rows' prediction a suspect lies, and the error of that, in MeV."""
+    """How far above the other rows' prediction a suspect lies, and the error of that, in MeV.
+
+    `in_table` is the same for the number in its row. An excitation energy's counts from the fit's
+    reference level, as `Ex` does, where `shift` counts from all the other levels of its nucleus.
+    """
 
     row: int
     is_binding_energy: bool
     shift: float
     error: float
+    in_table: float
 
 
 def find_misses(
-    near: Linearised, linearise: Linearise, least: float = LEAST_MISS
+    near: Linearised,
+    linearise: Linearise,
+    least: float = LEAST_MISS,
+    *,
+    rule: ScaleRule = "inferred",
+    start: Linearised | None = None,
 ) -> tuple[list[Miss], Floats]:
-    """The gross ones, and the λ that fits the other rows.
+    """The gross ones, and the λ at which the model, with its `rule`, fits the other rows.
 
     `near` is the levels at some λ. Unless a suspect misses by `least` there, none is looked into.
     """
-    # Whatever the model says of its scales, the table is judged by its own scatter.
-    errors = replace(near.errors, infers=True, experimental_factor=1.0)
-    base = replace(near, likelihood=Likelihood(errors), prior=_loosened(near))
-    base = with_scales(base, "inferred")
-    table, size = errors.table, len(near.parameters)
+    table, size = near.errors.table, len(near.parameters)
     # A nucleus with a single level has no binding energy apart from that level's.
     several = np.flatnonzero(table.has_binding_energy & (np.bincount(table.nucleus_index) > 1))
     suspects = np.vstack([np.eye(len(table)), several[:, None] == table.nucleus_index])
     rows = np.r_[np.arange(len(table)), table.references[several]]
+    zeros = table.references[table.nucleus_index]
 
-    def with_shifts(own: Floats, parameters: Floats) -> tuple[Floats, Floats]:
-        energies, jacobian = linearise(parameters[:size])
-        return energies + parameters[size:] @ own, np.hstack([jacobian, own.T])
+    accused, best = _accused(near, linearise, suspects, least)
+    vouched = _given_by(start) if start else ()
+    accused = [k for k in accused if k not in vouched]
+    along = near.prior.directions @ near.prior.directions.T
+    while accused:
+        here = moved(near, near.parameters + along @ (best - near.parameters), linearise)
+        mode, change = _fit_without(here, suspects[accused], linearise, rule)
+        best, shifts = np.split(mode.parameters + change, [size])
+        residuals = mode.residuals - mode.jacobian @ change + shifts @ suspects[accused]
+        misses = {}
+        for k, shift, error in zip(accused, shifts, _spread(mode)[size:], strict=True):
+            is_excitation = k < len(table) and zeros[k] not in accused  # So it is no reference.
+            in_table = residuals[k] - residuals[zeros[k]] if is_excitation else shift
+            if _is_gross(shift, error) and abs(in_table) > LEAST_MISS:
+                misses[k] = Miss(
+                    int(rows[k]), k >= len(table), float(shift), float(error), float(in_table)
+                )
+        if len(misses) == len(accused):
+            return sorted(misses.values()), best
+        accused = list(misses)
+    return [], near.parameters
 
-    misses, freed = list[Miss](), list[int]()
+
+def _accused(
+    near: Linearised, linearise: Linearise, suspects: Floats, least: float
+) -> tuple[list[int], Floats]:
+    """The suspects that miss grossly even with every parameter free, and the λ of that fit."""
+    # Whatever the model says of its scales, the table is judged by its own scatter.
+    errors = replace(near.errors, infers=True, experimental_factor=1.0)
+    base = replace(near, likelihood=Likelihood(errors), prior=_loosened(near))
+    base, size = with_scales(base, "inferred"), len(near.parameters)
+    accused, freed = list[int](), list[int]()
     for _ in range(_PASSES):
         before, freed = freed, _significant(base, suspects)
         if set(freed) == set(before):
@@ -75,17 +113,37 @@ def find_misses(
         first = with_scales(_freeing(base, suspects[freed]), "inferred")
         if not before and np.abs(first.step(first.values).change[size:]).max() < least:
             break
-        # Wrong rows draw λ away, and the energies are not linear over that distance.
-        moving = partial(with_shifts, suspects[freed])
-        mode, change = find_mode(first, moving, "inferred", tolerance=1.0)
+        mode, change = _fit_without(base, suspects[freed], linearise, "inferred")
         shifts, spread = (mode.parameters + change)[size:], _spread(mode)[size:]
-        misses = [
-            Miss(int(rows[k]), k >= len(table), float(shift), float(error))
-            for k, shift, error in zip(freed, shifts, spread, strict=True)
-            if abs(shift) > max(LEAST_MISS, _LEAST_PULL * error)
-        ]
+        accused = [k for k, *miss in zip(freed, shifts, spread, strict=True) if _is_gross(*miss)]
         base = with_scales(moved(base, mode.parameters[:size], linearise), "inferred")
-    return sorted(misses), base.parameters
+    return accused, base.parameters
+
+
+def _fit_without(
+    here: Linearised, suspects: Floats, linearise: Linearise, rule: ScaleRule
+) -> tuple[Linearised, Floats]:
+    """Wrong rows draw λ away, and the energies are not linear over that distance."""
+    size = len(here.parameters)
+
+    def with_shifts(parameters: Floats) -> tuple[Floats, Floats]:
+        energies, jacobian = linearise(parameters[:size])
+        return energies + parameters[size:] @ suspects, np.hstack([jacobian, suspects.T])
+
+    return find_mode(with_scales(_freeing(here, suspects), rule), with_shifts, rule, tolerance=1.0)
+
+
+def _is_gross(shift: float, error: float) -> bool:
+    return abs(shift) > max(LEAST_MISS, _LEAST_PULL * error)
+
+
+def _given_by(start: Linearised) -> list[int]:
+    """The rows whose excitation energies the starting interaction gives within `LEAST_MISS`, if it
+    gives nearly all so well. A poor one would give some wrong rows by chance."""
+    table = start.errors.table
+    misses = start.residuals - start.residuals[table.references[table.nucleus_index]]
+    rows = np.flatnonzero((np.abs(misses) < LEAST_MISS) & ~table.is_reference)
+    return rows.tolist() if len(rows) >= _NEARLY_ALL * np.sum(~table.is_reference) else []
 
 
 def _loosened(near: Linearised) -> ParameterPrior:

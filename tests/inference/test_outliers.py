@@ -11,6 +11,7 @@ import bayes_sd
 from bayes_sd import Errors, LevelTable, Model
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.tasks import Runner
+from bayes_sd.validation.screening import find_misses
 
 RUNNER = Runner()
 pytestmark = pytest.mark.filterwarnings(
@@ -125,3 +126,38 @@ def test_a_run_stores_and_reports_its_outliers(write_p_shell, p_shell_table, tmp
     assert bayes_sd.run(path, earlier, samplers=[], runner=RUNNER).identity == identity
     with pytest.raises(bayes_sd.InputError, match="different outliers"):
         bayes_sd.run(path, run.folder, samplers=[], runner=RUNNER)
+
+
+def test_the_quoted_energy_is_that_of_the_fit(p_shell_truth, p_shell_table):
+    """With two parameters free, which the search for wrong rows does not keep to."""
+    row = row_of(p_shell_table, "8Be", 1)
+    start = p_shell_truth.with_values(p_shell_truth.values + 0.1 * np.cos(np.arange(17)))
+    prior = bayes_sd.Prior(0.4, combinations=start.names[:2])
+    model = Model(start, moved(p_shell_table, {row: 4.0}), prior=prior)
+    found = bayes_sd.posterior(model, runner=RUNNER).fit
+    (outlier,) = found.model.outliers
+    exact = dense_levels(found.region.centre, p_shell_table.states[row].nucleus)
+    own, ground = (exact[p_shell_table.states[k]] for k in (row, row - 1))
+    assert outlier.expected == pytest.approx(own - ground, abs=0.02)
+
+
+@pytest.mark.parametrize("witness", ["model", "start"])
+def test_a_row_stays_if_the_model_or_a_good_start_gives_it(fit, p_shell_table, witness):
+    mode, row = fit(p_shell_table).mode, row_of(p_shell_table, "8Be", 1)
+    near = replace(mode, outputs=mode.outputs - 1.5 * (np.arange(len(mode.outputs)) == row))
+
+    def found(near, **options):
+        def linearise(parameters):
+            return near.outputs + near.slopes @ (parameters - near.parameters), near.slopes
+
+        return [miss.row for miss in find_misses(near, linearise, **options)[0]]
+
+    assert found(near) == [row]
+    if witness == "model":  # Its errors are stated to be ten times the table's scatter.
+        assert found(near.with_values(10 * near.values), rule="fixed") == []
+    else:
+        assert found(near, start=mode) == []
+        poor = (
+            mode.outputs + (np.arange(len(mode.outputs)) > row + 20) * ~p_shell_table.is_reference
+        )
+        assert found(near, start=replace(mode, outputs=poor)) == [row]
