@@ -17,7 +17,7 @@ from bayes_sd.observables import Constants, Method, Prediction, Value
 from bayes_sd.observables.request import Observables
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS
 from bayes_sd.results import exporting
-from bayes_sd.results.calibrating import built_in_measurements
+from bayes_sd.results.calibrating import measurements_for
 from bayes_sd.results.predicting import propagate_draws
 from bayes_sd.results.result import Source
 from bayes_sd.results.workers import running
@@ -89,7 +89,7 @@ def evaluate(
             constants=constants,
             runner=runner,
             ground_states=grounds,
-            measurements=built_in_measurements(interaction.space),
+            measurements=measurements_for(interaction),
         )
     return Table(values, _value_columns)
 

@@ -9,7 +9,7 @@ that a small change of the interaction moves is also one that nature moves.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
 
@@ -29,6 +29,11 @@ AMPLITUDE_FORMS = {
     for name, constants in CONSTANT_PRIORS.items()
 }
 _FEWEST_PAIRS = 10
+_OTHER_CHARGES = {"e_p": (1.5, 0.3), "e_n": (0.8, 0.3)}
+"""A judgement, and no calibration: other shells use e_p of 1.1 to 1.9, and e_n of 0.45 to 1.2."""
+_OTHER_QUENCHING = 0.15
+"""Likewise, the σ of the factor on the free spin operators, for which they use 0.6 to 1."""
+_SPIN_CONSTANTS = ("gs_p", "gs_n", "quenching")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,22 @@ class OperatorCalibration:
 
     def draw(self, count: int, rng: np.random.Generator) -> Values:
         return self.sampled or self.unknowns.draw(count, rng)
+
+
+def in_another_shell(own: OperatorCalibration) -> OperatorCalibration:
+    """The sd shell's calibration, with constants that span those in use elsewhere.
+
+    The charges are centred on their range: so wide a Gaussian about the sd shell's e_n would often
+    be negative. One factor quenches both spin g factors.
+    """
+    known, names = own.unknowns, own.unknowns.coefficients + own.unknowns.scales
+    free = {k: centre for each in CONSTANT_PRIORS.values() for k, (centre, _) in each.items()}
+    spin = _OTHER_QUENCHING * np.array([free[k] if k in _SPIN_CONSTANTS else 0 for k in names])
+    mean, widths = np.array(
+        [_OTHER_CHARGES.get(k, (value, 0)) for k, value in zip(names, known.mean, strict=True)]
+    ).T
+    covariance = known.covariance + np.diag(widths**2) + np.outer(spin, spin)
+    return replace(own, unknowns=replace(known, mean=mean, covariance=covariance))
 
 
 def error_scale(values: Values, amplitudes: Floats, is_moment: Booleans | bool) -> Floats:

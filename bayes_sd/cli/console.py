@@ -121,10 +121,14 @@ def _progress() -> Iterator["Progress"]:
 
 
 class _Log:
+    """A step that comes again and again, as for each nucleus, says its start and end only once."""
+
     def __init__(self) -> None:
-        self._label, self._time = "", 0.0
+        self._said, self._time = set[tuple[str, bool]](), 0.0
 
     def __call__(self, label: str, done: float, total: float) -> None:
-        if label != self._label or done == total or time.monotonic() > self._time + _LOG_INTERVAL:
-            self._label, self._time = label, time.monotonic()
+        event = label, done == total
+        if event not in self._said or time.monotonic() > self._time + _LOG_INTERVAL:
+            self._said.add(event)
+            self._time = time.monotonic()
             print(f"{label}: {done / total:.0%}", file=sys.stderr, flush=True)

@@ -55,3 +55,8 @@ def spectrum(
     if chosen.space.lawson:
         columns["CM quanta"] = [f"{row['contamination']:z.5f}" for row in rows]
     print_table(list(columns), zip(*columns.values(), strict=True), ())
+    if parity and len(dimensions(chosen, named, None)) > 1:
+        print(
+            f"Ex counts from the lowest state of parity {parity}, which need not be the ground "
+            "state. Leave out --parity to count from that."
+        )

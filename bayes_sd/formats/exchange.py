@@ -25,11 +25,10 @@ def write_editable(model: Model, folder: Path, *, force: bool) -> Path:
     return folder / "model.toml"
 
 
-def caveats(interaction: Interaction, mass: int | None) -> list[str]:
+def caveats(interaction: Interaction) -> list[str]:
     """Comments on what a file is for, which it cannot hold itself."""
     truncation = str(interaction.space.truncation)
-    for_mass = [f"For A = {mass} alone: the mass scaling is already applied"] * (mass is not None)
-    return for_mass + [f"For a space truncated by {truncation}"] * bool(truncation)
+    return [f"For a space truncated by {truncation}"] * bool(truncation)
 
 
 def write_for_programs(
@@ -38,7 +37,7 @@ def write_for_programs(
     """An `.int` file names no orbits, so a file of them goes with it."""
     paths = [path] + [orbit_file(interaction.space, path)] * (path.suffix.lower() == ".int")
     require_new(*paths, force=force)
-    write_interaction(in_one_part(interaction, mass), path, caveats(interaction, mass))
+    write_interaction(in_one_part(interaction, mass), path, caveats(interaction))
     for orbits in paths[1:]:
         write_sps(interaction.space, orbits)
     return paths

@@ -22,6 +22,7 @@ from bayes_sd.formats.text import (
     parse_number,
     read_lines,
 )
+from bayes_sd.quantities.one_mass import only_mass
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import Orbit, ValenceSpace
 
@@ -52,7 +53,7 @@ def snt_lines(interaction: Interaction) -> list[str]:
     form = Form(space, proton_neutron=True)
     # KSHELL reads A0 as an integer, so the elements are moved to the nearest one.
     mass, power = round(interaction.scaling.reference_mass), interaction.scaling.power
-    values, size = interaction.elements(mass), len(form.orbits)
+    values, size = interaction.elements(only_mass(interaction) or mass), len(form.orbits)
     sizes = (*map(len, space.by_kind), space.core.protons, space.core.neutrons)
     lines = ["! model space", "".join(f"{number:4d}" for number in sizes)]
     lines += [

@@ -16,7 +16,8 @@ from bayes_sd.formats.matrix_elements import Contents, gather, mass_scaling
 from bayes_sd.formats.orbits import describe, result_space, same_orbits
 from bayes_sd.formats.proton_neutron import isospin_form
 from bayes_sd.formats.spaces import read_space
-from bayes_sd.formats.text import error_at, located, write_lines
+from bayes_sd.formats.text import error_at, located, read_lines, write_lines
+from bayes_sd.quantities.one_mass import for_one_mass, only_mass
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.interaction import NO_SCALING, Interaction, MassScaling
 from bayes_sd.shellmodel.space import Truncation, ValenceSpace
@@ -32,6 +33,7 @@ _OTHER_PARTS = {
     "usdimpn": ("jitpn", "sdcoumpn"),
 }
 """CoSMo's files for USDC and its kin: the isoscalar part, then the isotensor and Coulomb parts."""
+_ONE_MASS = "For A = {} alone: the mass scaling is already applied"
 _DECIMAL = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
@@ -75,7 +77,9 @@ def read_interaction(
                     "The files of a sum need the same core and orbits."
                 )
             agreed = _agreed(contents.scaling, None if is_needed and contents.scaling else scaling)
-            parts.append(_assemble(each, contents, parts[0].space if parts else own, agreed))
+            part = _assemble(each, contents, parts[0].space if parts else own, agreed)
+            mark = re.search(_ONE_MASS.format(r"(\d+)"), "\n".join(read_lines(each)))
+            parts.append(for_one_mass(part, int(mark[1])) if mark else part)
     whole = replace(parts[0], fixed=tuple(parts[1:])).truncated(limits, hw, lawson)
     if space and whole.space.truncation == Truncation():
         whole = replace(whole, space=replace(whole.space, truncation=space.truncation))
@@ -106,7 +110,8 @@ def _warn_if_partial(paths: list[Path], whole: Interaction) -> None:
                 f"{name} itself, add {' and '.join(absent)}, each with --interaction.",
                 stacklevel=3,
             )
-    terms, elements = proton_neutron_terms(whole.space), whole.elements(whole.space.core.mass + 2)
+    terms = proton_neutron_terms(whole.space)
+    elements = whole.elements(only_mass(whole) or whole.space.core.mass + 2)
     two_body = zip(terms, elements[len(elements) - len(terms) :], strict=True)
     acting = {term.kinds for term, value in two_body if value}
     if acting and (lacking := sorted({term.kinds for term in terms} - acting)):
@@ -128,6 +133,8 @@ def write_interaction(
     if suffix == ".int":
         warn_of_bigstick_command(path)
     mark = "#" if suffix == ".csv" else "!"
+    if mass := only_mass(interaction):
+        comments = [*comments, _ONE_MASS.format(mass)]
     heading = [f"{mark} {' '.join(comment.split())}" for comment in comments]
     write_lines(path, heading + _WRITERS[suffix](interaction))
 
@@ -144,7 +151,7 @@ def require_writable(interaction: Interaction) -> None:
 
 def in_one_part(interaction: Interaction, mass: int | None = None) -> Interaction:
     """The same H as a file can hold it: for this `mass` number, or else for all."""
-    if mass is not None:
+    if (mass := only_mass(interaction) if mass is None else mass) is not None:
         core = interaction.space.core.mass
         full = core + sum(interaction.space.capacities)
         if not max(core, 1) <= mass <= full:
@@ -152,7 +159,7 @@ def in_one_part(interaction: Interaction, mass: int | None = None) -> Interactio
                 f"The mass number {mass} is outside the {interaction.space.name} space, where A "
                 f"runs from {core} to {full}."
             )
-        return interaction.at_mass(mass)
+        return for_one_mass(interaction.at_mass(mass), mass)
     if not interaction.fixed and not interaction.combinations:
         return interaction
     first, *others = _scalings(interaction) or [interaction.scaling]

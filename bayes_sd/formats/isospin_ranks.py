@@ -1,15 +1,15 @@
-"""Ranks that count within one T, in a table for an interaction that breaks isospin."""
+"""Between ranks within one T, as tables have them, and those of an interaction without T."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.isoscalar import isoscalar_values
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.nucleus import State
+from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import ValenceSpace
 
 
@@ -20,17 +20,48 @@ def ranked_over_all_isospins(states: Sequence[State], interaction: Interaction) 
     for state in sorted(states, key=lambda state: -state.rank):
         count = state.rank
         while not interaction.conserves_isospin and state.two_t is not None and state not in meant:
-            elements = interaction.elements(state.nucleus.mass)
-            isoscalar = Interaction(space, isoscalar_values(space, elements))
-            levels = lowest_levels(
-                isoscalar, state.nucleus, count, spins=[state.two_j], parity=state.parity
-            )
-            for rank, (found, _) in enumerate(levels, 1):
+            levels = _lowest_like(state, count, interaction)
+            for rank, found in enumerate(levels, 1):
                 meant[found] = replace(found, two_t=None, rank=rank)
             if state not in meant and len(levels) < count:
                 raise InputError(f"{state} is not among the {space}'s states. Drop its row.")
             count *= 2
     return [meant.get(state, state) for state in states]
+
+
+@dataclass(frozen=True, eq=False)
+class IsospinNames:
+    """The reverse: it gives a state its T and its rank in that T, to find it among `listed` states.
+
+    Only the nucleus and the J that are asked for are solved. Any other state is left as it is.
+    """
+
+    interaction: Interaction
+    listed: Sequence[State]
+    _solved: dict[tuple[Nucleus, int, int], list[State]] = field(default_factory=dict, init=False)
+
+    def __call__(self, state: State) -> State:
+        if state.two_t is not None:
+            return state
+        nucleus, ranks = state.nucleus, dict[int | None, int]()
+        for own in self.listed:
+            is_like = (own.nucleus.mass, own.two_j) == (nucleus.mass, state.two_j)
+            if is_like and own.host.lowest_two_t >= nucleus.lowest_two_t:
+                ranks[own.two_t] = max(own.rank, ranks.get(own.two_t, 0))
+        if state.rank > (most := sum(ranks.values())):
+            return state
+        known = self._solved.setdefault((nucleus, state.two_j, state.parity), [])
+        if len(known) < state.rank:
+            known[:] = _lowest_like(state, min(2 * state.rank, most), self.interaction)
+        return known[state.rank - 1]
+
+
+def _lowest_like(state: State, count: int, interaction: Interaction) -> list[State]:
+    """The lowest states of its nucleus, J and parity, in the isoscalar part's spectrum."""
+    space, nucleus = interaction.space, state.nucleus
+    isoscalar = Interaction(space, isoscalar_values(space, interaction.elements(nucleus.mass)))
+    levels = lowest_levels(isoscalar, nucleus, count, spins=[state.two_j], parity=state.parity)
+    return [found for found, _ in levels]
 
 
 def warn_of_isospin_ranks(path: Path, states: Sequence[State], space: ValenceSpace) -> None:

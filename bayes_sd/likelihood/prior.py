@@ -21,6 +21,7 @@ from bayes_sd.likelihood.isoscalar import (
     with_further_parameters,
     with_isoscalar_parameters,
 )
+from bayes_sd.quantities.one_mass import only_mass
 from bayes_sd.shellmodel.interaction import Interaction
 
 Combinations = Mapping[str, Mapping[str, float]]
@@ -219,7 +220,9 @@ def _directions(start: Interaction, key: str, given: Combinations) -> dict[str, 
     directions: dict[str, Floats] = {name: np.zeros(len(start.values)) for name in given}
     for name, weights in given.items():
         for part, weight in weights.items():
-            found = [term for own in fnmatch.filter(groups, str(part)) for term in groups[own]]
+            swapped = re.sub(r"^monopole\((\S+) ([^\s;)]+)", r"monopole(\2 \1", str(part))
+            matches = fnmatch.filter(groups, str(part)) + fnmatch.filter(groups, swapped)
+            found = [term for own in matches for term in groups[own]]
             if str(part).startswith("monopole") and not found:
                 nearest = difflib.get_close_matches(part, groups, 1, 0)[0]
                 raise InputError(
@@ -239,7 +242,7 @@ def _values_like(start: Interaction, other: Interaction) -> Floats:
         )
     if other.fixed and list(other.fixed) != list(start.fixed):
         raise InputError("An interaction of the prior must have the start's fixed part, or none.")
-    mass = start.space.core.mass + sum(start.space.capacities) // 2
+    mass = only_mass(start, other) or start.space.core.mass + sum(start.space.capacities) // 2
     if other.names == start.names and not start.combinations:
         return other.values * (other.mass_factors(mass) / start.mass_factors(mass))
     own = replace(other, fixed=()).elements(mass)

@@ -1,6 +1,6 @@
 """The measured value of an observable, where some table has it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import copysign, hypot
 from typing import Any
@@ -40,7 +40,8 @@ def pull_of(measured: Measured, band: Band) -> float | None:
 class Measurements:
     """Of several level `tables`, the first that has both states of an energy gives it.
 
-    With `takes_mirrors`, they have each proton-rich nucleus at its mirror's energy.
+    With `takes_mirrors`, they have each proton-rich nucleus at its mirror's energy. For an
+    interaction that breaks isospin, `isospin_names` says what a table with T calls each state.
     """
 
     tables: Sequence[LevelTable] = ()
@@ -48,9 +49,17 @@ class Measurements:
     masses: Masses = field(default_factory=dict)
     shipped: Mapping[str, Any] = field(default_factory=dict)
     takes_mirrors: bool = False
+    isospin_names: Callable[[State], State] | None = None
 
     def gap(self, upper: State, lower: State) -> Measured | None:
-        return self._from_tables([upper, lower])
+        found = self._from_tables([upper, lower])
+        # Between nuclei, a table with T lacks the Coulomb energy that states without T have.
+        if found or upper.nucleus != lower.nucleus:
+            return found
+        return self._from_tables([self.with_isospin(upper), self.with_isospin(lower)])
+
+    def with_isospin(self, state: State) -> State:
+        return self.isospin_names(state) if self.isospin_names else state
 
     def thresholds(self, nucleus: Nucleus) -> dict[str, float]:
         return thresholds(self.masses, nucleus)
@@ -111,7 +120,8 @@ class Measurements:
             # The mass of an unbound nucleus is measured from that of the one that it decays to.
             variance = own.error**2 + copysign(lighter.error**2, separation)
             return Measured(separation, abs(variance) ** 0.5)
-        found = self._from_tables([states[label] for label in energy.labels])
+        ends = [states[label] for label in energy.labels]
+        found = self.gap(*ends) if len(ends) == 2 else self._from_tables(ends)
         # A prediction has a proton-rich nucleus at its own energy.
         own, *zero = (
             mirror_shift(lb.nucleus) * (self.takes_mirrors and states[lb].two_t is not None)

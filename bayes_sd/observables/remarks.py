@@ -66,7 +66,9 @@ def borrowed(request: Request, observable: Observable, calibration: Calibration)
             elif not is_own:
                 continue
             if own.source and request.centre.space.truncated() != SD:
-                remarks.append("operators calibrated in the sd shell")
+                remarks.append(
+                    "operators not calibrated outside the sd shell: see `calibrate`, --constant"
+                )
     return sorted(set(remarks))
 
 

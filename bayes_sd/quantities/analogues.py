@@ -22,6 +22,9 @@ def spacing(tables: Tables, upper: State, lower: State) -> Spacing | None:
     """E(upper) − E(lower) in one nucleus: their own, or else what their multiplets imply."""
     if own := tables.gap(upper, lower):
         return Spacing(own)
+    # An interaction that breaks isospin has the Coulomb shift, which a mirror's level would lack.
+    if upper.nucleus.protons <= upper.nucleus.neutrons:
+        upper, lower = tables.with_isospin(upper), tables.with_isospin(lower)
     if (borrowed := tables.gap(upper.hosted, lower.hosted)) is None:
         return None
     excess = upper.nucleus.lowest_two_t

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_sd.quantities.one_mass import only_mass
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import PF
@@ -45,7 +46,9 @@ def has_coulomb(interaction: Interaction) -> bool:
     space = interaction.space
     if not space.truncated().is_symmetric:
         return True
-    energies = interaction.elements(space.core.mass + 1)[: 2 * len(space.orbits)]
+    energies = interaction.elements(only_mass(interaction) or space.core.mass + 1)[
+        : 2 * len(space.orbits)
+    ]
     return bool(np.subtract(*energies.reshape(2, -1)).mean() > _LEAST_COULOMB)
 
 

@@ -45,8 +45,9 @@ _HBAR = physical_constants["reduced Planck constant in eV s"][0] * 1e12  # eV ps
 _HBAR_C = physical_constants["reduced Planck constant times c in MeV fm"][0]
 _MAGNETON = _HBAR_C / (2 * physical_constants["proton mass energy equivalent in MeV"][0])  # e fm
 _E_SQUARED = alpha * _HBAR_C * 1e6  # eV fm
-_CONVERTS_BELOW, _CONVERTS_BEYOND = 0.5, 20
-"""Under so many MeV and over so many protons, internal conversion may matter."""
+_ELECTRON = physical_constants["electron mass energy equivalent in MeV"][0]
+_NOTABLE_CONVERSION = 0.05
+"""Conversion electrons for each gamma ray, from which their lack gets a remark."""
 _SEARCHED, _MAY_FALL_BELOW = 0.75, 0.3
 """A state so many MeV above the initial one in the model may lie below it in a table of measured
 levels, or else in some draws."""
@@ -101,6 +102,22 @@ class Branch:
             for each in self.multipoles
         ]
         return np.sum(widths, axis=0)
+
+    def conversion_width(self, solution: Solution, constants: ConstantValues) -> float:
+        """In eV, and only the order of magnitude, from the non-relativistic K-shell coefficients
+
+        α(ML) = Z³ α⁴ (2 mc²/E)^(L + 3/2), and α(EL) = α(ML) (2 mc²/E) L/(L + 1).
+        """
+        if not (k := float(np.median(self.wave_number(solution)))):
+            return 0.0
+        ratio, width = 2 * _ELECTRON / (k * _HBAR_C), 0.0
+        for each in self.multipoles:
+            rank, is_electric = each.operator.rank, each.operator.name[0] == "E"
+            coefficient = self.final.nucleus.protons**3 * alpha**4 * ratio ** (rank + 1.5)
+            coefficient *= ratio * rank / (rank + 1) if is_electric else 1
+            strength = np.median(each.values(solution, constants))
+            width += float(coefficient * strength * _width_per_strength(each.operator, k))
+        return width
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +216,10 @@ class Width(Composite):
             for source, share in shares.items()
             if share
         ]
-        return [*(unmeasured or ["measured Eγ"]), *self.omissions]
+        electrons = sum(branch.conversion_width(solution, constants) for branch in self.branches)
+        converts = self.needs_all_branches and electrons > _NOTABLE_CONVERSION * total
+        lacks = ["lacks internal conversion"] * bool(converts)
+        return [*(unmeasured or ["measured Eγ"]), *self.omissions, *lacks]
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:
         energies = (
@@ -317,7 +337,7 @@ def _multipoles(
 
 
 def _omissions(initial: State, gaps: Mapping[State, float], setting: Setting) -> list[str]:
-    """The open particle channels, the open E1 and E0 branches, and internal conversion."""
+    """The open particle channels, and the open E1 and E0 branches."""
     nucleus, height = initial.nucleus, _excitation_energy(initial, setting)
     unbound = setting.tables.unbound(nucleus, height)
     remarks = [f"{unbound}; counts gamma decay only"] if unbound else []
@@ -345,8 +365,6 @@ def _omissions(initial: State, gaps: Mapping[State, float], setting: Setting) ->
         s.two_j == 0 and s.parity == initial.parity for s in lower_states
     ):
         remarks.append("lacks the open E0 branch")
-    if nucleus.protons > _CONVERTS_BEYOND and max(gaps.values()) < _CONVERTS_BELOW:
-        remarks.append("lacks internal conversion")
     return remarks
 
 

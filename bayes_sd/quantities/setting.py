@@ -35,6 +35,9 @@ class Tables(Protocol):
     def gap(self, upper: State, lower: State) -> Measured | None:
         """E(upper) − E(lower), in one nucleus, or between isobars without their Coulomb energy."""
 
+    def with_isospin(self, state: State) -> State:
+        """A state without T as the tables name it, if they may have its multiplet."""
+
     def thresholds(self, nucleus: Nucleus) -> dict[str, float]:
         """The excitation energies above which each particle emission is open, lowest first."""
 

@@ -20,6 +20,7 @@ from bayes_sd.calibration.regression import DRAWS
 from bayes_sd.calibration.strengths import StrengthCalibration, shortfalls
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import masses, proton_rich_levels, sd_levels, unbound_levels
+from bayes_sd.formats.isospin_ranks import IsospinNames
 from bayes_sd.formats.other_parity import negative_parity_levels
 from bayes_sd.likelihood.levels import Level, LevelTable, measured_ground_states
 from bayes_sd.likelihood.strengths import CONSTANT_PRIORS, SCALE_PRIORS
@@ -37,6 +38,7 @@ from bayes_sd.results.shipped import (
     coulomb_errors,
     mirror_calibration,
 )
+from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.space import SD, ValenceSpace
 from bayes_sd.tasks import Runner
 
@@ -45,9 +47,14 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
     interaction, borrowed = result.model.interaction, borrowed_strengths(result.model).operators
     space, mirrors = interaction.space, mirror_calibration(interaction)
     own = {**(result.strengths.operators if result.strengths else {}), **_sampled(result, draws)}
+    origin = (
+        "the constants and the theory error are borrowed from the shipped `usdb` fit"
+        if space.truncated() == SD
+        else "the theory error is borrowed from the shipped `usdb` fit of the sd shell, and the "
+        "constants' spread is a judgement of what other shells use"
+    )
     note = (
-        f"{', '.join(name for name in borrowed if name not in own)}: the constants and the theory "
-        f"error are borrowed from the shipped `usdb` fit{' of the sd shell' * (space != SD)}. "
+        f"{', '.join(name for name in borrowed if name not in own)}: {origin}. "
         "`bayes-sd calibrate` infers a run's own from enough measured strengths."
     )
     operators = {name: replace(each, source=note) for name, each in borrowed.items()} | own
@@ -96,13 +103,22 @@ def strengths_in_use(result: Result) -> tuple[StrengthCalibration, list[str]]:
 def measurements_of(result: Result) -> Measurements:
     """Its own come first. The built-in levels and strengths are labelled for the sd shell."""
     space = result.model.interaction.space
-    built_in = built_in_measurements(space)
+    built_in = measurements_for(result.model.interaction)
     amplitudes = [*_fitted_rows(result), *(result.strengths.measured if result.strengths else ())]
     if space == SD:
         amplitudes += borrowed_strengths(result.model).measured
     return replace(
         built_in, tables=[result.model.given_table, *built_in.tables], amplitudes=amplitudes
     )
+
+
+def measurements_for(interaction: Interaction) -> Measurements:
+    """The built-in ones, which an interaction that breaks isospin finds its states in too."""
+    built_in = built_in_measurements(interaction.space)
+    if interaction.conserves_isospin:
+        return built_in
+    listed = [state for table in built_in.tables for state in table.states]
+    return replace(built_in, isospin_names=IsospinNames(interaction, listed))
 
 
 def built_in_measurements(space: ValenceSpace) -> Measurements:

@@ -65,7 +65,7 @@ def export(
     if nucleus:
         coulomb = " and no Coulomb shift" * start.conserves_isospin
         about.append(f"For {nucleus} alone, with the calibration's drift{coulomb}")
-    about += caveats(start, mass)
+    about += caveats(start)
     wholes = [
         _raised(in_one_part(start.with_values(own + change), mass), shift) for own in parameters
     ]

@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from bayes_sd.arrays import Floats, Record
+from bayes_sd.calibration.amplitudes import in_another_shell
 from bayes_sd.calibration.continuum import (
     CONTINUUM_FORM,
     D_ENERGY,
@@ -53,7 +54,12 @@ _TRIALS = {
 
 
 def borrowed_strengths(model: Model) -> StrengthCalibration:
-    """Whole for a run of `usdb`, and portable for any other."""
+    """Whole for a run of `usdb`, and portable for any other. Outside the sd shell it has wider
+    constants, and no rows, since those test nothing there."""
+    if model.interaction.space.truncated() != SD:
+        portable = _strengths("portable")
+        operators = {name: in_another_shell(own) for name, own in portable.operators.items()}
+        return StrengthCalibration([], operators, portable.trials[np.zeros(0, int)])
     shipped = json.loads((USDB_RUN / "run.json").read_bytes())["fingerprints"]
     return _strengths("own" if model.fingerprints == shipped else "portable")
 

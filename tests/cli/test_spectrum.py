@@ -41,6 +41,12 @@ def test_a_sum_with_both_parities(command, tmp_path):
     )
 
 
+def test_one_parity_says_what_its_excitation_energies_count_from(command, tmp_path):
+    write_interaction(NUCLEAR, tmp_path / "a.snt")
+    done = command("spectrum", "5He", "--interaction", "a.snt", "--parity", "+", cwd=tmp_path)
+    assert "Ex counts from the lowest state of parity +" in done.stdout
+
+
 def test_contamination_is_shown_and_warned_of():
     with pytest.warns(UserWarning, match="up to 0.40 quanta"):
         levels = spectrum("5He", 1, NUCLEAR, parity="+")

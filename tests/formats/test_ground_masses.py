@@ -111,6 +111,8 @@ def test_another_space_has_masses_only_without_valence_protons(read):
 def test_a_proton_rich_mass_is_shown_with_its_coulomb_shift(read, row, tolerance):
     """As `predict` gives it: B(16O) − B(20Mg) − C(12) = 127.619 − 134.561 − 16.466 MeV."""
     table, energy = read(f"20Mg,0,1,{row}"), parse_observable("E(20Mg, 0_1)")
-    shown = Measurements([table], takes_mirrors=True).of(energy, {energy.level: table.states[0]}, {}, 0)
+    shown = Measurements([table], takes_mirrors=True).of(
+        energy, {energy.level: table.states[0]}, {}, 0
+    )
     assert shown.value == pytest.approx(-23.408, abs=tolerance)
     assert shown.error == pytest.approx(0.067, abs=1e-3)

@@ -256,3 +256,13 @@ def test_the_truncation_comes_with_the_reading(save):
 def test_damaged_files(save, name, text, message):
     with pytest.raises(InputError, match=message):
         read_interaction(save(name, text))
+
+
+@pytest.mark.parametrize("suffix", ["snt", "int", "csv"])
+def test_a_file_for_one_mass_is_refused_for_another(save, suffix):
+    first = read_interaction(save(f"a.{suffix}", in_one_part(usdb(), 19)))
+    copy = read_interaction(save(f"b.{suffix}", in_one_part(first)))
+    assert spectrum("19O", 1, copy)[0][1] == pytest.approx(spectrum("19O", 1)[0][1])
+    for each in (first, copy, replace(usdb(), fixed=[copy])):
+        with pytest.raises(InputError, match=r"A = 19 alone.*--mass 18"):
+            spectrum("18O", 1, each)

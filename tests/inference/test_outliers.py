@@ -9,6 +9,7 @@ import pytest
 
 import bayes_sd
 from bayes_sd import Errors, LevelTable, Model
+from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.screening import find_misses
@@ -153,8 +154,9 @@ def test_a_row_stays_if_the_model_or_a_good_start_gives_it(fit, p_shell_table, w
         return [miss.row for miss in find_misses(near, linearise, **options)[0]]
 
     assert found(near) == [row]
-    if witness == "model":  # Its errors are stated to be ten times the table's scatter.
-        assert found(near.with_values(10 * near.values), rule="fixed") == []
+    if witness == "model":  # Its errors are stated to be 1 MeV.
+        stated = replace(near.errors, infers=False).with_values(np.ones_like(near.values))
+        assert found(replace(near, likelihood=Likelihood(stated)), rule="fixed") == []
     else:
         assert found(near, start=mode) == []
         poor = (

@@ -111,3 +111,12 @@ def test_monopoles_count_particles_and_pairs():
 def test_refusals(prior, message):
     with pytest.raises(InputError, match=message):
         prior.of(START)
+
+
+def test_a_monopole_takes_its_orbits_in_either_order(start):
+    one, other = (
+        Prior(0.3, combinations=[f"monopole({pair}; T=1)"]).of(start).directions
+        for pair in ("d5/2 s1/2", "s1/2 d5/2")
+    )
+    assert np.count_nonzero(one.round(9)) == 2  # J = 2 and 3.
+    assert one == pytest.approx(other)
