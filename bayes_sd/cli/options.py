@@ -46,9 +46,7 @@ Out = Annotated[
 ]
 RunFolder = Annotated[
     Path | None,
-    typer.Option(
-        "--run", metavar="DIR", help="A run folder.  [default: the posterior that ships]"
-    ),
+    typer.Option("--run", metavar="DIR", help="A run folder.  [default: the posterior that ships]"),
 ]
 RunFolders = Annotated[
     list[str] | None,

@@ -23,8 +23,8 @@ _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
 _CANDIDATES = 200
-_LARGE = 100_000
-"""A dimension from which one training takes longer than those of a dozen small nuclei."""
+_LARGE, _RMS_IF_LARGE = 100_000, 2e-3
+"""A fit with a nucleus of this dimension may have this rms, as growing one basis takes minutes."""
 _RMS_AIM, _MENDED_SHARE = 0.85, 0.7
 """Growth aims at this share of the allowed rms, and removes about this share of a squared error."""
 MAX_GROWTH = 5
@@ -57,6 +57,9 @@ def check(
     # Repeated draws would understate a variance by this factor.
     shrinkage = (1 - np.sum((counts / len(checks)) ** 2)) / (1 - 1 / len(checks))
 
+    is_large = any(dimension(targets.space, host) > _LARGE for host in targets.hosts)
+    required = replace(REQUIRED, rms_error=_RMS_IF_LARGE) if is_large else REQUIRED
+
     def measure(emulated: Floats) -> Accuracy:
         found = Accuracy.measure(emulated, exact, levels, fit.log_likelihood)
         spread = found.log_likelihood_spread / max(float(shrinkage), 1e-6) ** 0.5
@@ -66,32 +69,26 @@ def check(
 
     def too_coarse(emulator: Emulator) -> set[Nucleus]:
         emulated = at_checks(emulator)
-        if (accuracy := measure(emulated)).meets(REQUIRED):
+        if (accuracy := measure(emulated)).meets(required):
             return set()
         owners = {host: np.array([h == host for h in targets.hosts]) for host in set(targets.hosts)}
         alone = {h: measure(np.where(own, emulated, exact)) for h, own in owners.items()}
         # Each limit is mended by the nuclei that break it, since growing one is a new training.
-        if accuracy.rms_error > REQUIRED.rms_error:
+        if accuracy.rms_error > required.rms_error:
             shares = {h: max(own[:levels].mean(), 1 / levels) for h, own in owners.items()}
             errors = {h: a.rms_error / np.sqrt(shares[h]) for h, a in alone.items()}
-            enough = REQUIRED.rms_error / 2
+            enough = required.rms_error / 2
             # Often a few levels hold most of the error, and the other nuclei can stay as they are.
             rest = accuracy.rms_error**2
             for host in sorted(errors, key=lambda host: -alone[host].rms_error):
-                if rest < (_RMS_AIM * REQUIRED.rms_error) ** 2:
+                if rest < (_RMS_AIM * required.rms_error) ** 2:
                     del errors[host]
                 rest -= _MENDED_SHARE * alone[host].rms_error ** 2
-        elif accuracy.max_error > REQUIRED.max_error:
-            errors, enough = {h: a.max_error for h, a in alone.items()}, REQUIRED.max_error / 2
+        elif accuracy.max_error > required.max_error:
+            errors, enough = {h: a.max_error for h, a in alone.items()}, required.max_error / 2
         else:
             errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
-        worst = {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
-        # Large nuclei stay as they are while growing the small ones may be enough.
-        small = {host for host in worst if dimension(targets.space, host) < _LARGE}
-        mended = np.any(
-            [owners[h] for h in small if emulator.growth.get(h, 0) < MAX_GROWTH], axis=0
-        )
-        return small if measure(np.where(mended, exact, emulated)).meets(REQUIRED) else worst
+        return {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
 
     emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTH, runner)
     accuracy = measure(at_checks(emulator))
