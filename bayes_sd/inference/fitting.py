@@ -85,7 +85,7 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
     if known:
         near, change = _levels_alone(known[1][0].mode), 0 * start.parameters
     else:
-        near, change = _approach(model, start, rough, rule, _NEAR_ENOUGH)
+        near, change = _approach(model, _better_start(start, rough), rough, rule, _NEAR_ENOUGH)
     if model.outliers is None:
         model = _screened(model, start, near, rule, rough, LEAST_MISS)
         if model.outliers:
@@ -136,6 +136,16 @@ def _approach(
         return find_mode(start, linearise, rule, tolerance=tolerance)
     except ConvergenceError as error:
         raise too_wide(start, model, str(error)) from None
+
+
+def _better_start(start: Linearised, rough: Linearise) -> Linearised:
+    """The start or the prior's centre. From a poor one the search can end on a lesser peak."""
+    free = start.prior.directions
+    toward = free @ start.prior.along(start.parameters, free).centre
+    if not toward.any():
+        return start
+    centre = moved(start, start.parameters + toward, rough)
+    return max(start, centre, key=lambda own: own.at(start.values, 0 * toward)[0])
 
 
 def _levels_alone(linear: Linearised) -> Linearised:

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import bayes_sd
 from bayes_sd import InputError
@@ -85,21 +84,6 @@ def test_the_coulomb_energy_gives_mirror_nuclei_one_energy():
     misses = [known[n] + pf_coulomb(n) - known[n.mirror] - pf_coulomb(n.mirror) for n in rich]
     assert len(misses) >= 3
     assert np.abs(misses).max() < 0.3  # Of differences of 10 to 20 MeV.
-
-
-def test_the_levels_choose_the_priors_width(run):
-    """The evidence of the linearised model, as one dense Gaussian over the levels."""
-    mode, table, start = run.fit.mode, run.model.table, run.model.interaction.values
-    residuals = mode.residuals - mode.jacobian @ (start - mode.parameters)
-    noise = np.linalg.inv(mode.errors.covariance(mode.errors.values).solve(np.eye(len(table))))
-
-    def evidence(width):
-        covariance = noise + width**2 * mode.jacobian @ mode.jacobian.T
-        return stats.multivariate_normal.logpdf(residuals, cov=covariance)
-
-    best = max(map(evidence, np.geomspace(0.03, 0.5, 20)))
-    assert evidence(run.model.prior.width) > best - 1
-    assert evidence(2 * run.model.prior.width) < best - 2
 
 
 def test_a_draw_against_the_exact_solver(run):

@@ -54,7 +54,8 @@ def test_a_flat_fit_with_two_levels_for_each_parameter_converges(p_shell_truth, 
 
 
 def test_a_start_without_any_interaction_finds_the_fit(p_shell_truth, p_shell_table):
-    """Every level is degenerate there. The fit from the truth is the reference."""
+    """Every level is degenerate there, so the search should leave from the prior's centre. The fit
+    from the truth is the reference."""
     zero = Interaction(p_shell_truth.space, 0 * p_shell_truth.values)
     prior = Prior(2.0, centre=p_shell_truth)
     poor, good = (
