@@ -1,7 +1,7 @@
 """The public functions that make predictions, figures and interaction files."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -47,6 +47,8 @@ def predict(
     The intervals include the run's calibration. Without `theory_error` they are the interaction's
     share alone. The `linear` method is gᵀCg about the MAP, and so uses the Laplace posterior.
     """
+    if isinstance(observables, Iterator):  # Choosing the shell would use it up.
+        observables = list(observables)
     result = opened(run, observables)
     if method == "linear" and posterior not in (None, "laplace"):
         raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")

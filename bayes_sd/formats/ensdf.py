@@ -124,6 +124,8 @@ def _level(record: str, below: float) -> AdoptedLevel:
 
 def _choices(spin: str) -> list[_Choice]:
     """A sign after a bracket, as in `(1,2)+`, holds for all the spins in it."""
+    if re.search("NOT|J", spin):  # The number in `NOT 1-`, or in a band's `J+2`, is not its spin.
+        return [_Choice(0, inf, None)]
     shared = re.fullmatch(r"[^+-]*?(?:[)\]]|^) *\(?([+-])\)?", spin)
     default = _SIGNS[shared[1]] if shared else None
     choices: list[_Choice] = []

@@ -53,6 +53,11 @@ def test_a_mix_of_shells_is_refused(asked, message):
         bayes_sd.predict(asked)
 
 
+def test_choosing_the_shell_does_not_use_up_a_generator():
+    with pytest.raises(InputError, match="2_99 does not exist"):
+        bayes_sd.predict(f"Ex({mass}Ca, 2_99)" for mass in [42])
+
+
 def test_predict_straight_after_installation(command):
     """ENSDF has the 2+ of 42Ca at 1.525 MeV. The core adds most of its B(E2)."""
     asked = "Ex(42Ca, 2_1)", "BE2(42Ca, 2_1 -> 0_1)"

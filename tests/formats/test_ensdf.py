@@ -188,3 +188,8 @@ def test_oxygen_gets_brown_and_richters_ranks():
     shared = [level for level in ours if level.state in theirs]
     assert len(shared) > 20
     assert all(level.energy == pytest.approx(theirs[level.state], abs=0.1) for level in shared)
+
+
+@pytest.mark.parametrize("spin", ["NOT 1-", "J+2", "J1+4"])
+def test_an_excluded_or_relative_spin_leaves_the_others_open(spin):
+    assert AdoptedLevel(1.0, 0.0, spin).could_be(0, 1)
