@@ -42,7 +42,7 @@ def from_name(state: State, interaction: Interaction) -> tuple[float, float]:
             f"{state} is not the ground state{known}. Correct it or, for an isomer, give its own "
             "mass with the kind `mass excess`."
         )
-    if space.truncated() == SD and nucleus in ISLAND_OF_INVERSION:
+    if space.whole == SD and nucleus in ISLAND_OF_INVERSION:
         raise InputError(
             f"The ground state of {nucleus} is an intruder, so its mass is not that of an sd "
             "state. Give an sd level as an `excitation` row at 0, or with its own `mass excess`."
@@ -70,7 +70,7 @@ def from_mass_excess(
 
 
 def _takes_mirror(nucleus: Nucleus, interaction: Interaction) -> bool:
-    is_sd = interaction.space.truncated() == SD
+    is_sd = interaction.space.whole == SD
     return is_sd and nucleus.protons > nucleus.neutrons and not has_coulomb(interaction)
 
 
@@ -82,9 +82,9 @@ def _binding_at_zero(nucleus: Nucleus, interaction: Interaction) -> float:
         raise InputError(f"The mass table has no measured mass of the core {space.core}. {remedy}")
     if has_coulomb(interaction):
         return core.energy
-    if space.truncated() == SD:
+    if space.whole == SD:
         return core.energy - SUBTRACTED_COULOMB[nucleus.protons]
-    if space.truncated() == PF:
+    if space.whole == PF:
         return core.energy - pf_coulomb(nucleus)
     if nucleus.protons != space.core.protons:
         raise InputError(
@@ -116,7 +116,7 @@ def _compare(state: State, given: Binding, known: Binding, space: ValenceSpace, 
 
 def _known_ground(like: State, space: ValenceSpace) -> State | None:
     """Of the same nucleus, with a T only if that state has one."""
-    if space.truncated() != SD:
+    if space.whole != SD:
         return None
     ground = measured_ground_states(sd_levels()).get(like.nucleus)
     return replace(ground, two_t=None) if ground and like.two_t is None else ground

@@ -117,7 +117,7 @@ def _is_total_binding_energy(level: Level) -> bool:
 def _lacks_coulomb(level: Level, interaction: Interaction) -> bool:
     """Whether an absolute energy is the one that an sd interaction without Coulomb takes."""
     nucleus = min(level.state.nucleus, level.state.nucleus.mirror)
-    is_charged = interaction.space.truncated() == SD and level.state.nucleus.protons > 8
+    is_charged = interaction.space.whole == SD and level.state.nucleus.protons > 8
     if not is_charged or nucleus not in masses() or not has_coulomb(interaction):
         return False
     gained = masses()[nucleus].energy - masses()[SD.core].energy

@@ -105,7 +105,7 @@ def _empty_table(start: Interaction) -> list[str]:
         f"# n is the rank among the states of that J{' and parity' * bool(sign)}, from 1.",
         f"# Each nucleus has one absolute row: its energy less that of {space.core}"
         f"{' and less the Coulomb energy' * (not coulomb)}.",
-        f"# {'Up to zinc' if coulomb else 'In the sd shell'} write ground for absolute and leave "
-        "ENERGY and ERROR empty: the mass is then that of AME2020.",
+        f"# {'Up to zinc' if coulomb else 'In the sd or pf shell'} write ground for absolute and "
+        "leave ENERGY and ERROR empty: the mass is then that of AME2020.",
         "# If the energy is unknown give the level as an excitation row with energy 0.",
     ]

@@ -95,7 +95,7 @@ def _draws_of(folder: Path, start: Interaction) -> Floats:
             f"prior.run names {folder}, which has no posterior. Sample that run first."
         )
     theirs = read_interaction(folder / "model" / INTERACTION_FILE)
-    if (theirs.space, theirs.scaling) != (start.space.truncated(), start.scaling):
+    if (theirs.space, theirs.scaling) != (start.space.whole, start.scaling):
         raise InputError(f"The run in {folder} has another space or mass scaling than this model.")
     draws = [read_draws(path)["posterior/parameters"] for path in paths]
     if tuple(np.asarray(draws[0]["parameter"])) != start.names:

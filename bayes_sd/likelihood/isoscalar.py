@@ -34,7 +34,7 @@ def in_proton_neutron_form(interaction: Interaction) -> Interaction:
 def with_isoscalar_parameters(interaction: Interaction) -> Interaction:
     """The same H, with the parameters of the isospin form. What breaks isospin is a fixed part."""
     space = interaction.space
-    if not space.truncated().is_symmetric:
+    if not space.whole.is_symmetric:
         raise InputError(
             f"The {space.name} space has different orbits or cores for protons and neutrons, so "
             "its interactions have no isoscalar part. Choose what to vary by prior.combinations."

@@ -21,10 +21,14 @@ from bayes_sd.likelihood.isoscalar import (
     with_further_parameters,
     with_isoscalar_parameters,
 )
+from bayes_sd.quantities.coulomb import has_coulomb
 from bayes_sd.quantities.one_mass import only_mass
 from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.product.elements import single_particle_energies
+from bayes_sd.shellmodel.space import NEUTRON
 
 Combinations = Mapping[str, Mapping[str, float]]
+_SHARED_COULOMB = 0.3  # MeV
 _FARTHEST_CENTRE = 50.0  # MeV
 _WIDEST = 5.0
 _NARROWEST = 1e-4
@@ -235,7 +239,7 @@ def _directions(start: Interaction, key: str, given: Combinations) -> dict[str, 
 
 def _values_like(start: Interaction, other: Interaction) -> Floats:
     """The other's parameters in the start's form and mass scaling, which agree at mid-shell."""
-    if other.space.truncated() != start.space.truncated():
+    if other.space.whole != start.space.whole:
         raise InputError(
             f"The prior has an interaction of the {other.space.name} space, but the fit is in the "
             f"{start.space.name} space."
@@ -243,12 +247,26 @@ def _values_like(start: Interaction, other: Interaction) -> Floats:
     if other.fixed and list(other.fixed) != list(start.fixed):
         raise InputError("An interaction of the prior must have the start's fixed part, or none.")
     mass = only_mass(start, other) or start.space.core.mass + sum(start.space.capacities) // 2
+    if not other.fixed and has_coulomb(other) != _fits_coulomb(start, mass):
+        raise InputError(
+            "Of the fitted parameters and an interaction of the prior, only one includes a Coulomb "
+            "energy, so they would differ by MeV. Give the Coulomb part as a second file of the "
+            "model, which holds it, and the prior's interactions without it."
+        )
     if other.names == start.names and not start.combinations:
         return other.values * (other.mass_factors(mass) / start.mass_factors(mass))
     own = replace(other, fixed=()).elements(mass)
     # As in `isoscalar_values`, which this is where the start has the isospin form.
     weights = np.sqrt(term_counts(start.space))
     return np.linalg.lstsq((start.operators(mass) * weights).T, own * weights, rcond=None)[0]
+
+
+def _fits_coulomb(start: Interaction, mass: int) -> bool:
+    """Whether its parameters hold any of a Coulomb energy. A held part that has it all leaves the
+    neutrons nearly alone, while the rest of an isoscalar fit lowers them by half of it."""
+    own = replace(start, fixed=())
+    held = single_particle_energies(start.space, NEUTRON, start.elements(mass) - own.elements(mass))
+    return has_coulomb(own) or (has_coulomb(start) and abs(held.mean()) > _SHARED_COULOMB)
 
 
 def _by_parameter(

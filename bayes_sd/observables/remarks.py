@@ -65,7 +65,7 @@ def borrowed(request: Request, observable: Observable, calibration: Calibration)
                 remarks.append(f"{operator.name} has the constants of {name}")
             elif not is_own:
                 continue
-            if own.source and request.centre.space.truncated() != SD:
+            if own.source and request.centre.space.whole != SD:
                 remarks.append(
                     "operators not calibrated outside the sd shell: see `calibrate`, --constant"
                 )

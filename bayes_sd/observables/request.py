@@ -110,7 +110,7 @@ class Request:
             for name, constant in self.constants_used(observable).items()
             if name in FROM_SD_SHELL and name not in self.constants.values and constant.value != 1
         ]
-        if defaults and self.centre.space.truncated() != SD:
+        if defaults and self.centre.space.whole != SD:
             remarks.append(f"sd-shell {' and '.join(defaults)}")
         return list(dict.fromkeys(remarks))
 
@@ -134,7 +134,7 @@ class Request:
 
     def warnings(self, observable: Observable) -> list[str]:
         """Why the result may be far from nature."""
-        space = self.centre.space.truncated()
+        space = self.centre.space.whole
         nuclei = {label.nucleus for label in observable.labels}
         warnings = [
             f"{nucleus} lies {'beside' if nucleus in _SHORE else 'in'} the island of inversion, "

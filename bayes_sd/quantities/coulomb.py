@@ -44,7 +44,7 @@ def has_coulomb(interaction: Interaction) -> bool:
     They are where protons and neutrons have different orbits or cores, or where protons lie higher.
     """
     space = interaction.space
-    if not space.truncated().is_symmetric:
+    if not space.whole.is_symmetric:
         return True
     energies = interaction.elements(only_mass(interaction) or space.core.mass + 1)[
         : 2 * len(space.orbits)

@@ -240,8 +240,7 @@ class HalfLife(NamedHalfLife):
             *["beta decay alone, without gamma decay"] * (not self._is_ground),
             *["Q is predicted"] * bool(self.parts),
             *self._forbidden,
-            *["sd-shell theory error"]
-            * (self in solution.errors and solution.space.truncated() != SD),
+            *["sd-shell theory error"] * (self in solution.errors and solution.space.whole != SD),
         ]
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:

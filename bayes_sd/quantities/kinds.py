@@ -56,7 +56,7 @@ class Energy:
     def with_coulomb(self, centre: Interaction) -> Self:
         """The Coulomb energy that is taken out of the pf shell's masses depends on N as well as on
         Z, so it does not cancel in a neutron's separation energy."""
-        if not self.is_between_masses or centre.space.truncated() != PF or has_coulomb(centre):
+        if not self.is_between_masses or centre.space.whole != PF or has_coulomb(centre):
             return self
         lighter, own = (pf_coulomb(label.nucleus) for label in self.labels)
         return replace(self, coulomb=lighter - own)

@@ -76,9 +76,9 @@ class MassDifference(Composite):
         space, own_coulomb = setting.centre.space, has_coulomb(setting.centre)
         if space != SD and not own_coulomb:
             raise InputError(
-                f"{self.name} needs the Coulomb energy, which this interaction lacks. Ours is "
-                f"known only for the sd shell, and not for the {space}. Take a difference of two "
-                "E, and add your own."
+                f"{self.name} needs the Coulomb energy, which this interaction lacks. Ours, with "
+                f"its error, is known only for the sd shell, and not for the {space}. Take a "
+                "difference of two E, and add your own."
             )
         return replace(self, tables=setting.tables, own_coulomb=own_coulomb)
 

@@ -83,7 +83,7 @@ class SpectroscopicFactor(Composite):
         return {each: ERROR_SCALE * noise[each.meaning] for each in asked}
 
     def remarks(self, solution: Solution, constants: ConstantValues) -> list[str]:
-        is_borrowed = self in solution.errors and solution.space.truncated() != SD
+        is_borrowed = self in solution.errors and solution.space.whole != SD
         return ["no reaction quenching", *["sd-shell theory error"] * is_borrowed]
 
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:

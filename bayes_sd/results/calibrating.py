@@ -49,7 +49,7 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
     own = {**(result.strengths.operators if result.strengths else {}), **_sampled(result, draws)}
     origin = (
         "the constants and the theory error are borrowed from the shipped `usdb` fit"
-        if space.truncated() == SD
+        if space.whole == SD
         else "the theory error is borrowed from the shipped `usdb` fit of the sd shell, and the "
         "constants' spread is a judgement of what other shells use"
     )
@@ -128,9 +128,7 @@ def built_in_measurements(space: ValenceSpace) -> Measurements:
     shipped[KIND] = known_half_lives()
     if space == SD:
         shipped[MIRROR_SHIFTS] = mirror_shifts
-    return Measurements(
-        tables, masses=masses(), shipped=shipped, takes_mirrors=space.truncated() == SD
-    )
+    return Measurements(tables, masses=masses(), shipped=shipped, takes_mirrors=space.whole == SD)
 
 
 def amplitudes_for(

@@ -56,7 +56,7 @@ _TRIALS = {
 def borrowed_strengths(model: Model) -> StrengthCalibration:
     """Whole for a run of `usdb`, and portable for any other. Outside the sd shell it has wider
     constants, and no rows, since those test nothing there."""
-    if model.interaction.space.truncated() != SD:
+    if model.interaction.space.whole != SD:
         portable = _strengths("portable")
         operators = {name: in_another_shell(own) for name, own in portable.operators.items()}
         return StrengthCalibration([], operators, portable.trials[np.zeros(0, int)])

@@ -1,9 +1,9 @@
 """Valence spaces: the orbits of protons and neutrons above an inert core, and their truncation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -47,7 +47,8 @@ class Orbit:
 Orbits = tuple[Orbit, ...]
 
 
-def substates(orbits: Orbits) -> list[tuple[int, int]]:
+@cache
+def substates(orbits: Orbits) -> Sequence[tuple[int, int]]:
     """(orbit index, 2m) of each single-particle state. Position k is bit k of a determinant."""
     return [
         (index, two_m)

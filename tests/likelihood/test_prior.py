@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from bayes_sd.errors import InputError
+from bayes_sd.formats.interactions import usdb
 from bayes_sd.likelihood.prior import Prior
 from bayes_sd.numerics import differences
 from bayes_sd.shellmodel.eigen.dense import dense_levels
@@ -120,3 +121,14 @@ def test_a_monopole_takes_its_orbits_in_either_order(start):
     )
     assert np.count_nonzero(one.round(9)) == 2  # J = 2 and 3.
     assert one == pytest.approx(other)
+
+
+def test_a_centre_must_share_the_fitted_coulomb_energy():
+    """Protons lie 3.5 MeV higher here. Fitted as isoscalar, half of that is in the parameters."""
+    plain = usdb()
+    coulomb = np.r_[3 * [3.5], np.zeros(len(plain.elements(18)) - 3)]
+    held = replace(plain, fixed=[Interaction(plain.space, coulomb, proton_neutron=True)])
+    prior = Prior(0.1, centre=plain, isoscalar=True)
+    assert prior.of(held).centre == pytest.approx(plain.values)
+    with pytest.raises(InputError, match="only one includes a Coulomb"):
+        prior.of(prior.parametrised(held.at_mass(18)))

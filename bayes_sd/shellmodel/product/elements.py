@@ -138,9 +138,9 @@ def _pair_state(
     first: Orbits, second: Orbits, a: int, b: int, j: int, are_alike: bool
 ) -> tuple[Integers, Integers, Integers, Floats]:
     """2M, α, β and the amplitude of a†_α a†_β in the normalised |ab; JM⟩."""
-    rows = []
+    rows, partners = [], _substates_of(second, b)
     for alpha, two_ma in _substates_of(first, a):
-        for beta, two_mb in _substates_of(second, b):
+        for beta, two_mb in partners:
             amplitude = clebsch_gordan(first[a].two_j, two_ma, second[b].two_j, two_mb, 2 * j)
             if not amplitude:
                 continue
