@@ -92,8 +92,7 @@ def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
 def write_levels(table: LevelTable, path: str | Path) -> None:
     """Write a table in MeV. It has a column T only if a rank could be misread without one."""
     with_t = any(
-        s.two_t not in (None, s.nucleus.lowest_two_t)
-        or (s.nucleus == s.nucleus.mirror and (s.two_t is None or s.nucleus.protons % 2))
+        s.nucleus.lowest_two_t == 0 if s.two_t is None else s.two_t != s.nucleus.lowest_two_t
         for s in table.states
     )
     lines = [f"nucleus,J,{'T,' * with_t}n,kind,energy_MeV,error_MeV"]
