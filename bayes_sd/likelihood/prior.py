@@ -28,7 +28,7 @@ from bayes_sd.shellmodel.product.elements import single_particle_energies
 from bayes_sd.shellmodel.space import NEUTRON
 
 Combinations = Mapping[str, Mapping[str, float]]
-_SHARED_COULOMB = 0.3  # MeV
+_SHARED_COULOMB = 0.2  # MeV: half of the least that `has_coulomb` takes for one.
 _FARTHEST_CENTRE = 50.0  # MeV
 _WIDEST = 5.0
 _NARROWEST = 1e-4

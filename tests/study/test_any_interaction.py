@@ -134,7 +134,7 @@ def test_the_isoscalar_part_is_fitted_and_the_rest_held(charged, p_shell_truth, 
     same = with_isoscalar_parameters(in_proton_neutron_form(p_shell_truth))
     assert same.values == pytest.approx(p_shell_truth.values)
 
-    centres = Prior(0.3, centre=whole).centres(replace(split, fixed=()))
+    centres = Prior(0.3, centre=whole).centres(split)
     assert list(centres.values()) == pytest.approx(split.values)
 
     breaking = {"protons": {"e(p:p1/2)": 1, "monopole(p:p3/2 p:p3/2)": 0.5}}
