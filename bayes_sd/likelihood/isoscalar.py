@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.shellmodel.interaction import Combinations, Interaction
+from bayes_sd.shellmodel.interaction import NO_SCALING, Combinations, Interaction
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import proton_neutron_terms, to_proton_neutron
 
@@ -27,7 +27,7 @@ def term_counts(space: ValenceSpace) -> Floats:
 
 def in_proton_neutron_form(interaction: Interaction) -> Interaction:
     """The same H, whose parameters are the terms of that form."""
-    values = _own_elements(interaction)
+    values = replace(interaction, fixed=(), scaling=NO_SCALING).elements(1)
     return replace(interaction, values=values, proton_neutron=True, combinations=None)
 
 
@@ -67,10 +67,3 @@ def parts_of(interaction: Interaction) -> list[Interaction]:
     """Its own part and then each fixed one, none of which has a fixed part."""
     held = (each for part in interaction.fixed for each in parts_of(part))
     return [replace(interaction, fixed=()), *held]
-
-
-def _own_elements(interaction: Interaction) -> Floats:
-    """Without the fixed parts and the mass scaling."""
-    own = interaction.combinations
-    terms = own.weights @ interaction.values if own else interaction.values
-    return terms if interaction.proton_neutron else to_proton_neutron(interaction.space) @ terms

@@ -66,6 +66,13 @@ def proton_neutron_terms(space: ValenceSpace) -> tuple[ProtonNeutronTerm, ...]:
 
 
 @cache
+def term_places(space: ValenceSpace) -> dict[ProtonNeutronTerm, int]:
+    """Where each two-body term is among the coefficients of the proton-neutron form."""
+    energies = sum(map(len, space.by_kind))
+    return {term: k for k, term in enumerate(proton_neutron_terms(space), energies)}
+
+
+@cache
 def terms_by_kinds(space: ValenceSpace) -> dict[tuple[int, ...], slice]:
     """Where the coefficients of the proton-neutron form are that act on one nucleon of a kind, or
     on a pair of two kinds."""
@@ -106,7 +113,7 @@ def to_proton_neutron(space: ValenceSpace) -> sparse.csr_array:
         |ab; JT⟩ = (|ab; J⟩ + (−1)^(j_a + j_b − J + T) |ba; J⟩) / √(2 (1 + δ_ab)).
     """
     two_j, orbits = [orbit.two_j for orbit in space.orbits], len(space.orbits)
-    row = {term: k for k, term in enumerate(proton_neutron_terms(space), 2 * orbits)}
+    row = term_places(space)
 
     def parts(a: int, b: int, j: int, t: int) -> dict[Pair, float]:
         phase = (-1) ** ((two_j[a] + two_j[b]) // 2 + j + t)

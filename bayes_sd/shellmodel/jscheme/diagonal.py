@@ -16,7 +16,7 @@ from bayes_sd.shellmodel.jscheme.one_orbit import pair_energies
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
 from bayes_sd.shellmodel.product.elements import monopoles, single_particle_energies
 from bayes_sd.shellmodel.space import PROTON, ValenceSpace
-from bayes_sd.shellmodel.terms import PN, proton_neutron_terms
+from bayes_sd.shellmodel.terms import PN, term_places
 
 
 def approximate_diagonal(
@@ -55,5 +55,5 @@ def _like_energies(basis: MSchemeBasis, kind: int, coefficients: Floats) -> Floa
 @cache
 def _within_orbit(space: ValenceSpace, kind: int, orbit: int) -> Integers:
     """Where V(aa, aa; J) is among the coefficients, by rising J."""
-    terms = enumerate(proton_neutron_terms(space), sum(map(len, space.by_kind)))
-    return np.array([k for k, term in terms if term[:5] == ((kind, kind), *[orbit] * 4)])
+    terms = term_places(space).items()
+    return np.array([k for term, k in terms if term[:5] == ((kind, kind), *[orbit] * 4)])

@@ -110,13 +110,10 @@ class MSchemeBasis:
         return Blocks(row, column, offset, stride[row])
 
     @cached_property
-    def block_sizes(self) -> Integers:
-        row, column, _, _ = self.blocks
-        return np.diff(self.rows.sector_starts)[row] * np.diff(self.columns.sector_starts)[column]
-
-    @cached_property
     def dimension(self) -> int:
-        return int(self.block_sizes.sum())
+        row, column, _, _ = self.blocks
+        heights, widths = np.diff(self.rows.sector_starts), np.diff(self.columns.sector_starts)
+        return int(heights[row] @ widths[column])
 
     @cached_property
     def block_of(self) -> Integers:

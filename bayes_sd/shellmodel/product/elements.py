@@ -20,7 +20,7 @@ from bayes_sd.shellmodel.terms import (
     PN,
     Pair,
     proton_neutron_names,
-    proton_neutron_terms,
+    term_places,
     terms_by_kinds,
 )
 
@@ -122,7 +122,7 @@ def entries(space: ValenceSpace, kinds: Pair) -> Entries:
     """Of each two-body term of these kinds. For like nucleons, α < β and γ < δ."""
     orbits = tuple(space.by_kind[kind] for kind in kinds)
     found = [(np.zeros(0, int),) * 5 + (np.zeros(0),)]
-    for term, own in enumerate(proton_neutron_terms(space), sum(map(len, space.by_kind))):
+    for own, term in term_places(space).items():
         if own.kinds != kinds:
             continue
         for pairs in {(own[1:3], own[3:5]), (own[3:5], own[1:3])}:
@@ -176,9 +176,8 @@ def _proton_neutron_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
 @cache
 def _monopole_weights(space: ValenceSpace, kinds: Pair) -> Floats:
     """Σ_J (2J + 1) V(ab, ab; J) / Σ_J (2J + 1), with the axes (ab, term)."""
-    terms, energies = proton_neutron_terms(space), sum(map(len, space.by_kind))
-    weights = np.zeros((*(len(space.by_kind[kind]) for kind in kinds), energies + len(terms)))
-    for k, (own, a, b, c, d, j) in enumerate(terms, energies):
+    weights = np.zeros((*(len(space.by_kind[kind]) for kind in kinds), _term_count(space)))
+    for (own, a, b, c, d, j), k in term_places(space).items():
         if own == kinds and (a, b) == (c, d):
             weights[a, b, k] = 2 * j + 1
             if kinds != PN:

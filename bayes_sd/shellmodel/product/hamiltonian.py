@@ -1,5 +1,7 @@
 """The product of a Hamiltonian with wave functions in the M scheme. No matrix of it is stored."""
 
+from functools import cache
+
 import numpy as np
 
 from bayes_sd.arrays import Booleans, Floats
@@ -7,7 +9,8 @@ from bayes_sd.shellmodel.product.basis import MSchemeBasis
 from bayes_sd.shellmodel.product.elements import lowest_filling, monopoles, single_particle_energies
 from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator
 from bayes_sd.shellmodel.product.pairs import LikeOperator
-from bayes_sd.shellmodel.terms import PN, proton_neutron_terms, terms_by_kinds
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import PN, proton_neutron_names, term_places, terms_by_kinds
 
 
 class Hamiltonian:
@@ -52,6 +55,11 @@ def _without_mean_pn(
         energies = single_particle_energies(space, kind, coefficients)
         shares.append(lowest_filling(own.orbits, energies, own.particles))
     total = float(shares[0] @ monopoles(space, PN, coefficients) @ shares[1])
-    is_diagonal = [t.kinds == PN and t[1:3] == t[3:5] for t in proton_neutron_terms(space)]
-    pairs = np.pad(is_diagonal, (len(coefficients) - len(is_diagonal), 0))
-    return coefficients - pairs * total / np.outer(*shares).sum(), shift - total
+    return coefficients - _pn_pairs(space) * total / np.outer(*shares).sum(), shift - total
+
+
+@cache
+def _pn_pairs(space: ValenceSpace) -> Booleans:
+    """The coefficients of the number of pn pairs: 1 for each diagonal pn term."""
+    places = [k for t, k in term_places(space).items() if t.kinds == PN and t[1:3] == t[3:5]]
+    return np.isin(np.arange(len(proton_neutron_names(space))), places)
