@@ -44,7 +44,9 @@ def _within_a_kind() -> None:
 
 
 def _coupling() -> None:
-    CoupledBasis(P, Nucleus(3, 3), 1, [0]).mscheme.rows.index(np.zeros(1, int))
+    basis = CoupledBasis(P, Nucleus(3, 3), 1, [0])
+    basis.mscheme.rows.index(np.zeros(1, int))
+    basis.to_mscheme(0, basis.from_mscheme(0, _lanes(basis.mscheme)[0]))
 
 
 def _diagonalisation() -> None:

@@ -132,9 +132,9 @@ def _driven(
     def some(first: int) -> tuple[slice, BySpin]:
         own = operators[first : first + count]
         rows = {j: np.zeros((v.shape[1], len(own), len(v)), np.float32) for j, v in vectors.items()}
-        for i, part, products in states.basis.apply_each(vectors, own):
+        for i, products in states.basis.apply_each(vectors, own):
             for two_j, columns in products.items():
-                rows[two_j][part, i] = columns.T
+                rows[two_j][:, i] = columns.T
         for two_j, low in states.vectors.items():
             for each in rows[two_j]:
                 each -= each @ low @ low.T

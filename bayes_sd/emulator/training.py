@@ -23,6 +23,7 @@ With a Lawson term, H includes it throughout. It is taken off the levels at the 
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -274,18 +275,20 @@ def _project(
     matrices = {j: np.zeros((len(operators), *(own.shape[1],) * 2)) for j, own in bras.items()}
     coupling = {j: np.zeros((len(operators), len(outer[j].energies), low[j].shape[1])) for j in low}
     kets = {j: own[:, :width] for j, own in bras.items()}
-    for first in range(0, len(operators), LANES):
-        some = operators[first : first + LANES]
-        driven = {j: np.zeros((len(some), *own.T.shape), np.float32) for j, own in low.items()}
-        for i, part, products in states.basis.apply_each(kets, some):
+    driven = {j: np.zeros((LANES, *own.T.shape), np.float32) for j, own in low.items()}
+    each = states.basis.apply_each(kets, operators)
+    while True:
+        done = []
+        for k, (i, products) in enumerate(islice(each, LANES)):
+            done.append(i)
             for j, own in products.items():
-                matrices[j][first + i, part.start :, :width][:, part] = (
-                    bras[j].T[part.start :] @ own
-                )
-                driven[j][i, part] = own.T[: driven[j][i, part].shape[0]]
+                matrices[j][i, :, :width] = (own.T @ bras[j]).T
+                driven[j][k] = own.T[: low[j].shape[1]]
+        if not done:
+            break
         for j, own in driven.items():
-            overlaps = own.reshape(-1, own.shape[2]) @ outer[j].vectors
-            coupling[j][first : first + LANES] = overlaps.reshape(*own.shape[:2], -1).swapaxes(1, 2)
+            overlaps = own[: len(done)].reshape(-1, own.shape[2]) @ outer[j].vectors
+            coupling[j][done] = overlaps.reshape(len(done), own.shape[1], -1).swapaxes(1, 2)
     for j, own in matrices.items():
         own[:] = np.tril(own) + np.tril(own, -1).swapaxes(1, 2)
         if len(trailing := np.arange(width, own.shape[1])):

@@ -70,9 +70,9 @@ def _differences(task: _Task) -> Record:
     operators = interaction.operators(task.wanted.host.mass)
     columns = {j: change.reshape(len(change), -1) for j, change in changes.items()}
     partners = {j: total.reshape(len(total), -1) for j, total in sums.items()}
-    for i, part, products in centre.basis.apply_each(columns, operators):
+    for i, products in centre.basis.apply_each(columns, operators):
         for j, own in products.items():
-            result[j][i, part] = np.einsum("dc,dc->c", partners[j][:, part], own)
+            result[j][i] = np.einsum("dc,dc->c", partners[j], own)
     return {
         str(j): own.reshape(size, size, -1).transpose(2, 0, 1) / (2 * task.step)
         for j, own in result.items()

@@ -52,7 +52,7 @@ def lawson_slopes(
     slopes: dict[int, Floats] = {
         j: np.zeros((len(own), len(operators))) for j, own in lifted.items()
     }
-    for i, part, products in basis.apply_each(states.vectors, operators):
+    for i, products in basis.apply_each(states.vectors, operators):
         for j, own in products.items():
-            slopes[j][part, i] = 2 * np.vecdot(responses[j].T[part], own.T)
+            slopes[j][:, i] = 2 * np.vecdot(responses[j].T, own.T)
     return slopes

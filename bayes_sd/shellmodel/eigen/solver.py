@@ -176,9 +176,9 @@ def project_operators(
 ) -> dict[int, Floats]:
     """⟨a|O|b⟩ between the vectors of each 2J, shape (operators, vectors, vectors)."""
     matrices = {j: np.zeros((len(operators), *(v.shape[1],) * 2)) for j, v in vectors.items()}
-    for i, part, products in basis.apply_each(vectors, operators):
+    for i, products in basis.apply_each(vectors, operators):
         for two_j, columns in vectors.items():
-            matrices[two_j][i, :, part] = columns.T @ products[two_j]
+            matrices[two_j][i] = columns.T @ products[two_j]
     return {two_j: (own + own.swapaxes(1, 2)) / 2 for two_j, own in matrices.items()}
 
 

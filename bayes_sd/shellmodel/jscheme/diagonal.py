@@ -30,7 +30,7 @@ def approximate_diagonal(
         _like_energies(basis, kind, coefficients) for kind in (basis.row_kind, 1 - basis.row_kind)
     )
     row, column = multiplets(basis.rows).partition, multiplets(basis.columns).partition
-    states = {two_j: coupling.states(two_j) for two_j in coupling.rows}
+    states = {two_j: coupling.states(two_j) for two_j in coupling.spins.tolist()}
     return {
         two_j: of_rows[alpha] + of_columns[beta] + between[row[alpha], column[beta]]
         for two_j, (alpha, beta) in states.items()

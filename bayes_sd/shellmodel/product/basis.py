@@ -110,10 +110,13 @@ class MSchemeBasis:
         return Blocks(row, column, offset, stride[row])
 
     @cached_property
-    def dimension(self) -> int:
+    def block_sizes(self) -> Integers:
         row, column, _, _ = self.blocks
-        heights, widths = np.diff(self.rows.sector_starts), np.diff(self.columns.sector_starts)
-        return int(heights[row] @ widths[column])
+        return np.diff(self.rows.sector_starts)[row] * np.diff(self.columns.sector_starts)[column]
+
+    @cached_property
+    def dimension(self) -> int:
+        return int(self.block_sizes.sum())
 
     @cached_property
     def block_of(self) -> Integers:

@@ -177,7 +177,7 @@ def _parent_vectors(task: StrengthFunction) -> Floats:
     if not task.slopes:
         return low[:, -1:]
     sources = np.zeros((len(low), len(centre.values)), np.float32)
-    for k, _, product in basis.apply_each({two_j: low[:, -1:]}, centre.operators(host.mass)):
+    for k, product in basis.apply_each({two_j: low[:, -1:]}, centre.operators(host.mass)):
         sources[:, k] = product[two_j][:, 0]
 
     coefficients, offset = penalised(centre, host, solved.penalty)
