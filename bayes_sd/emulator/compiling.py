@@ -34,13 +34,15 @@ def _lanes(basis: MSchemeBasis) -> tuple[Floats, Floats, Booleans]:
 
 def _between_kinds() -> None:
     basis = MSchemeBasis(P, Nucleus(3, 3), 0, 1)
-    ProtonNeutronOperator(basis, _ONES).add(*_lanes(basis))
+    x, y, blocks = _lanes(basis)
+    ProtonNeutronOperator(basis, _ONES, blocks).add(x, y, blocks)
 
 
 def _within_a_kind() -> None:
     for protons in (2, 4):
         basis = MSchemeBasis(P, Nucleus(protons, 4), 0, 1)
-        LikeOperator(basis, NEUTRON, _ONES, 0.0).add(*_lanes(basis))
+        x, y, blocks = _lanes(basis)
+        LikeOperator(basis, NEUTRON, _ONES, 0.0, blocks).add(x, y, blocks)
 
 
 def _coupling() -> None:

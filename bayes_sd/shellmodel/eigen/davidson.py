@@ -18,7 +18,7 @@ _FINEST_RESIDUAL = 3e-4  # MeV, safely above float32's rounding
 _SMALLEST_DENOMINATOR = 2.0  # MeV
 _RESTART = 4
 """A subspace is cut back once it has this many vectors for each state that it follows."""
-_SPARE_STATES, _LARGE = 2, 50_000
+_SPARE_STATES, _LARGE = 2, 20_000
 """With this many states of one J, products cost most, and following more states saves some."""
 _SMALL_NUCLEUS = 64
 """If no J has more states than this, searches start from the whole space."""
@@ -44,7 +44,7 @@ def orthonormalise(columns: Floats, against: Floats | None = None) -> Floats:
 class Search:
     """The growing subspace of one J. `diagonal` and `energies` are those of the shifted H.
 
-    `excess` is by what factor its worst residual is still too large.
+    `excess` is by what factor each residual is still too large.
     """
 
     def __init__(self, diagonal: Floats, width: int, start: Floats | None = None) -> None:
@@ -54,7 +54,7 @@ class Search:
         self._matrix = self._ritz = self._previous = np.empty((0, 0))
         self._size = 0
         self.energies: Floats = np.empty(0)
-        self.excess = 1.0
+        self.excess: Floats = np.ones(1)
         if dimension <= width:
             self.pending = np.eye(dimension, dtype=np.float32)
             return
@@ -80,13 +80,10 @@ class Search:
         self._matrix, self._size, self._previous = (matrix + matrix.T) / 2, size, self._ritz
         self.energies, self._ritz = np.linalg.eigh(self._matrix)
 
-    def propose(self, wanted: int, ceiling: float, tolerance: float) -> None:
-        """Set `pending`: nothing, once the wanted states have converged and the buffer is clear
-        of the `ceiling`."""
+    def assess(self, wanted: int, ceiling: float, tolerance: float) -> None:
+        """It has `converged` once the wanted states have, and the buffer clears the `ceiling`."""
         needed = wanted + BUFFER_STATES
-        spare = min(_SPARE_STATES, -needed % (LANES // 2)) * (
-            wanted and len(self._diagonal) > _LARGE
-        )
+        spare = _SPARE_STATES * (wanted and len(self._diagonal) > _LARGE)
         width = min(needed + spare, self._size)
         energies = self.energies[:width].astype(np.float32)
         residuals = self._combine(self._products, self._ritz[:, :width])
@@ -97,14 +94,21 @@ class Search:
         # An energy's error is residual² / gap, so a close state above calls for a smaller residual.
         gap = energies[wanted] - energies[wanted - 1] if 0 < wanted < width else np.inf
         allowed[:wanted] = min(tolerance, max(gap / 2, _FINEST_RESIDUAL))
-        allowed[needed:] = tolerance
-        norms = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
-        active, short = norms > allowed, max(min(needed, len(self._diagonal)) - width, 0)
-        self.converged = not active[:needed].any() and not short
-        self.excess = float(np.max(norms / allowed, initial=1, where=np.arange(width) < needed))
-        if self.converged:
-            self.pending = residuals[:, :0]
+        self.excess = np.sqrt(np.einsum("ij,ij->j", residuals, residuals)) / allowed
+        # Spare states come last for room in a product, and first where their J is furthest behind.
+        behind = np.log(self.excess[:needed].max(initial=1))
+        self.excess[needed:] = 1 + 1e-2 * behind / np.arange(1, len(self.excess[needed:]) + 1)
+        self._residuals, self._short = residuals, max(min(needed, len(self._diagonal)) - width, 0)
+        self.converged = self.excess.max() <= 1 and not self._short
+
+    def propose(self, least_excess: float) -> None:
+        """Set `pending`, to improve the states whose `excess` is over this."""
+        residuals, short, active = self._residuals, self._short, self.excess > least_excess
+        self.pending = self._residuals = np.empty((len(residuals), 0), np.float32)
+        if not active.any() and not short:
             return
+        width = len(active)
+        energies = self.energies[:width].astype(np.float32)
         if self._size > _RESTART * (width + 1):
             self._restart(width + 1)
         gaps = np.maximum(self._diagonal - energies[active, None], _SMALLEST_DENOMINATOR)
@@ -162,11 +166,13 @@ def converge(
     def extend(products: tuple[int, Floats]) -> None:
         searches[products[0]].extend(products[1])
 
-    def propose(goal: tuple[int, tuple[int, float]]) -> None:
+    def assess(goal: tuple[int, tuple[int, float]]) -> None:
         two_j, (wanted, ceiling) = goal
-        if settled.get(two_j, -1) < wanted:
-            searches[two_j].propose(wanted, ceiling, tolerance)
-            settled[two_j] = wanted if searches[two_j].converged else -1
+        searches[two_j].assess(wanted, ceiling, tolerance)
+        settled[two_j] = wanted if searches[two_j].converged else -1
+
+    def propose(choice: tuple[int, float]) -> None:
+        searches[choice[0]].propose(choice[1])
 
     digits = []
     for _ in range(MAX_ITERATIONS):
@@ -174,14 +180,27 @@ def converge(
         if not pending:
             break
         for_each(extend, multiply(pending).items())
-        for_each(propose, goals().items())
-        digits.append(np.log10(max(search.excess for search in searches.values())))
+        unsettled = {j: goal for j, goal in goals().items() if settled.get(j, -1) < goal[0]}
+        for_each(assess, unsettled.items())
+        for_each(propose, _least_excesses({j: searches[j].excess for j in unsettled}).items())
+        digits.append(np.log10(max(search.excess.max(initial=1) for search in searches.values())))
         progress(1 - min(digits) / max(*digits, 1))
     if not all(search.converged for search in searches.values()):
         raise ConvergenceError(
             f"The eigensolver did not reach a residual of {tolerance:g} MeV. "
             "Check that the interaction's values are in MeV."
         )
+
+
+def _least_excesses(excesses: Mapping[int, Floats]) -> dict[int, float]:
+    """For each 2J. A paired product has room for LANES vectors of even J, and as many of odd J. If
+    a few more would need another, those that are nearest to convergence wait."""
+    least = {}
+    for odd in (0, 1):
+        own = {j: excess for j, excess in excesses.items() if j // 2 % 2 == odd}
+        active = sorted(e for excess in own.values() for e in excess.tolist() if e > 1)
+        least |= dict.fromkeys(own, active[-LANES - 1] if LANES < len(active) <= 2 * LANES else 1.0)
+    return least
 
 
 def _widen(columns: Floats, width: int) -> Floats:

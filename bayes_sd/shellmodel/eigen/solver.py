@@ -21,6 +21,7 @@ from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis, Vectors
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity, format_spin
+from bayes_sd.shellmodel.simd import LANES
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import isospin_squared, to_proton_neutron
 
@@ -135,7 +136,8 @@ def solve(
         coefficients, offset = penalised(interaction, nucleus, penalty)
         widths = {two_j: count + BUFFER_STATES for two_j, count in counts.items()}
         searches, shift = begin_searches(basis.approximate_diagonal(coefficients), widths, start)
-        multiply = partial(basis.apply, basis.operator(coefficients, shift))
+        few = sum(widths.values()) <= 2 * LANES
+        multiply = partial(basis.apply, basis.operator(coefficients, shift, few=few))
         converge(
             searches, multiply, partial(_goals, searches, counts), residual_for(space, tolerance)
         )
@@ -160,7 +162,7 @@ def centre_of_mass_quanta(basis: CoupledBasis, vectors: Vectors) -> dict[int, Fl
     """⟨a|N_cm|b⟩ for each 2J. Without a Lawson term it is not looked at, and given as 0."""
     if not basis.space.lawson or not vectors:
         return {two_j: np.zeros((own.shape[1],) * 2) for two_j, own in vectors.items()}
-    operator = basis.operator(centre_of_mass(basis.space.whole) / basis.nucleus.mass)
+    operator = basis.operator(centre_of_mass(basis.space.whole) / basis.nucleus.mass, few=True)
     products = basis.apply(operator, vectors)
     return {two_j: (own.T @ products[two_j]).astype(float) for two_j, own in vectors.items()}
 

@@ -29,6 +29,7 @@ from bayes_sd.shellmodel.eigen.solver import (
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus, State, format_parity
+from bayes_sd.shellmodel.simd import LANES
 from bayes_sd.shellmodel.threads import using_threads
 from bayes_sd.tasks import Progress, Runner
 
@@ -146,7 +147,7 @@ def _all_isospins_at_once(
             for two_j, search in searches.items()
         }
 
-    multiply = partial(basis.apply, basis.operator(coefficients, shift))
+    multiply = partial(basis.apply, basis.operator(coefficients, shift, few=count <= LANES))
     converge(searches, multiply, goals, residual_for(space, ENERGY_RESIDUAL), progress)
     pairs = {j: searches.pop(j).eigenpairs(wanted) for j, (wanted, _) in goals().items() if wanted}
     vectors = {two_j: own for two_j, (_, own) in pairs.items()}

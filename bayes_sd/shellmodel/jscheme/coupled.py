@@ -10,14 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_sd.arrays import Floats
+from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.shellmodel.jscheme.coupling import Coupling
 from bayes_sd.shellmodel.jscheme.diagonal import approximate_diagonal
 from bayes_sd.shellmodel.jscheme.lanes import Batch, Sums, expand, project, scratch_rows
 from bayes_sd.shellmodel.jscheme.multiplets import multiplets
-from bayes_sd.shellmodel.jscheme.packing import Halved, Packing, Paired, Whole
+from bayes_sd.shellmodel.jscheme.packing import Halved, Packing, Paired, Single, Whole
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.determinants import FEW_DETERMINANTS
 from bayes_sd.shellmodel.product.hamiltonian import Hamiltonian
 from bayes_sd.shellmodel.product.kernels import apply_sparse
 from bayes_sd.shellmodel.simd import LANES, empty_lanes
@@ -46,24 +47,30 @@ class CoupledBasis:
         self._whole = Whole(self._coupling)
         self._packings: list[Packing] = [self._whole]
         if self.mscheme.dimension > _OVERHEAD and not self.mscheme.is_of_one_kind:
-            self._packings += [Halved(self._coupling), Paired(self._coupling)]
+            self._packings += [own(self._coupling) for own in (Halved, Paired, Single)]
         self._multiplets = [multiplets(kind) for kind in self.mscheme.species]
         # Each step leads from the first of these to the second, and then swaps them.
         self._work = [empty_lanes(self.mscheme.dimension) for _ in range(2)]
 
-    def operator(self, coefficients: Floats, shift: float = 0.0) -> Hamiltonian:
-        return Hamiltonian(self.mscheme, coefficients, shift)
+    def operator(
+        self, coefficients: Floats, shift: float = 0.0, *, few: bool = False
+    ) -> Hamiltonian:
+        """One for a `few` vectors at a time, up to about 2 × LANES, may have smaller tables."""
+        is_large = max(map(len, self.mscheme.species)) > FEW_DETERMINANTS
+        packings = self._packings[-2:] if few and is_large else [self._whole]
+        blocks = np.any([own.blocks for own in packings], axis=0)
+        return Hamiltonian(self.mscheme, coefficients, shift, blocks)
 
     @cached_property
     def t_squared(self) -> Hamiltonian:
-        return self.operator(to_proton_neutron(self.space) @ isospin_squared(self.space))
+        return self.operator(to_proton_neutron(self.space) @ isospin_squared(self.space), few=True)
 
     def approximate_diagonal(self, coefficients: Floats) -> dict[int, Floats]:
         return approximate_diagonal(self.mscheme, self._coupling, coefficients)
 
     def apply(self, operator: Hamiltonian, vectors: Vectors) -> dict[int, Floats]:
         """The operator times each vector."""
-        packing, batches = self._cheapest(vectors, _EXPANSION)
+        packing, batches = self._cheapest(vectors, _EXPANSION, operator.blocks)
         flat, products = self._flat(vectors)
         for batch in batches:
             self._expand(flat, batch)
@@ -76,7 +83,7 @@ class CoupledBasis:
 
         The products are views that the next step overwrites.
         """
-        packing, batches = self._cheapest(vectors, _EXPANSION / 4)
+        packing, batches = self._cheapest(vectors, _EXPANSION / 4, self._whole.blocks)
         flat, products = self._flat(vectors)
         expanded = [empty_lanes(self.mscheme.dimension) for _ in batches]
         for batch, own in zip(batches, expanded, strict=True):
@@ -86,7 +93,7 @@ class CoupledBasis:
             if all(kinds.count(kind) <= count[kind] for kind in kinds):
                 acts |= operators[:, terms].any(axis=1)
         for i in np.flatnonzero(acts).tolist():
-            operator = self.operator(operators[i])
+            operator = Hamiltonian(self.mscheme, operators[i], 0.0, packing.blocks)
             for batch, own in zip(batches, expanded, strict=True):
                 operator.multiply(own, self._work[0], packing.blocks)
                 self._project(flat, batch, packing)
@@ -115,9 +122,12 @@ class CoupledBasis:
     def _widths(self, vectors: Vectors) -> list[int]:
         return [vectors[j].shape[1] if j in vectors else 0 for j in self.spins]
 
-    def _cheapest(self, vectors: Vectors, expansion: float) -> tuple[Packing, list[Batch]]:
+    def _cheapest(
+        self, vectors: Vectors, expansion: float, blocks: Booleans
+    ) -> tuple[Packing, list[Batch]]:
         widths, fixed = self._widths(vectors), expansion + _OVERHEAD / self.mscheme.dimension
-        packing = min(self._packings, key=lambda own: (own.share + fixed) * (own.count(widths) or 1))
+        usable = [own for own in self._packings if blocks[own.blocks].all()]
+        packing = min(usable, key=lambda own: (own.share + fixed) * (own.count(widths) or 1))
         return packing, packing.batches(widths)
 
     def _flat(self, vectors: Vectors) -> tuple[Floats, dict[int, Floats]]:

@@ -8,7 +8,7 @@ Its *kind* is its J_α and J_β.
 
 import numpy as np
 
-from bayes_sd.arrays import Booleans, Floats, Integers, ranges, starts_of
+from bayes_sd.arrays import Booleans, Floats, Integers, ranges
 from bayes_sd.shellmodel.angular import coupling_table
 from bayes_sd.shellmodel.jscheme.lanes import Sums
 from bayes_sd.shellmodel.jscheme.multiplets import multiplets

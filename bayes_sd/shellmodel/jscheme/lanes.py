@@ -154,5 +154,7 @@ def project(
                     factor = load(scratch, _HERE, factors + n * places + m)
                     for k in range(size if source >= 0 else 0):
                         term = load(y, _HERE, source + done + k)
-                        store(scratch, _HERE, k, multiply_add(load(scratch, _HERE, k), term, factor))
+                        store(
+                            scratch, _HERE, k, multiply_add(load(scratch, _HERE, k), term, factor)
+                        )
                 _transpose(sums, batch, cell, layers[n], done, size, flat, scratch, 0, False)

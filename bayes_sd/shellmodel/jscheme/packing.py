@@ -5,9 +5,10 @@ The fewer J a lane holds, the fewer M_α it takes to separate them:
 
     whole     a lane holds every J, and needs every M_α;
     halved    it holds every other J, and needs M_α ≤ M;
-    paired    it holds one even and one odd J, and at the lowest M needs only two M_α.
+    paired    it holds one even and one odd J, and at the lowest M needs only two M_α;
+    single    it holds one J, and then one M_α will often do.
 
-Many vectors of every J go best whole, and a few go best paired.
+Many vectors of every J go best whole, and a few go best paired or single.
 """
 
 from abc import ABC, abstractmethod
@@ -58,7 +59,7 @@ class Packing(ABC):
 
     @cached_property
     def share(self) -> float:
-        """Of the dimension, in the `blocks`. It is infinite if they do not determine the vectors."""
+        """Of the dimension, in the `blocks`. Infinite if they do not determine the vectors."""
         kept, inverse = self._back
         return self._coupling.shares[kept].sum() if self._recovers(kept, inverse) else np.inf
 
@@ -123,18 +124,30 @@ class Paired(Packing):
         return np.where(spins[::-1] < 0, spins, spins[::-1])
 
     def _inverse(self) -> tuple[Booleans, Floats]:
+        is_odd = np.array(self._is_odd)
+        return self._fewest(is_odd[:, None] != is_odd)
+
+    def _fewest(self, may_share: Booleans) -> tuple[Booleans, Floats]:
         """A cell with J_α = 0 has only M_α = 0, and one with J_β = 0 only M_α = M."""
-        row_m, is_odd = self._coupling.row_m, np.array(self._is_odd)
+        row_m = self._coupling.row_m
         order = np.argsort(np.minimum(abs(row_m), abs(row_m - self._coupling.two_m)), kind="stable")
-        for count in range(2, max(len(order), 2) + 1):
-            kept = np.isin(np.arange(len(order)), order[:count])
+        for count in range(len(order)):
+            kept = np.argsort(order) <= count
             own = self._coupling.table[:, :, None, kept]
-            partner = own.swapaxes(1, 2) * (is_odd[:, None] != is_odd)[..., None]
+            partner = own.swapaxes(1, 2) * may_share[..., None]
             # What is left of a J's coefficients, beside its partner's.
             left = own - np.vecdot(own, partner)[..., None] * _dual(partner)
             if self._recovers(kept, inverse := _dual(left)):
                 break
         return kept, inverse
+
+
+class Single(Paired):
+    def places(self, widths: Sequence[int]) -> Places:
+        return [(0, sum(widths[:k])) for k in range(len(widths))]
+
+    def _inverse(self) -> tuple[Booleans, Floats]:
+        return self._fewest(np.zeros((len(self._is_odd),) * 2, bool))
 
 
 def _dual(rows: Floats) -> Floats:

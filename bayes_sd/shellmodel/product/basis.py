@@ -142,6 +142,14 @@ class MSchemeBasis:
         place = self.blocks.offset[block] + self.rows.position[row] * self.blocks.stride[block]
         return np.where(block < 0, -1, place + self.columns.position[column])
 
+    def span(self, kind: int, blocks: Booleans) -> range:
+        """The families of one kind that tables must list, for products in these blocks. A small
+        species lists all, so that other bases can share its tables."""
+        own = self.species[kind]
+        is_small = len(own) <= FEW_DETERMINANTS
+        family = own.family if is_small else own.family[self.blocks[kind != self.row_kind][blocks]]
+        return range(family.min(), family.max() + 1)
+
     def slabs(self, kind: int, blocks: Booleans) -> tuple[Slabs, Integers]:
         """Where a matrix among one kind's determinants acts, if it keeps to their families, and the
         family of each slab. `blocks` must hold all or none of those with one M of the rows."""

@@ -102,6 +102,10 @@ class Species:
         """The first determinant of each."""
         return self.sector_starts[np.searchsorted(self.family, np.arange(self.family[-1] + 2))]
 
+    def determinants_of(self, families: range) -> tuple[int, int]:
+        """The first of them, and the one after the last."""
+        return int(self.family_starts[families.start]), int(self.family_starts[families.stop])
+
     @cached_property
     def _graded_partitions(self) -> tuple[Integers, Integers]:
         found = np.zeros((1, 0), int)

@@ -14,9 +14,15 @@ from bayes_sd.shellmodel.terms import PN, proton_neutron_names, term_places, ter
 
 
 class Hamiltonian:
-    """H_pp + H_nn + H_pn − shift, from `coefficients` of the proton-neutron form, in MeV."""
+    """H_pp + H_nn + H_pn − shift, from `coefficients` of the proton-neutron form, in MeV.
 
-    def __init__(self, basis: MSchemeBasis, coefficients: Floats, shift: float = 0.0) -> None:
+    Its products can be computed only within `blocks`.
+    """
+
+    def __init__(
+        self, basis: MSchemeBasis, coefficients: Floats, shift: float, blocks: Booleans
+    ) -> None:
+        self.blocks = blocks
         if shift and not basis.is_of_one_kind:
             coefficients, shift = _without_mean_pn(basis, coefficients, shift)
         nucleons, space = sum(own.particles for own in basis.species), basis.space
@@ -25,12 +31,12 @@ class Hamiltonian:
         }
         # Spread over the nucleons, the shift keeps each float32 sum small.
         self._like = [
-            LikeOperator(basis, kind, coefficients, shift * own.particles / nucleons)
+            LikeOperator(basis, kind, coefficients, shift * own.particles / nucleons, blocks)
             for kind, own in enumerate(basis.species)
             if own.particles and (shift or acting & {(kind,), (kind, kind)})
         ]
         is_between = PN in acting and not basis.is_of_one_kind
-        self._between = ProtonNeutronOperator(basis, coefficients) if is_between else None
+        self._between = ProtonNeutronOperator(basis, coefficients, blocks) if is_between else None
         self._shift = shift
 
     def multiply(self, x: Floats, y: Floats, blocks: Booleans) -> None:

@@ -19,7 +19,7 @@ from bayes_sd.shellmodel.product.determinants import Species, find, kept_for_spe
 from bayes_sd.shellmodel.product.elements import jump_groups, jump_slots, proton_neutron_table
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_neutron
 from bayes_sd.shellmodel.simd import kernel
-from bayes_sd.shellmodel.threads import for_each, thread_count
+from bayes_sd.shellmodel.threads import share_out
 
 OPERATOR_BITS = 13
 """Enough for the signed a†_α a_γ of 62 substates."""
@@ -33,9 +33,9 @@ class Listed(NamedTuple):
 
 
 class ProtonNeutronOperator:
-    """The H_pn of these coefficients."""
+    """The H_pn of these coefficients, for products within `blocks`."""
 
-    def __init__(self, basis: MSchemeBasis, coefficients: Floats) -> None:
+    def __init__(self, basis: MSchemeBasis, coefficients: Floats, blocks: Booleans) -> None:
         rows, columns = basis.rows, basis.columns
         elements = proton_neutron_table(basis.space, basis.row_kind, coefficients)
         signed = np.concatenate([elements, -elements], 2, dtype=np.float32)
@@ -47,7 +47,8 @@ class ProtonNeutronOperator:
         by_row = elements.any(axis=2)
         by_column = _used_columns(basis, elements != 0)
         self._tiles, tile_starts = row_tiles(rows, by_row.tobytes(), flat.shape[1])
-        self._jumps, jump_starts = column_jumps(columns, by_column.tobytes())
+        span = basis.span(1 - basis.row_kind, blocks)
+        self._jumps, jump_starts = column_jumps(columns, by_column.tobytes(), span)
 
         row, column, offset, stride = basis.blocks
         target, source = basis.neighbours
@@ -56,19 +57,14 @@ class ProtonNeutronOperator:
         ends = (offset[source], stride[source], offset[target], stride[target])
         work = (tile_starts[tiles], tile_starts[tiles + 1], *jump_starts[[jumps, jumps + 1]])
         has_work = (work[0] < work[1]) & (work[2] < work[3])
-        self._routes = np.column_stack([*ends, *work])[has_work]
+        widths = np.diff(columns.sector_starts)[column[target]]
+        self._routes = np.column_stack([*ends, *work, widths])[has_work]
         self._targets = target[has_work]
 
     def add(self, x: Floats, y: Floats, blocks: Booleans) -> None:
         """y += H_pn x in these blocks."""
-        routes, targets = (own[blocks[self._targets]] for own in (self._routes, self._targets))
-        parts = [routes]
-        if thread_count() > 1:
-            # A thread takes whole target blocks, and the dearest go first.
-            parts = np.split(routes, np.flatnonzero(np.diff(targets)) + 1)
-            parts.sort(key=lambda own: (own[:, 4] - own[:, 5]) @ (own[:, 7] - own[:, 6]))
-        given = (self._tiles, self._jumps, self._table, x, y)
-        for_each(lambda own: apply_proton_neutron(own, *given), parts)
+        routes = self._routes[blocks[self._targets]]
+        share_out(apply_proton_neutron, routes, self._tiles, self._jumps, self._table, x, y)
 
 
 def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:
@@ -86,7 +82,7 @@ def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
     """From sector s to t. A tile is: source, width, TILE targets, and their rows of the table."""
     mask, operators = _mask(kind, used), kind.size**2
     codes = np.arange(operators).reshape(mask.shape)
-    jumps, starts = _listed(kind, mask, codes, operators, OPERATOR_BITS, merge=True)
+    jumps, starts = _listed(kind, (0, len(kind)), mask, codes, operators, OPERATOR_BITS, merge=True)
     target, word = jumps[:-1].T.astype(np.int64)
     run_starts = np.flatnonzero(word >> OPERATOR_BITS)
     run = np.cumsum(word >> OPERATOR_BITS > 0) - 1
@@ -106,12 +102,14 @@ def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
     return Listed(tiles, np.searchsorted(first, starts))
 
 
-def _column_jumps(kind: Species, used: bytes) -> Listed:
+def _column_jumps(kind: Species, used: bytes, span: range) -> Listed:
     """Into sector s from t. A jump is its source, and a word that holds its signed slot and, for
-    the first into each target, that target + 1."""
-    slots = jump_slots(kind.orbits)
+    the first into each target, that target + 1. Targets are of the families in `span`."""
+    slots, targets = jump_slots(kind.orbits), kind.determinants_of(span)
     # Read backwards, the jumps out of a determinant are those into it.
-    return _listed(kind, _mask(kind, used).T, slots.T, slots.max() + 1, SLOT_BITS, merge=False)
+    return _listed(
+        kind, targets, _mask(kind, used).T, slots.T, slots.max() + 1, SLOT_BITS, merge=False
+    )
 
 
 row_tiles, column_jumps = kept_for_species(_row_tiles, 2), kept_for_species(_column_jumps, 2)
@@ -122,26 +120,45 @@ def _mask(kind: Species, used: bytes) -> Booleans:
 
 
 def _listed(
-    kind: Species, used: Booleans, codes: Integers, negative: int, shift: int, *, merge: bool
+    kind: Species,
+    ends: tuple[int, int],
+    used: Booleans,
+    codes: Integers,
+    negative: int,
+    shift: int,
+    *,
+    merge: bool,
 ) -> Listed:
-    """The jumps out of each determinant, with codes[α, γ] + `negative` if their sign is.
+    """The jumps out of the determinants between `ends`, with codes[α, γ], plus `negative` if their
+    sign is.
 
     With `merge`, those onto itself are one jump, with the code 2 × `negative`.
     """
     created = used.T @ (1 << np.arange(kind.size))
-    given = (kind.bits, kind.sector, kind.position, kind.hash_table, kind.sector_after, created)
+    given = (
+        *ends,
+        kind.bits,
+        kind.sector,
+        kind.position,
+        kind.hash_table,
+        kind.sector_after,
+        created,
+    )
     rule = (np.ascontiguousarray(codes), int(negative), shift, merge)
     counts = np.zeros(len(kind.sectors) ** 2, np.int64)
     _jumps(*given, *rule, counts, np.empty((0, 2), np.uint32))
     starts = starts_of(counts)
     # One more, which looks like the start of a run, ends the last.
-    jumps = np.full((starts[-1] + 1, 2), 1 << shift, np.uint32)
+    jumps = np.empty((starts[-1] + 1, 2), np.uint32)
+    jumps[-1] = 1 << shift
     _jumps(*given, *rule, starts[:-1].copy(), jumps)
     return Listed(jumps, starts)
 
 
 @kernel
 def _jumps(
+    first: int,
+    last: int,
     bits: Integers,
     sector: Integers,
     position: Integers,
@@ -161,7 +178,7 @@ def _jumps(
     """
     sectors, size = sector_after.shape[:2]
     latest, filled_below = np.full(sectors, -1), np.zeros(size + 1, np.int64)
-    for own in range(len(bits)):
+    for own in range(first, last):
         for k in range(size):
             filled_below[k + 1] = filled_below[k] + (bits[own] >> k & 1)
         filled, has_stayed = bits[own], False

@@ -239,22 +239,49 @@ def _row_tile(
         store(y, targets, column, total)
 
 
+@inlined
+def _first_into(jumps: Integers, begin: int, end: int, column: int) -> int:
+    """The first jump of this range whose target is `column` or a later one, by bisection."""
+    while begin < end:
+        middle = (begin + end) // 2
+        while jumps[middle, 1] >> SLOT_BITS == 0:
+            middle -= 1
+        if jumps[middle, 1] >> SLOT_BITS > column:
+            end = middle
+        else:
+            begin = middle + 1
+            while jumps[begin, 1] >> SLOT_BITS == 0:
+                begin += 1
+    return begin
+
+
 @in_place
 def apply_proton_neutron(
-    routes: Integers, tiles: Integers, jumps: Integers, table: Floats, x: Floats, y: Floats
+    routes: Integers,
+    tiles: Integers,
+    jumps: Integers,
+    table: Floats,
+    x: Floats,
+    y: Floats,
+    thread: int,
+    threads: int,
 ) -> None:
     """y[r', c'] += table[row operator, column operator] x[r, c], over all pairs of jumps.
 
     A row of `routes` joins two blocks: the source's offset and stride, the target's offset and
-    stride, and the ranges of row `tiles` and column `jumps`, which `jumps.py` lays out.
+    stride, the ranges of row `tiles` and column `jumps`, which `jumps.py` lays out, and the number
+    of target columns, which the threads share out.
     Each source amplitude is loaded once for all the targets of a tile.
     """
     for r in range(len(routes)):
         offset, count = routes[r, 2], routes[r, 3]
+        first, last = _share(routes[r, 8], 0, thread, threads)
+        begin = _first_into(jumps, routes[r, 6], routes[r, 7], first)
+        end = _first_into(jumps, begin, routes[r, 7], last)
         for t in range(routes[r, 4], routes[r, 5]):
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
             next_row = source_row + routes[r, 1]
-            rest = (jumps, table, x, y, source_row, next_row, routes[r, 6], routes[r, 7])
+            rest = (jumps, table, x, y, source_row, next_row, begin, end)
             (a, b, c, d), e, f = _four(tiles[t], 2), tiles[t, 6], tiles[t, 7]
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)

@@ -64,7 +64,9 @@ class Removals:
 class LikeOperator:
     """The single-particle energies and the pairs' interaction of one kind, less a shift in MeV."""
 
-    def __init__(self, basis: MSchemeBasis, kind: int, coefficients: Floats, shift: float) -> None:
+    def __init__(
+        self, basis: MSchemeBasis, kind: int, coefficients: Floats, shift: float, blocks: Booleans
+    ) -> None:
         self._basis, self._kind, own = basis, kind, basis.species[kind]
         energies = single_particle_energies(basis.space, kind, coefficients)
         by_partition = own.partitions @ energies - shift
@@ -78,17 +80,20 @@ class LikeOperator:
         slots = pair_slots(own.orbits)
         slots = np.where(np.tile(table.any(axis=1), 2), np.r_[slots, slots + table.shape[1]], -1)
         signed = np.hstack([table, -table], dtype=np.float32)
-        blocks, table = removals(own), np.vstack([signed, -signed])
-        layout = (blocks.starts, blocks.determinants, blocks.pairs, slots, table)
+        span = basis.span(kind, blocks)
+        found, table = removals(own, span), np.vstack([signed, -signed])
+        layout = (found.starts, found.determinants, found.pairs, slots, table)
         has_spectators = basis.dimension > _MANY_SPECTATORS * len(own) or len(own) < _SMALL_MATRIX
-        room = len(own) + blocks.elements
+        room = len(own) + found.elements
         if has_spectators and not basis.is_of_one_kind and room <= np.iinfo(np.uint32).max:
             self._blocks = None
-            self._matrix = SparseRows(*_summed(diagonal, *blocks.by_determinant, *layout, room))
+            self._matrix = SparseRows(
+                *_summed(*own.determinants_of(span), diagonal, *found.by_determinant, *layout, room)
+            )
         else:
             self._blocks, rows = layout, np.arange(len(own) + 1, dtype=np.uint32)
             self._matrix = SparseRows(rows, rows[:-1], diagonal)
-            self._family_starts = blocks.family_starts
+            self._family_starts = found.family_starts
 
     def add(self, x: Floats, y: Floats, blocks: Booleans, *, overwrite: bool = False) -> None:
         """y += H x in these blocks."""
@@ -108,14 +113,15 @@ def _adds_pairs(kind: Species) -> bool:
     return 2 * kind.particles > kind.size
 
 
-def _removals(kind: Species) -> Removals:
+def _removals(kind: Species, span: range) -> Removals:
+    """The families outside `span` get no blocks."""
     moved = kind.size - kind.particles if _adds_pairs(kind) else kind.particles
     i, j = np.triu_indices(moved, 1)
     first, second = np.triu_indices(kind.size, 1)
     number = np.zeros((kind.size, kind.size), np.uint16)
     number[first, second] = np.arange(len(first))
     masks, found = (1 << first) | (1 << second), []
-    for begin, end in zip(kind.family_starts[:-1], kind.family_starts[1:], strict=True):
+    for begin, end in kind.family_starts[np.add.outer(span, [0, 1])]:
         bits = kind.bits[begin:end, None]
         is_moved = np.unpackbits(bits.view(np.uint8), 1, kind.size, "little") != _adds_pairs(kind)
         places = np.nonzero(is_moved)[1].astype(np.int8).reshape(len(bits), moved)
@@ -131,8 +137,9 @@ def _removals(kind: Species) -> Removals:
         order += begin
         found.append((sizes, order.astype(np.uint32), signed))
     sizes, determinants, pairs = map(np.concatenate, zip(*found, strict=True))
-    families = starts_of(np.array([len(own[0]) for own in found]))
-    return Removals(starts_of(sizes), determinants, pairs, families)
+    counts = np.zeros(len(kind.family_starts) - 1, int)
+    counts[span] = [len(own[0]) for own in found]
+    return Removals(starts_of(sizes), determinants, pairs, starts_of(counts))
 
 
 removals = kept_for_species(_removals, 2)
@@ -152,6 +159,8 @@ def _grouped(keys: Integers) -> tuple[Integers, Integers]:
 
 @kernel
 def _summed(
+    first: int,
+    last: int,
     diagonal: Floats,
     own_blocks: Integers,
     own_pairs: Integers,
@@ -162,15 +171,15 @@ def _summed(
     table: Floats,
     room: int,
 ) -> tuple[Integers, Integers, Floats]:
-    """The CSR arrays of the diagonal plus all blocks."""
-    rows, each, size = len(diagonal), len(own_blocks) // len(diagonal), 0
+    """The CSR arrays of the diagonal plus all blocks, in the rows from `first` to `last`."""
+    rows, each, size = len(diagonal), len(own_blocks) // (last - first), 0
     row_starts, where = np.zeros(rows + 1, np.uint32), np.full(rows, -1)
     columns, values = np.empty(room, np.uint32), np.empty(room, np.float32)
-    for row in range(rows):
+    for row in range(first, last):
         if diagonal[row] != 0:
             where[row], columns[size], values[size] = size, row, diagonal[row]
             size += 1
-        for own in range(row * each, (row + 1) * each):
+        for own in range((row - first) * each, (row - first + 1) * each):
             if slots[own_pairs[own]] < 0:
                 continue
             for k in range(starts[own_blocks[own]], starts[own_blocks[own] + 1]):
@@ -182,4 +191,5 @@ def _summed(
                     size += 1
                 values[where[column]] += table[own_pairs[own], slot]
         row_starts[row + 1] = size
+    row_starts[last:] = size
     return row_starts, columns[:size], values[:size]
