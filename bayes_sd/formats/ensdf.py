@@ -59,6 +59,13 @@ class AdoptedLevel:
             for least, most, sign in _choices(self.spin)
         )
 
+    def reaches(self, two_j: int, parity: int) -> bool:
+        """Whether a spin that is stated for it, with this parity or none, is at least as high."""
+        return any(
+            two_j <= (most if most < inf else least) and sign in (None, parity)
+            for least, most, sign in _choices(self.spin)
+        )
+
 
 def read_adopted_levels(paths: Iterable[Path]) -> dict[Nucleus, list[AdoptedLevel]]:
     """Each nucleus's levels, from the lowest up. Data sets of reactions and decays are skipped."""

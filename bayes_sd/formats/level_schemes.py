@@ -24,6 +24,9 @@ from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import SD
 
 WHOLE_NUCLEUS = "nucleus left out"
+_HIGH_TWO_J = 10
+"""Such spins come from fusion reactions, whose gamma rays run down the yrast line. So a level that
+has no spin at all is not the first of one."""
 _UNSURE = Reason(NOT_FIRM, "J or the parity is unknown or tentative")
 _OF_ANOTHER = Reason(ANALOGUE, "it is the analogue of a level of another nucleus")
 
@@ -102,12 +105,18 @@ class Scheme:
                 self.rules.window,
                 is_whole=len(states) == self._count(*key) <= self.rules.max_rank,
                 first_analogue=analogues.get(key, inf) - zero,
+                yrast=self._yrast(*key),
                 tentative=self.rules.tentative,
             )
             for k, verdict in zip(series, verdicts, strict=True):
                 if verdict and k in self._candidates:
                     found[k] = states[verdict - 1] if isinstance(verdict, int) else verdict
         return found
+
+    def _yrast(self, two_j: int, parity: int) -> AdoptedLevel | None:
+        """The lowest level that is said to have at least this J, if that is a high spin."""
+        reaching = (level for level in self.levels if level.reaches(two_j, parity))
+        return next(reaching, None) if two_j >= _HIGH_TWO_J else None
 
     def _rows(self, kept: Sequence[tuple[AdoptedLevel, State]]) -> list[Level]:
         """They count from the lowest, which is absolute if a mass can be turned into one."""

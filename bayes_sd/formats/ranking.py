@@ -5,7 +5,10 @@ The levels of one J and parity take the ranks 1, 2, … in their order, while ea
 not firm, or above a state that has no level. From there on, a level and a state at a distance d are
 paired only if the other states and the next level are farther than √(d² + window²). For errors with
 σ = 0.4 windows, those are odds of 20 to 1. The series ends at the first firm level that is not
-paired, and at a likely intruder, which mixes with the states above it.
+paired, and at a likely intruder, which mixes with the states above it. A firm level that is paired
+with the very next state restores the order.
+
+A firm level of high spin on the yrast line is the first of its J, whatever lacks a spin below it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,6 +41,7 @@ def ranks(
     *,
     is_whole: bool,
     first_analogue: float = inf,
+    yrast: AdoptedLevel | None = None,
     tentative: bool = False,
 ) -> Iterator[int | Reason | None]:
     """For each level its rank, or why it has none, or None if its J and parity are not firm.
@@ -47,6 +51,8 @@ def ranks(
         model: the energies of the lowest such states, on the same scale.
         is_whole: whether the space has no more of them. If it has, the last is only a bound.
         first_analogue: the energy of the lowest state of the next isospin.
+        yrast: the level that experiment alone shows to be the first, if any. It may lie up to two
+            windows above its state.
         tentative: also rank a level whose one J and parity are in brackets, if its state is clear.
     """
     taken, in_order, end = 0, True, None
@@ -62,7 +68,8 @@ def ranks(
             verdict = Reason(INTRUDER, f"the interaction has no such state {lies}")
             end = _ABOVE_INTRUDER
         elif not (end or is_below):
-            follows = is_firm and in_order and energy <= left[0] + window
+            reach = 2 * window if level is yrast else window if in_order else -inf
+            follows = is_firm and energy <= left[0] + reach
             nearest = 0 if follows else int(np.abs(left - energy).argmin())
             above = [
                 lv.energy for lv in series[k + 1 :] if lv.assignment(tentative and not is_firm)
@@ -74,7 +81,7 @@ def ranks(
             elif level.assignment(tentative) and _is_clear(
                 energy, [*above, inf][0], left, window, in_order=follows
             ):
-                taken, in_order = taken + nearest + 1, follows
+                taken, in_order = taken + nearest + 1, is_firm and nearest == 0
                 yield taken
                 continue
             else:

@@ -96,6 +96,7 @@ def test_tentative_levels_are_taken_only_on_request(tmp_path):
         ("1.1 2.2 2.3", [1, 2, 3]),
         ("1.1 (2.1) 2.2 4.0", [1, None, AMBIGUOUS, AMBIGUOUS]),
         ("1.1 (2.1) (2.3) 4.1", [1, None, None, 4]),
+        ("(0.9) 1.1 2.2", [None, 1, 2]),
         ("(0.1) 1.1 2.2", [None, 1, 2]),
         ("0.2 1.0 2.0", [INTRUDER, AMBIGUOUS, AMBIGUOUS]),
         ("0.6 1.0", [AMBIGUOUS, AMBIGUOUS]),
@@ -111,6 +112,23 @@ def test_a_series_goes_on_only_while_its_ranks_are_clear(levels, expected):
     ]
     found = ranks(series, np.array([1, 2, 2.4, 4, 6]), 0.6, is_whole=False)
     assert [getattr(each, "cause", each) for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("below", "kev", "is_taken"),
+    [
+        ("", "3298.86", True),
+        ("(8-)", "3298.86", True),
+        ("(6+)", "3298.86", False),
+        ("(8+)", "3600", False),
+        ("", "4400", False),
+    ],
+)
+def test_a_high_spin_on_the_yrast_line_is_the_first(tmp_path, below, kev, is_taken):
+    """ENSDF's 6+ of 46Ti has levels without a spin just below it. GXPF1A has 2.8 and 3.9 MeV."""
+    text = data_set(" 46TI", ("0", "", "0+"), ("3213", "", below), (kev, "", "6+"))
+    found = imported(tmp_path, text, interaction=MODELS / "gxpf1a.csv", max_rank=1)
+    assert ((12, 1) in [row[:2] for row in rows(found)]) == is_taken
 
 
 @pytest.mark.parametrize(
