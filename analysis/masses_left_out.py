@@ -3,7 +3,8 @@
 python analysis/masses_left_out.py [DIR]
 
 Both nuclei of each value, and their mirrors, are left out of the calibration of energies, of the
-mirror shifts and of the error of the subtracted Coulomb energy.
+mirror shifts and of the error of the subtracted Coulomb energy. For a pf run, only
+the fitted nuclei and their mirrors are taken, since the others are dear to solve.
 """
 
 import sys
@@ -25,7 +26,7 @@ from bayes_sd.formats.built_in_tables import masses, sd_levels
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.observables.request import ISLAND_OF_INVERSION
-from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB
+from bayes_sd.quantities.coulomb import subtracted_coulomb
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.mass_differences import FORMS, MassDifference
 from bayes_sd.results.shipped import continuum_calibration
@@ -35,20 +36,23 @@ from bayes_sd.tasks import Runner
 
 DRAWS = 4000
 run, rng = bayes_sd.Run.open(*sys.argv[1:]), np.random.default_rng(0)
-table, whole, known = run.model.table, run.energy_calibration, measured_ground_states(sd_levels())
-measured = {n: mass for n, mass in masses().items() if n in SD and mass.is_measured}
-table_rows = subtraction_rows(table, known, masses())
+table, whole, space = run.model.table, run.energy_calibration, run.model.interaction.space
+known = measured_ground_states(sd_levels() if space == SD else table)
+measured = {n: mass for n, mass in masses().items() if n in space and mass.is_measured}
+if space != SD:
+    measured = {n: mass for n, mass in measured.items() if n in known}
+table_rows = subtraction_rows(table, known, masses(), space)
 
 
 @cache
 def infer_without(nuclei: frozenset[Nucleus]) -> tuple[Inferred, Inferred]:
     """The mirror shift, and the error of the subtracted Coulomb energy."""
     kept = {
-        nucleus: mass for nucleus, mass in masses().items() if nucleus not in nuclei - {SD.core}
+        nucleus: mass for nucleus, mass in masses().items() if nucleus not in nuclei - {space.core}
     }
     return (
         regression.infer(GROUND_FORM, ground_rows(kept)),
-        regression.infer(SUBTRACTION_FORM, subtraction_rows(table, known, kept)),
+        regression.infer(SUBTRACTION_FORM, subtraction_rows(table, known, kept, space)),
     )
 
 
@@ -61,7 +65,7 @@ def left_out_draws(wanted: MassDifference, runner: Runner) -> np.ndarray:
     out = {twin for n in (*nuclei, *(s.nucleus for s in states)) for twin in (n, n.mirror)}
     others = whole.without([k for k, nucleus in enumerate(table.nuclei) if nucleus in out])
     energies = np.zeros((2, DRAWS))
-    solved = sorted({state for state in states if state.nucleus != SD.core})
+    solved = sorted({state for state in states if state.nucleus != space.core})
     if set(solved) <= set(table.states):  # The fit has solved these already.
         rows = np.array([table.states.index(state) for state in solved])
         levels, at_map = whole.kriging.levels[rows], run.fit.mode.energies[rows]
@@ -70,25 +74,29 @@ def left_out_draws(wanted: MassDifference, runner: Runner) -> np.ndarray:
     mean, covariance = others.predict(levels)
     normal = rng.multivariate_normal(at_map + mean, covariance, DRAWS)
     drawn = dict(zip(solved, normal.T, strict=True))
-    unbound = continuum_shifts(
-        continuum_calibration(bayes_sd.usdb()),
-        solved,
-        levels.excitations,
-        others,
-        masses(),
-        grounds,
-        DRAWS,
-        rng,
-        runner,
+    unbound = (
+        {}
+        if space != SD
+        else continuum_shifts(
+            continuum_calibration(bayes_sd.usdb()),
+            solved,
+            levels.excitations,
+            others,
+            masses(),
+            grounds,
+            DRAWS,
+            rng,
+            runner,
+        )
     )
     mirrors, subtraction = infer_without(frozenset(out))
-    errors = subtraction_errors(subtraction, nuclei, DRAWS, rng)
+    errors = subtraction_errors(subtraction, nuclei, DRAWS, rng, space)
     centre, scale = ground_shift(nuclei, mirrors.draw(DRAWS, rng))
     shifts = centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, centre.shape)
     for k, (nucleus, state) in enumerate(zip(nuclei, states, strict=True)):
         energies[k] = drawn.get(state, 0) + unbound.get(state, 0) + errors[nucleus]
-        energies[k] += SUBTRACTED_COULOMB[nucleus.protons]
-        energies[k] += shifts[k] * (nucleus.protons > nucleus.neutrons)
+        energies[k] += subtracted_coulomb(space, nucleus)
+        energies[k] += shifts[k] * (space == SD and nucleus.protons > nucleus.neutrons)
     return energies[0] - energies[1] + wanted.rest_mass
 
 

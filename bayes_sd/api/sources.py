@@ -1,14 +1,15 @@
 """The ways in which a caller can name a result."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from bayes_sd.errors import InputError
 from bayes_sd.inference.posterior import Posterior
 from bayes_sd.likelihood.model import Model
-from bayes_sd.quantities.kinds import Observable
+from bayes_sd.quantities.kinds import Observable, terms
+from bayes_sd.quantities.mass_differences import MassDifference
+from bayes_sd.quantities.names import parse_observable
 from bayes_sd.resources import PF_RUN, REFERENCE_RUN
 from bayes_sd.results.result import Result
 from bayes_sd.results.run import Run
@@ -19,7 +20,6 @@ ResultSource = Result | str | Path | None
 """A result, a run's folder, or None for the posterior that ships for the nuclei's shell."""
 Subject = str | Nucleus | Observable
 """What names nuclei: one itself, a state like `26Al, 0_1`, or an observable."""
-_FIRST_ARGUMENT = re.compile(r"(?:^|\(|->|→)\s*([\w -]+?)\s*(?=[,)]|$)")
 
 
 def opened(source: ResultSource, about: Subject | Iterable[Subject] | None = None) -> Result:
@@ -53,11 +53,15 @@ def shipped_run(about: Subject | Iterable[Subject] | None) -> Run:
     return Run.open(PF_RUN if of_pf else REFERENCE_RUN)
 
 
-def _nuclei(subject: Subject) -> Iterator[Nucleus]:
-    """A text is only searched here. What is wrong with it is said where it is parsed."""
+def _nuclei(subject: Subject) -> list[Nucleus]:
+    """Empty for a text that cannot be read. What is wrong with it is said where it is used."""
     if isinstance(subject, Observable):
-        yield from (label.nucleus for label in subject.labels)
-        return
-    for word in _FIRST_ARGUMENT.findall(str(subject)):
-        with suppress(InputError):
-            yield Nucleus.from_name(word)
+        return [
+            *(label.nucleus for label in subject.labels),
+            *(term.nucleus for term in terms(subject) if isinstance(term, MassDifference)),
+        ]
+    with suppress(InputError):
+        return _nuclei(parse_observable(str(subject)))
+    with suppress(InputError):
+        return [Nucleus.from_name(str(subject).partition(",")[0])]
+    return []

@@ -9,6 +9,9 @@ which comes from older masses, and from Coulomb energies other than C(Z). It is 
 element's offset, of scale `element`, which cancels in Sn, and a nucleus's own part. The scale of
 that is `averaged` for the elements whose C(Z) is only a mean of what the built-in table subtracts,
 and `exact` for the others. Both are Student-t about 0, and mirror nuclei share them.
+
+In the pf shell the core is 40Ca, and C(Z, N) alone links a nucleus with Z > N to its mirror, or the
+T = 1 ground state of an odd-odd one with N = Z to its analogue. Those have its Gaussian error too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,18 +25,21 @@ from bayes_sd.calibration.masses import Masses
 from bayes_sd.calibration.regression import Rows
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
-from bayes_sd.quantities.coulomb import SUBTRACTED_COULOMB
+from bayes_sd.quantities.coulomb import PF_MIRROR_ERRORS, subtracted_coulomb
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.space import PF, SD, ValenceSpace
 
 SUBTRACTION_FORM = Unknowns({}, {"element": 0.01, "exact": 0.01, "averaged": 0.04})
 _AVERAGED = (15, 17, 19, 20)
 """P, Cl and K, and Ca, whose C(Z) rests on that of K."""
+_NICKEL = 28
 _ROUNDING = 0.001
 """Tables give errors under 1 keV as 0."""
 
 
-def subtraction_rows(table: LevelTable, grounds: Mapping[Nucleus, State], masses: Masses) -> Rows:
+def subtraction_rows(
+    table: LevelTable, grounds: Mapping[Nucleus, State], masses: Masses, space: ValenceSpace = SD
+) -> Rows:
     """From each N ≥ Z nucleus whose ground state has an absolute energy and a measured mass.
 
     An element's rows are its most precise δ, and orthonormal contrasts among its isotopes.
@@ -43,7 +49,7 @@ def subtraction_rows(table: LevelTable, grounds: Mapping[Nucleus, State], masses
         ground, mass = grounds.get(nucleus), masses.get(nucleus)
         is_known = ground in table.states and table.has_binding_energy[k]
         if is_known and mass and mass.is_measured and nucleus.protons <= nucleus.neutrons:
-            energy = masses[SD.core].energy - mass.energy - SUBTRACTED_COULOMB[nucleus.protons]
+            energy = masses[space.core].energy - mass.energy - subtracted_coulomb(space, nucleus)
             nuclei.append(nucleus)
             values.append(energy - table.energies[table.states.index(ground)])
             errors.append(
@@ -69,7 +75,11 @@ def subtraction_rows(table: LevelTable, grounds: Mapping[Nucleus, State], masses
 
 
 def subtraction_errors(
-    unknowns: Inferred, nuclei: Sequence[Nucleus], count: int, rng: np.random.Generator
+    unknowns: Inferred,
+    nuclei: Sequence[Nucleus],
+    count: int,
+    rng: np.random.Generator,
+    space: ValenceSpace = SD,
 ) -> dict[Nucleus, Floats]:
     """`count` draws of δ for each nucleus. The core's is 0 by definition."""
     hosts = sorted({min(nucleus, nucleus.mirror) for nucleus in nuclei})
@@ -77,9 +87,13 @@ def subtraction_errors(
     offsets = {z: rng.standard_t(freedom, count) for z in sorted({n.protons for n in hosts})}
     draws = _scales(hosts, values) * rng.standard_t(freedom, (len(hosts), count))
     draws += values["element"] * np.array([offsets[host.protons] for host in hosts])
-    return {n: draws[hosts.index(min(n, n.mirror))] * (n != SD.core) for n in nuclei}
+    errors = {n: draws[hosts.index(min(n, n.mirror))] * (n != space.core) for n in nuclei}
+    for n in sorted(errors):
+        if space.whole == PF and n.protons + n.protons % 2 > n.neutrons:
+            errors[n] += rng.normal(0, PF_MIRROR_ERRORS[n.protons > _NICKEL], count)
+    return errors
 
 
 def _scales(nuclei: Sequence[Nucleus], values: Values) -> Floats:
-    is_averaged = np.isin([nucleus.protons for nucleus in nuclei], _AVERAGED)[:, None]
+    is_averaged = np.array([n in SD and n.protons in _AVERAGED for n in nuclei], bool)[:, None]
     return np.asarray(np.where(is_averaged, values["averaged"], values["exact"]), float)

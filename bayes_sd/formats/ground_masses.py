@@ -11,10 +11,9 @@ from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables.request import ISLAND_OF_INVERSION
 from bayes_sd.quantities.coulomb import (
     MIRROR_ERROR,
-    SUBTRACTED_COULOMB,
     has_coulomb,
     mirror_shift,
-    pf_coulomb,
+    subtracted_coulomb,
     unbound_excess,
 )
 from bayes_sd.shellmodel.interaction import Interaction
@@ -82,10 +81,8 @@ def _binding_at_zero(nucleus: Nucleus, interaction: Interaction) -> float:
         raise InputError(f"The mass table has no measured mass of the core {space.core}. {remedy}")
     if has_coulomb(interaction):
         return core.energy
-    if space.whole == SD:
-        return core.energy - SUBTRACTED_COULOMB[nucleus.protons]
-    if space.whole == PF:
-        return core.energy - pf_coulomb(nucleus)
+    if space.whole in (SD, PF):
+        return core.energy - subtracted_coulomb(space, nucleus)
     if nucleus.protons != space.core.protons:
         raise InputError(
             f"The mass of {nucleus} includes the Coulomb energy of its valence protons, which is "

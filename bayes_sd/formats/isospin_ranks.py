@@ -1,16 +1,14 @@
 """Between ranks within one T, as tables have them, and those of an interaction without T."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.isoscalar import isoscalar_values
+from bayes_sd.shellmodel.counting import count_states
 from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import ValenceSpace
 
 
 def ranked_over_all_isospins(states: Sequence[State], interaction: Interaction) -> list[State]:
@@ -64,20 +62,22 @@ def _lowest_like(state: State, count: int, interaction: Interaction) -> list[Sta
     return [found for found, _ in levels]
 
 
-def warn_of_isospin_ranks(path: Path, states: Sequence[State], space: ValenceSpace) -> None:
-    """An odd-odd N = Z nucleus has a low, well-known 0+ of T = 1. A table that has other even J but
-    not that one has probably counted T = 0 alone."""
-    spins = {(state.nucleus, state.two_j) for state in states}
-    doubtful = {
-        nucleus
-        for nucleus, two_j in spins
-        if nucleus.protons == nucleus.neutrons and nucleus.protons % 2 and not two_j % 4
-        if (nucleus, 0) not in spins
-    }
-    if doubtful and space.is_symmetric:
-        warnings.warn(
-            f"{path}: the interaction breaks isospin, so the ranks in "
-            f"{', '.join(map(str, sorted(doubtful)))} count T = 0 and T = 1 states together. If "
-            "yours count T = 0 alone, add a column T with 0 in those rows; if not, with `any`.",
-            stacklevel=3,
+def require_one_meaning(state: State, interaction: Interaction) -> None:
+    """For a table that does not say whether its ranks count over all T or within the lowest.
+
+    They part where N = Z, whose T = 1 states come low, though not as the first of an even J in an
+    even-even nucleus.
+    """
+    space, nucleus = interaction.space, state.nucleus
+    is_in_band = state.rank == 1 and not (nucleus.protons % 2 or state.two_j % 4)
+    if nucleus.lowest_two_t or not space.is_symmetric or is_in_band:
+        return
+    if count_states(space, nucleus, state.two_j, state.parity, 0) < state.rank:
+        return
+    if any(found.two_t for found in _lowest_like(state, state.rank, interaction)):
+        raise InputError(
+            f"{state} could be either of two states: the interaction breaks isospin, and the table "
+            "does not say whether a rank counts the T = 1 states too. Add a column T. Write 0 in "
+            "this row if all ranks count only the lowest T, as in the tables that `init` copies, "
+            "or `any` if they count over all T. The other rows may stay empty."
         )

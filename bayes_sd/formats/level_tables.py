@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bayes_sd.errors import InputError
 from bayes_sd.formats.ground_masses import from_mass_excess, from_name
-from bayes_sd.formats.isospin_ranks import ranked_over_all_isospins, warn_of_isospin_ranks
+from bayes_sd.formats.isospin_ranks import ranked_over_all_isospins, require_one_meaning
 from bayes_sd.formats.level_checks import check_levels, check_unit
 from bayes_sd.formats.measurements import ERROR_COLUMNS, parse_measurement
 from bayes_sd.formats.state_columns import (
@@ -54,6 +54,7 @@ def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
     """Read a table. `interaction` gives the space, and the scale that energies should have.
 
     Where it breaks isospin, ranks count over all T, unless the table gives a T in some row.
+    One that leaves this open is refused where it matters for a nucleus with N = Z.
     """
     path, space = Path(path), interaction.space
     table = read_table(path, _COLUMNS, _REQUIRED)
@@ -72,7 +73,9 @@ def read_levels(path: str | Path, interaction: Interaction) -> LevelTable:
     check_unit(path, [energy for _, _, energy, _ in rows.values()], units[0])
     levels, stated = {}, [state for state, *_ in rows.values()]
     if not interaction.conserves_isospin and isospins == {""}:
-        warn_of_isospin_ranks(path, stated, space)
+        for line, state in zip(rows, stated, strict=True):
+            with located(path, line):
+                require_one_meaning(state, interaction)
     meant = ranked_over_all_isospins(stated, interaction)
     for state, (line, (_, kind, energy, error)) in zip(meant, rows.items(), strict=True):
         with located(path, line):

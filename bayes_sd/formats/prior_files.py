@@ -2,6 +2,7 @@
 
 import csv
 import io
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,6 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interaction_parts import INTERACTION_FILE
 from bayes_sd.formats.interactions import SCALING_OPTION, read_interaction
 from bayes_sd.formats.model_schema import PriorSection
 from bayes_sd.formats.orbits import SPACE_OPTION
@@ -22,6 +22,7 @@ from bayes_sd.likelihood.prior import Prior
 from bayes_sd.shellmodel.interaction import Interaction
 
 COVARIANCE_FILE = "covariance.csv"
+_FORM_KEYS = ("isoscalar", "proton_neutron", "isospin_breaking")
 
 
 def read_prior(section: PriorSection, given: Interaction, find: Callable[[str], Path]) -> Prior:
@@ -29,7 +30,7 @@ def read_prior(section: PriorSection, given: Interaction, find: Callable[[str], 
     own = section.model_dump(exclude={"kind", "centre", "covariance", "run", "interactions"})
     prior, start = Prior(), Prior(**own).parametrised(given)
     if section.run:
-        prior = Prior.from_draws(start, _draws_of(find(section.run), start))
+        prior = _prior_of_run(find(section.run), start)
     elif section.interactions:
         prior = Prior.from_interactions(start, (_read_whole(find(n)) for n in section.interactions))
     elif section.covariance:
@@ -87,17 +88,30 @@ def _read_whole(path: Path) -> Interaction:
         ) from None
 
 
-def _draws_of(folder: Path, start: Interaction) -> Floats:
-    """All the draws of all the samplers of a run."""
+def _prior_of_run(folder: Path, start: Interaction) -> Prior:
+    """From all the draws of all its samplers. Its centre has the part that the run held."""
     paths = sorted(folder.glob("posterior_*.nc"))
     if not paths:
         raise InputError(
             f"prior.run names {folder}, which has no posterior. Sample that run first."
         )
-    theirs = read_interaction(folder / "model" / INTERACTION_FILE)
+    theirs = _start_of(folder / "model")
     if (theirs.space, theirs.scaling) != (start.space.whole, start.scaling):
         raise InputError(f"The run in {folder} has another space or mass scaling than this model.")
-    draws = [read_draws(path)["posterior/parameters"] for path in paths]
-    if tuple(np.asarray(draws[0]["parameter"])) != start.names:
+    if theirs.names != start.names:
         raise InputError(f"The run in {folder} has other parameters than this model's interaction.")
-    return np.vstack([np.reshape(np.asarray(each), (-1, len(start.values))) for each in draws])
+    draws = [np.asarray(read_draws(path)["posterior/parameters"]) for path in paths]
+    prior = Prior.from_draws(theirs, np.vstack([d.reshape(-1, len(start.values)) for d in draws]))
+    try:
+        prior.centres(start)
+    except InputError as error:
+        raise InputError(f"prior.run names {folder}. {error}") from None
+    return prior
+
+
+def _start_of(stored: Path) -> Interaction:
+    """The interaction of a run's own model, with its parameters and its fixed parts."""
+    settings = tomllib.loads((stored / "model.toml").read_text("utf-8"))
+    given = read_interaction([stored / n for n in np.atleast_1d(settings["interaction"]["file"])])
+    form = {key: value for key, value in settings["prior"].items() if key in _FORM_KEYS}
+    return Prior(**form).parametrised(given)

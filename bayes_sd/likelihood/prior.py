@@ -244,9 +244,13 @@ def _values_like(start: Interaction, other: Interaction) -> Floats:
             f"The prior has an interaction of the {other.space.name} space, but the fit is in the "
             f"{start.space.name} space."
         )
-    if other.fixed and list(other.fixed) != list(start.fixed):
-        raise InputError("An interaction of the prior must have the start's fixed part, or none.")
     mass = only_mass(start, other) or start.space.core.mass + sum(start.space.capacities) // 2
+    if other.fixed and not np.allclose(_held(other, mass), _held(start, mass), 0, _NARROWEST):
+        raise InputError(
+            "An interaction of the prior must have the start's fixed part, or none, as its "
+            "parameters were fitted beside that. Give this model the same fixed files, such as "
+            "the Coulomb force."
+        )
     if not other.fixed and has_coulomb(other) != _fits_coulomb(start, mass):
         raise InputError(
             "Of the fitted parameters and an interaction of the prior, only one includes a Coulomb "
@@ -261,11 +265,16 @@ def _values_like(start: Interaction, other: Interaction) -> Floats:
     return np.linalg.lstsq((start.operators(mass) * weights).T, own * weights, rcond=None)[0]
 
 
+def _held(interaction: Interaction, mass: int) -> Floats:
+    """The elements of its fixed parts."""
+    return interaction.elements(mass) - replace(interaction, fixed=()).elements(mass)
+
+
 def _fits_coulomb(start: Interaction, mass: int) -> bool:
     """Whether its parameters hold any of a Coulomb energy. A held part that has it all leaves the
     neutrons nearly alone, while the rest of an isoscalar fit lowers them by half of it."""
     own = replace(start, fixed=())
-    held = single_particle_energies(start.space, NEUTRON, start.elements(mass) - own.elements(mass))
+    held = single_particle_energies(start.space, NEUTRON, _held(start, mass))
     return has_coulomb(own) or (has_coulomb(start) and abs(held.mean()) > _SHARED_COULOMB)
 
 

@@ -41,14 +41,18 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
             lacks.append(f"{mixing}radiative corrections")
     table = calibration.table
     shifted = {nucleus.mirror for nucleus in table.nuclei if nucleus.protons > nucleus.neutrons}
-    for state in (request.resolution.states[label] for label in energy_labels(observable)):
+    energies = [leaf for leaf in leaves(observable) if isinstance(leaf, Energy)]
+    # In the pf shell, the error of a mass's Coulomb energy covers both of these.
+    is_covered = calibration.draw_coulomb_errors is not None and calibration.mirrors is None
+    covered = {lb for e in energies if is_covered and e.is_between_masses for lb in e.labels}
+    used = (label for label in energy_labels(observable) if label not in covered)
+    for state in (request.resolution.states[label] for label in used):
         if state.two_t is None and has_coulomb(request.centre):
             continue
         if state.two_t not in (None, state.nucleus.lowest_two_t):
             lacks.append("isospin breaking in an analogue state")
         if calibration.mirrors is None and (is_proton_rich(state) or state.nucleus in shifted):
             lacks.append("the Coulomb shift")
-    energies = [leaf for leaf in leaves(observable) if isinstance(leaf, Energy)]
     is_binding = any(len({label.nucleus for label in e.labels}) == len(e.labels) for e in energies)
     if is_binding and not table.has_binding_energy.any():
         lacks.append("a calibration on binding energies")

@@ -6,6 +6,7 @@ The model gives mirror nuclei one E. In nature, that of the one with Z − N = 2
 
     2T (linear + slope (A − 28)/10) + even [Z even] + calcium [Z = 20].
 
+In the pf shell the core is 40Ca, and C(Z, N) holds on both sides of N = Z, with no such shift.
 All are in MeV. An interaction that `has_coulomb` needs none of this.
 """
 
@@ -17,7 +18,7 @@ import numpy as np
 from bayes_sd.quantities.one_mass import only_mass
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import PF
+from bayes_sd.shellmodel.space import PF, SD, ValenceSpace
 
 SUBTRACTED_COULOMB = dict(
     enumerate(
@@ -32,6 +33,9 @@ MIRROR_ERROR = 0.067
 PF_COULOMB = (7.356, 0.295, -0.031)
 """In the pf shell, C for each valence proton, each pair of them, and each proton-neutron pair. They
 are fitted to the masses of mirror nuclei and analogue states: see docs/pf.md."""
+PF_MIRROR_ERRORS = (0.05, 0.15)
+"""The rms by which they miss a mirror pair up to nickel, and above it, where the last protons are
+weakly bound in p3/2. A test holds them to AME2020."""
 HYDROGEN_EXCESS, NEUTRON_EXCESS = 7.288971064, 8.07131806
 """The mass excesses of AME2020."""
 _LEAST_COULOMB = 0.4
@@ -50,6 +54,17 @@ def has_coulomb(interaction: Interaction) -> bool:
         : 2 * len(space.orbits)
     ]
     return bool(np.subtract(*energies.reshape(2, -1)).mean() > _LEAST_COULOMB)
+
+
+def gives_masses(interaction: Interaction) -> bool:
+    """Whether the Coulomb energy is known: as its own, or as ours."""
+    space = interaction.space
+    return space == SD or space.whole == PF or has_coulomb(interaction)
+
+
+def subtracted_coulomb(space: ValenceSpace, nucleus: Nucleus) -> float:
+    """C, in the sd or the pf shell."""
+    return pf_coulomb(nucleus) if space.whole == PF else SUBTRACTED_COULOMB[nucleus.protons]
 
 
 def unbound_excess(nucleus: Nucleus) -> float:

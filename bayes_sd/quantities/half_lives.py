@@ -29,7 +29,7 @@ from bayes_sd.quantities.beta_branches import (
 from bayes_sd.quantities.beta_window import competing_emission, daughters, measured_q
 from bayes_sd.quantities.composite import Composite
 from bayes_sd.quantities.constants import ConstantValues
-from bayes_sd.quantities.coulomb import has_coulomb
+from bayes_sd.quantities.coulomb import gives_masses
 from bayes_sd.quantities.kinds import Observable
 from bayes_sd.quantities.labels import Ground, Label, Spins, StateLabel, lowest_of
 from bayes_sd.quantities.mass_differences import MassDifference, towards_stability
@@ -346,11 +346,10 @@ def _half_life(named: NamedHalfLife, setting: Setting) -> HalfLife:
 def _q_value(setting: Setting, parent: Nucleus, daughter: Nucleus) -> Measured | MassDifference:
     if q := measured_q(setting.tables, parent, daughter):
         return q
-    is_known = setting.centre.space == SD or has_coulomb(setting.centre)
-    if not is_known or daughter != towards_stability(parent):
+    if not gives_masses(setting.centre) or daughter != towards_stability(parent):
         raise InputError(
             f"The masses of {parent} and {daughter} are not both in the table of measured ones. Q "
-            "can be predicted only towards stability, and only in the sd shell or with an "
+            "can be predicted only towards stability, and only in the sd or pf shell, or with an "
             "interaction that has the Coulomb force. Ask for single branches with logft."
         )
     return MassDifference(f"Qbeta({parent})", "MeV", parent, daughter).completed(setting)

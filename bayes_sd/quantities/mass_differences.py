@@ -10,9 +10,10 @@ from bayes_sd.errors import InputError
 from bayes_sd.quantities.composite import Composite
 from bayes_sd.quantities.constants import ConstantValues
 from bayes_sd.quantities.coulomb import (
-    SUBTRACTED_COULOMB,
+    gives_masses,
     has_coulomb,
     mirror_shift,
+    subtracted_coulomb,
     unbound_excess,
 )
 from bayes_sd.quantities.kinds import Energy
@@ -73,18 +74,18 @@ class MassDifference(Composite):
                 ) from None
 
     def completed(self, setting: Setting) -> Self:
-        space, own_coulomb = setting.centre.space, has_coulomb(setting.centre)
-        if space != SD and not own_coulomb:
+        centre = setting.centre
+        if not gives_masses(centre):
             raise InputError(
                 f"{self.name} needs the Coulomb energy, which this interaction lacks. Ours, with "
-                f"its error, is known only for the sd shell, and not for the {space}. Take a "
-                "difference of two E, and add your own."
+                f"its error, is known only for the sd and pf shells, and not for the "
+                f"{centre.space}. Take a difference of two E, and add your own."
             )
-        return replace(self, tables=setting.tables, own_coulomb=own_coulomb)
+        return replace(self, tables=setting.tables, own_coulomb=has_coulomb(centre))
 
     def values(self, solution: Solution, constants: ConstantValues) -> Floats:
         upper, lower = (
-            0.0 if self.own_coulomb else _coulomb_energy(solution, nucleus) for nucleus in self.ends
+            0.0 if self.own_coulomb else _still_to_add(solution, nucleus) for nucleus in self.ends
         )
         nuclear = self.parts[0].values(solution, constants)
         return nuclear + upper - lower + self.rest_mass
@@ -112,7 +113,7 @@ class MassDifference(Composite):
     def notes(self, solution: Solution, constants: ConstantValues) -> list[str]:
         notes = []
         if not self.own_coulomb:
-            upper, lower = (SUBTRACTED_COULOMB[n.protons] + mirror_shift(n) for n in self.ends)
+            upper, lower = (_coulomb_energy(solution.space, n) for n in self.ends)
             notes.append(f"The Coulomb energy adds {upper - lower:+.2f} MeV to it.")
         if self.is_decay and self.other.protons < self.nucleus.protons:
             notes.append("This is Q_EC, between atoms. A positron has 1.022 MeV less.")
@@ -127,11 +128,15 @@ class MassDifference(Composite):
         return value, upper[2] and lower[2]
 
 
-def _coulomb_energy(solution: Solution, nucleus: Nucleus) -> float:
+def _coulomb_energy(space: ValenceSpace, nucleus: Nucleus) -> float:
+    return subtracted_coulomb(space, nucleus) + (space == SD) * mirror_shift(nucleus)
+
+
+def _still_to_add(solution: Solution, nucleus: Nucleus) -> float:
     # Where a state with a T has a theory error, its mirror shift is part of that.
     state = solution.states[Ground(nucleus)]
     is_shifted = state in solution.shifts and state.two_t is not None
-    return SUBTRACTED_COULOMB[nucleus.protons] + (0.0 if is_shifted else mirror_shift(nucleus))
+    return (subtracted_coulomb if is_shifted else _coulomb_energy)(solution.space, nucleus)
 
 
 def _separation(protons: int, name: str, arguments: str) -> MassDifference:

@@ -27,6 +27,7 @@ from bayes_sd.likelihood.strengths import CONSTANT_PRIORS, SCALE_PRIORS
 from bayes_sd.observables.amplitudes import amplitudes_of
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.quantities.beta_branches import MIRROR_SHIFTS
+from bayes_sd.quantities.coulomb import has_coulomb
 from bayes_sd.quantities.gamma import OTHER_PARITY
 from bayes_sd.quantities.half_lives import KIND
 from bayes_sd.quantities.measured import MeasuredAmplitude, MeasuredStrength, to_amplitudes
@@ -39,7 +40,7 @@ from bayes_sd.results.shipped import (
     mirror_calibration,
 )
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.space import SD, ValenceSpace
+from bayes_sd.shellmodel.space import PF, SD, ValenceSpace
 from bayes_sd.tasks import Runner
 
 
@@ -58,6 +59,7 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
         "`bayes-sd calibrate` infers a run's own from enough measured strengths."
     )
     operators = {name: replace(each, source=note) for name, each in borrowed.items()} | own
+    is_subtracted = mirrors or (space.whole == PF and not has_coulomb(interaction))
     return Calibration(
         result.fit.mode.errors.table,
         lambda: result.energy_calibration,
@@ -65,7 +67,7 @@ def calibration_of(result: Result, draws: Draws) -> Calibration:
         mirrors,
         continuum_calibration(interaction),
         masses(),
-        partial(coulomb_errors, result.model.table) if mirrors else None,
+        partial(coulomb_errors, result.model.table, space=space) if is_subtracted else None,
         keep_centre=draws.source == "own",
     )
 

@@ -42,7 +42,7 @@ from bayes_sd.resources import USDB_RUN
 from bayes_sd.results.workers import cache_folder
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.space import SD, ValenceSpace
 from bayes_sd.tasks import Runner
 
 SHIFTS_FILE, STRENGTHS_FILE, HALF_LIVES_FILE = "shifts.h5", "strengths.h5", "half_lives.h5"
@@ -80,11 +80,16 @@ def continuum_calibration(interaction: Interaction) -> Inferred | None:
 
 
 def coulomb_errors(
-    table: LevelTable, nuclei: Sequence[Nucleus], count: int, rng: np.random.Generator
+    table: LevelTable,
+    nuclei: Sequence[Nucleus],
+    count: int,
+    rng: np.random.Generator,
+    space: ValenceSpace = SD,
 ) -> dict[Nucleus, Floats]:
     """Draws of the error of C(Z), calibrated on a fit's table and the shipped masses."""
-    rows = subtraction_rows(table, measured_ground_states(sd_levels()), masses())
-    return subtraction_errors(infer(SUBTRACTION_FORM, rows), nuclei, count, rng)
+    grounds = measured_ground_states(sd_levels() if space == SD else table)
+    rows = subtraction_rows(table, grounds, masses(), space)
+    return subtraction_errors(infer(SUBTRACTION_FORM, rows), nuclei, count, rng, space)
 
 
 def half_life_calibration() -> Inferred:

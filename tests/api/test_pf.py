@@ -9,7 +9,7 @@ import bayes_sd
 from bayes_sd import InputError
 from bayes_sd.api.sources import shipped_run
 from bayes_sd.formats.built_in_tables import masses
-from bayes_sd.quantities.coulomb import pf_coulomb
+from bayes_sd.quantities.coulomb import PF_MIRROR_ERRORS, pf_coulomb
 from bayes_sd.resources import PF_RUN
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
@@ -34,6 +34,9 @@ def run():
         (["E(40Ca, 0_1) - E( 41Ca , 7/2-_1)"], "pf"),
         (Nucleus(22, 24), "pf"),
         ("halflife(49Ca)", "pf"),
+        ("1 - Sp(41Sc)", "pf"),
+        ("Qbeta(40Ca)", "sd"),
+        ("46V, 2_1(T=1) -> 0_1", "pf"),
     ],
 )
 def test_a_nucleus_picks_its_shell(about, name):
@@ -89,6 +92,30 @@ def test_the_coulomb_energy_gives_mirror_nuclei_one_energy():
     misses = [known[n] + pf_coulomb(n) - known[n.mirror] - pf_coulomb(n.mirror) for n in rich]
     assert len(misses) >= 3
     assert np.abs(misses).max() < 0.3  # Of differences of 10 to 20 MeV.
+
+
+@pytest.mark.parametrize("is_above_nickel", [False, True])
+def test_the_error_of_the_coulomb_energy_is_what_it_misses(is_above_nickel):
+    known = {n: mass.energy for n, mass in masses().items() if mass.is_measured}
+    rich = [
+        n for n in known if n.protons > n.neutrons >= 20 and (n.protons > 28) == is_above_nickel
+    ]
+    misses = [known[n] + pf_coulomb(n) - known[n.mirror] - pf_coulomb(n.mirror) for n in rich]
+    rms = np.sqrt(np.mean(np.square(misses)))
+    assert rms == pytest.approx(PF_MIRROR_ERRORS[is_above_nickel], abs=0.005)
+
+
+def test_proton_separation_and_beta_decay():
+    """Against AME2020's reaction energies. 42Ti and 43Ti are not in the fit."""
+    measured = {"Sp(43Sc)": 4.930, "S2p(42Ti)": 4.836, "Qbeta(43Sc)": 2.221, "Qbeta(43Ti)": 6.873}
+    found = bayes_sd.predict(list(measured), draws=400, runner=Runner())
+    for name, value in measured.items():
+        draws = found[name].draws
+        assert abs(np.median(draws) - value) < 3 * draws.std() < 0.5
+        assert found[name].measured.value == pytest.approx(value, abs=0.01)
+    # Between mirrors the interaction cancels, and the Coulomb energy's error is all that is left.
+    assert found["Qbeta(43Ti)"].draws.std() == pytest.approx(PF_MIRROR_ERRORS[0], rel=0.15)
+    assert "Coulomb shift" not in " ".join(found["Qbeta(43Ti)"].notes)
 
 
 def test_a_draw_against_the_exact_solver(run):

@@ -118,5 +118,5 @@ def test_the_edge_of_the_space_is_refused(name, missing):
 
 def test_another_space_is_refused():
     interaction = Interaction(P, np.zeros(len(P.orbits) + len(two_body_terms(P))))
-    with pytest.raises(InputError, match=r"Coulomb energy.*known only for the sd shell"):
+    with pytest.raises(InputError, match=r"Coulomb energy.*known only for the sd and pf shells"):
         bayes_sd.evaluate("Sp(12C)", interaction, runner=RUNNER)

@@ -10,6 +10,9 @@ import pytest
 
 import bayes_sd
 from bayes_sd import Errors, InputError, MeasuredStrength, Prior, Rule, load_model
+from bayes_sd.formats.model_schema import PriorSection
+from bayes_sd.formats.prior_files import read_prior
+from bayes_sd.likelihood.isoscalar import in_proton_neutron_form
 from bayes_sd.study import claim
 from bayes_sd.tasks import Runner
 
@@ -130,6 +133,30 @@ def test_a_run_becomes_a_prior_that_outlives_it(load, data, tmp_path):
     copy = bayes_sd.init(tmp_path / "copy", model)
     shutil.rmtree(run.folder)
     assert load_model(copy).fingerprints == model.fingerprints
+
+
+def test_a_run_is_a_prior_only_beside_the_part_that_it_held(plain, data, tmp_path):
+    """The stored run is given a fixed part here, as if it had been fitted beside one."""
+    stored = shutil.copytree(data / "run_format_1", tmp_path / "earlier") / "model"
+    zero = in_proton_neutron_form(plain.interaction.with_values(0 * plain.interaction.values))
+    for name, energy in (("c.csv", 1.0), ("other.csv", 1.3)):
+        lifted = zero.with_values([energy * n.startswith("e(p:") for n in zero.names])
+        bayes_sd.write_interaction(lifted, stored / name)
+    text = (stored / "model.toml").read_text()
+
+    def holding(*names):
+        return text.replace('"interaction.csv"', str(["interaction.csv", *names]))
+
+    def centre(theirs, ours):
+        (stored / "model.toml").write_text(holding(*theirs))
+        start = bayes_sd.read_interaction([stored / n for n in ("interaction.csv", *ours)])
+        section = PriorSection(kind="gaussian", run="earlier")
+        return read_prior(section, start, tmp_path.joinpath).centres(start)
+
+    assert centre(["c.csv"], ["c.csv"]) == centre([], ["c.csv"]) == centre([], [])
+    for ours in ([], ["other.csv"]):
+        with pytest.raises(InputError, match=r"prior\.run names .*same fixed files"):
+            centre(["c.csv"], ours)
 
 
 def test_strengths_follow_the_selection_of_levels(load):

@@ -163,8 +163,24 @@ def test_ranks_within_one_isospin_are_counted_again(charged, p_shell_truth, tmp_
     with pytest.raises(InputError, match="conserves isospin"):
         read_levels(path, p_shell_truth)
     path.write_text(path.read_text().replace("any", ""))
-    with pytest.warns(UserWarning, match="count T = 0 and T = 1 states together"):
-        assert read_levels(path, charged) == table
+    with pytest.raises(InputError, match=r"10B 2_\d could be either.*Add a column T"):
+        read_levels(path, charged)
+
+
+@pytest.mark.parametrize("name", ["10B", "8Be"])
+def test_a_table_without_t_is_read_only_while_both_counts_agree(
+    charged, p_shell_truth, tmp_path, name
+):
+    """The dense solver says how many 2+ states lie below the first with T = 1."""
+    exact, path = dense_levels(p_shell_truth, Nucleus.from_name(name)), tmp_path / "levels.csv"
+    below = [s.two_t for s in sorted(exact, key=exact.get) if s.two_j == 4].index(2)
+    head = f"nucleus,J,n,Ex,error\n{name},3,1,0,0\n" if name == "10B" else "nucleus,J,n,Ex,error\n"
+    rows = [f"{name},2,{k + 1},{k + (name == '10B')},0" for k in range(below + 1)]
+    path.write_text(head + "\n".join(rows[:-1]))
+    assert max(state.rank for state in read_levels(path, charged).states) == max(below, 1)
+    path.write_text(head + "\n".join(rows))
+    with pytest.raises(InputError, match=f"{name} 2_{below + 1} could be either"):
+        read_levels(path, charged)
 
 
 def test_a_table_of_two_parities_needs_each_sign(unequal, tmp_path):
