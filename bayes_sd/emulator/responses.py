@@ -10,7 +10,8 @@ them finds the directions, from a short random sketch of each, and a second sums
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ _BYTES_AT_ONCE = 2**27
 _SKETCH = 4096
 """A sketch this long keeps the overlaps of a few hundred vectors to about a tenth."""
 BySpin = Mapping[int, Floats]
+Groups = Iterator[tuple[list[int], BySpin]]
 
 
 class Outer(NamedTuple):
@@ -94,15 +96,18 @@ def _equations(
     moved = {j: np.flatnonzero(own) for j, own in weights.items()}
     driven = _driven(region, states, {j: states.vectors[j][:, own] for j, own in moved.items()})
     roots = {j: np.sqrt(preconditioner(diagonal[j], energies[j][own])) for j, own in moved.items()}
-    sketches: dict[int, list[Floats]] = {two_j: [] for two_j in moved}
-    for _, rows in driven():
+    sketches = {
+        j: np.zeros((len(own), len(region.axes), min(len(diagonal[j]), _SKETCH)), np.float32)
+        for j, own in moved.items()
+    }
+    for part, rows in driven():
         for two_j, own in rows.items():
-            sketches[two_j].append(_sketch(own, roots[two_j]))
+            sketches[two_j][:, part] = _sketch(own, roots[two_j])
 
     mixing, places, equations = {}, {}, {}
     for j, which in moved.items():
         strengths, owners = [], []
-        for k, sketch in enumerate(np.concatenate(sketches.pop(j), axis=1)):
+        for k, sketch in enumerate(sketches.pop(j)):
             axes = weights[j][which[k]] * region.axes
             values, directions = np.linalg.eigh(axes.T @ (sketch @ sketch.T) @ axes)
             kept = np.cumsum(values) > lost / 2
@@ -120,29 +125,40 @@ def _equations(
     return equations
 
 
-def _driven(
-    region: Region, states: Eigenstates, vectors: Vectors
-) -> Callable[[], Iterator[tuple[slice, BySpin]]]:
+def in_groups(each: Iterator[tuple[int, Vectors]], like: Vectors, count: int) -> Groups:
+    """From `apply_each`, `count` operators at a time: their numbers, and the products with those
+    first columns that `like` has, with the axes (column, operator, dimension).
+
+    The next group overwrites them.
+    """
+    rows = {j: np.empty((v.shape[1], count, len(v)), np.float32) for j, v in like.items()}
+    while True:
+        numbers = []
+        for k, (i, products) in enumerate(islice(each, count)):
+            numbers.append(i)
+            for two_j, own in rows.items():
+                own[:, k] = products[two_j].T[: len(own)]
+        if not numbers:
+            return
+        yield numbers, {two_j: own[:, : len(numbers)] for two_j, own in rows.items()}
+
+
+def _driven(region: Region, states: Eigenstates, vectors: Vectors) -> Callable[[], Groups]:
     """A function that goes through Q Oᵢ|a⟩, with the axes (a, some i, dimension)."""
     operators = region.centre.operators(states.basis.nucleus.mass)
     # A parameter that the region holds moves nothing.
     operators = operators * region.axes.any(axis=1, keepdims=True)
     count = max(_BYTES_AT_ONCE // sum(own.nbytes for own in vectors.values()), LANES)
 
-    def some(first: int) -> tuple[slice, BySpin]:
-        own = operators[first : first + count]
-        rows = {j: np.zeros((v.shape[1], len(own), len(v)), np.float32) for j, v in vectors.items()}
-        for i, products in states.basis.apply_each(vectors, own):
-            for two_j, columns in products.items():
-                rows[two_j][:, i] = columns.T
-        for two_j, low in states.vectors.items():
-            for each in rows[two_j]:
-                each -= each @ low @ low.T
-        return slice(first, first + count), rows
+    def groups() -> Groups:
+        each = states.basis.apply_each(vectors, operators)
+        for numbers, rows in in_groups(each, vectors, min(count, len(operators))):
+            for two_j, low in states.vectors.items():
+                for own in rows[two_j]:
+                    own -= own @ low @ low.T
+            yield numbers, rows
 
-    return partial(
-        map, cache(some) if count >= len(operators) else some, range(0, len(operators), count)
-    )
+    return partial(iter, list(groups())) if count >= len(operators) else groups
 
 
 def _sketch(rows: Floats, factors: Floats) -> Floats:

@@ -18,12 +18,15 @@ Projecting takes one product for each Oᵢ and each 16 vectors, so it is done on
 and the *leading* outer vectors. Among the remaining ones, whose couplings enter an energy at third
 order and with two small amplitudes, each Oᵢ is taken to be its mean over the leading ones.
 
+Over the region, δ lowers the outer states by second-order energies too, through states that the
+basis lacks. By the linked-cluster theorem these are about the levels' own, so their mean is taken
+off ε_q. In a wide region, that removes three quarters of the error.
+
 With a Lawson term, H includes it throughout. It is taken off the levels at the end.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +42,7 @@ from bayes_sd.emulator.block import (
     weightiest_directions,
 )
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.responses import Outer, outer_spaces
+from bayes_sd.emulator.responses import Outer, in_groups, outer_spaces
 from bayes_sd.shellmodel.counting import count_states, dimension
 from bayes_sd.shellmodel.eigen.derivatives import lawson_slopes
 from bayes_sd.shellmodel.eigen.solver import (
@@ -56,8 +59,11 @@ _MIXING = 0.2
 """MeV: about the coupling that a draw puts between neighbouring states."""
 _FAR = 12.0
 """MeV: a fourth-order energy is about the square of the second-order one, divided by this."""
+_LINKED = 0.85
+"""An outer state's second-order energy over a level's. The Pauli principle blocks a part of it.
+Exact solves of 46Ti, 47Sc, 48Sc and 50Ca give 0.7 to 1."""
 _WORTH_FITTING, _FITTED_DRAWS = 5e-4, 16
-"""From this fourth-order energy in MeV, its mean is fitted to so many exact solves."""
+"""With snapshots and this fourth-order energy in MeV, the push is fitted to so many solves."""
 
 
 @dataclass(frozen=True)
@@ -167,19 +173,19 @@ def train(training: Training) -> dict[int, Basis]:
             block = _without_lawson(bases[j].block, states.energies[j], slopes)
             bases[j] = bases[j]._replace(block=block)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
-    if cutoff.snapshots and fourth_order(blocks.values(), training.region) > _WORTH_FITTING:
-        draws = training.region.draw(_FITTED_DRAWS, np.random.default_rng(1))
-        exact = [moved.energies for moved in _solves(training, states, draws)]
-        for two_j, block in blocks.items():
-            lowered = _lowered(block, draws - centre.values, np.array([e[two_j] for e in exact]))
-            bases[two_j] = bases[two_j]._replace(block=lowered)
-    return bases
+    pushes = _pushes(training, states, blocks)
+    return {j: own._replace(block=_lowered(own.block, pushes[j])) for j, own in bases.items()}
 
 
 def fourth_order(blocks: Iterable[ReducedBlock], region: Region) -> float:
     """MeV: roughly what a basis of response vectors alone misses, in the worst of these blocks."""
-    forms = (block.of_low_states().level_second_order / block.levels for block in blocks)
-    return max(float(np.sum(region.axes * (form @ region.axes))) ** 2 for form in forms) / _FAR
+    return max(_mean_second_order(block, region) for block in blocks) ** 2 / _FAR
+
+
+def _mean_second_order(block: ReducedBlock, region: Region) -> float:
+    """MeV: how far the outer states lower a level, on average over the region."""
+    form = block.of_low_states().level_second_order / block.levels
+    return -float(np.sum(region.axes * (form @ region.axes)))
 
 
 def _without_lawson(block: ReducedBlock, energies: Floats, slopes: Floats) -> ReducedBlock:
@@ -193,20 +199,35 @@ def _without_lawson(block: ReducedBlock, energies: Floats, slopes: Floats) -> Re
     return replace(block, energies=moved, operators=operators)
 
 
-def _lowered(block: ReducedBlock, shifts: Floats, exact: Floats) -> ReducedBlock:
-    """With its outer states lowered by as much as removes the typical error at these δ.
+def _pushes(
+    training: Training, states: Eigenstates, blocks: Mapping[int, ReducedBlock]
+) -> dict[int, float]:
+    """MeV: how far the states that the basis lacks push its outer states down."""
+    region = training.region
+    if not training.cutoff.snapshots:
+        return {
+            two_j: _LINKED * _mean_second_order(block, region) for two_j, block in blocks.items()
+        }
+    # Snapshots bring an unknown share of those states into the basis.
+    if fourth_order(blocks.values(), region) < _WORTH_FITTING:
+        return dict.fromkeys(blocks, 0.0)
+    draws = region.draw(_FITTED_DRAWS, np.random.default_rng(1))
+    exact, pushes = [moved.energies for moved in _solves(training, states, draws)], {}
+    for two_j, block in blocks.items():
+        # A level's error is the push times its weight in the outer states.
+        energies, vectors = np.linalg.eigh(block.matrices(draws - region.centre.values))
+        errors = np.sum(energies[:, : block.levels] - [own[two_j] for own in exact], axis=1)
+        weights = np.sum(vectors[:, block.low :, : block.levels] ** 2, axis=(1, 2))
+        pushes[two_j] = float(np.median(errors / weights)) if weights.all() else 0.0
+    return pushes
 
-    In a wide region, the many states that the basis lacks push the outer states down, all about
-    alike. A level's error is then that push times its weight in the outer states.
-    """
-    energies, vectors = np.linalg.eigh(block.matrices(shifts))
-    errors = np.sum(energies[:, : block.levels] - exact, axis=1)
-    weights = np.sum(vectors[:, block.low :, : block.levels] ** 2, axis=(1, 2))
-    if not weights.all():
+
+def _lowered(block: ReducedBlock, push: float) -> ReducedBlock:
+    if block.size == block.low:
         return block
     room = (block.energies[block.low] - block.energies[block.levels - 1]) / 4
-    push = np.clip(np.median(errors / weights), 0, room) * (np.arange(block.size) >= block.low)
-    return replace(block, energies=block.energies - push)
+    is_outer = np.arange(block.size) >= block.low
+    return replace(block, energies=block.energies - np.clip(push, 0, room) * is_outer)
 
 
 def _with_buffer(training: Training) -> Wanted:
@@ -253,7 +274,9 @@ def _compress(outer: Outer, top: float, levels: int, cutoff: Cutoff) -> tuple[Fl
     strengths, directions = weightiest_directions(outer.columns, outer.energies - top)
     beyond = np.cumsum(strengths)
     span = np.linalg.qr(directions[:, beyond > allowed][:, ::-1])[0]
-    return span, int(np.count_nonzero(beyond > cutoff.trailing * allowed))
+    # The same holds for the third order that the trailing vectors lose.
+    unit = allowed if cutoff.snapshots else max(allowed, outer.second_order / 20)
+    return span, int(np.count_nonzero(beyond > cutoff.trailing * unit))
 
 
 def _project(
@@ -269,28 +292,25 @@ def _project(
         j: np.vstack([low[j].T, kept[j][0].T.astype(np.float32) @ outer[j].vectors.T]).T
         for j in low
     }
-    # Every J may as well fill the lanes that the widest one needs.
-    half = LANES // 2
-    width = -(-max(low[j].shape[1] + max(kept[j][1], 1) for j in low) // half) * half
+    widths = {j: low[j].shape[1] + max(kept[j][1], 1) for j in low}
     matrices = {j: np.zeros((len(operators), *(own.shape[1],) * 2)) for j, own in bras.items()}
     coupling = {j: np.zeros((len(operators), len(outer[j].energies), low[j].shape[1])) for j in low}
-    kets = {j: own[:, :width] for j, own in bras.items()}
-    driven = {j: np.zeros((LANES, *own.T.shape), np.float32) for j, own in low.items()}
-    each = states.basis.apply_each(kets, operators)
-    while True:
-        done = []
-        for k, (i, products) in enumerate(islice(each, LANES)):
-            done.append(i)
+    kets = {j: own[:, : widths[j]] for j, own in bras.items()}
+
+    def projected() -> Iterator[tuple[int, Vectors]]:
+        for i, products in states.basis.apply_each(kets, operators):
             for j, own in products.items():
-                matrices[j][i, :, :width] = (own.T @ bras[j]).T
-                driven[j][k] = own.T[: low[j].shape[1]]
-        if not done:
-            break
-        for j, own in driven.items():
-            overlaps = own[: len(done)].reshape(-1, own.shape[2]) @ outer[j].vectors
-            coupling[j][done] = overlaps.reshape(len(done), own.shape[1], -1).swapaxes(1, 2)
+                matrices[j][i, :, : widths[j]] = bras[j].T @ own
+            yield i, products
+
+    # The outer vectors are many, so they are read once for a group of operators.
+    for numbers, rows in in_groups(projected(), low, LANES):
+        for j, own in rows.items():
+            overlaps = own.reshape(-1, own.shape[2]) @ outer[j].vectors
+            coupling[j][numbers] = np.moveaxis(overlaps.reshape(*own.shape[:2], -1), 0, -1)
     for j, own in matrices.items():
-        own[:] = np.tril(own) + np.tril(own, -1).swapaxes(1, 2)
+        width = widths[j]
+        own[:, :width, width:] = own[:, width:, :width].swapaxes(1, 2)
         if len(trailing := np.arange(width, own.shape[1])):
             mean = own.diagonal(0, 1, 2)[:, low[j].shape[1] : width].mean(axis=1)
             own[:, trailing, trailing] = mean[:, None]

@@ -23,26 +23,37 @@ from bayes_sd.shellmodel.product.hamiltonian import Hamiltonian
 from bayes_sd.shellmodel.product.kernels import apply_sparse
 from bayes_sd.shellmodel.simd import LANES, empty_lanes
 from bayes_sd.shellmodel.space import ValenceSpace
-from bayes_sd.shellmodel.terms import isospin_squared, terms_by_kinds, to_proton_neutron
+from bayes_sd.shellmodel.terms import (
+    isospin_squared,
+    term_places,
+    terms_by_kinds,
+    to_proton_neutron,
+)
 from bayes_sd.shellmodel.threads import share_out, thread_count
 
 Vectors = Mapping[int, Floats]
 """For each 2J, float32 columns of shape (states with that J, vectors)."""
 _EXPANSION = 0.2
 """The cost of the way into the M scheme, in whole products."""
+_LOW_SPIN = 8
+"""Up to this 2J, the lowest M has few more states, and needs fewer of its blocks."""
 _OVERHEAD = 1500
 """Python's part in a batch takes as long as a whole product of this dimension."""
 
 
 class CoupledBasis:
-    """The states of a nucleus with this parity and these 2J, tied to the M-scheme basis of the
-    lowest of them. Operators are given by their coefficients in the proton-neutron form."""
+    """The states of a nucleus with this parity and these 2J, tied to one M-scheme basis. With a
+    single J, that has M = J. Operators are given by their coefficients in the proton-neutron form.
+    """
 
     def __init__(
         self, space: ValenceSpace, nucleus: Nucleus, parity: int, spins: Iterable[int]
     ) -> None:
         self.space, self.nucleus, self.spins = space, nucleus, tuple(sorted(spins))
-        self.mscheme = MSchemeBasis(space, nucleus, self.spins[0], parity)
+        two_m = self.spins[0]
+        if len(self.spins) > 1 and two_m <= _LOW_SPIN and all(space.valence(nucleus)):
+            two_m %= 2
+        self.mscheme = MSchemeBasis(space, nucleus, two_m, parity)
         self._coupling = Coupling(self.mscheme, self.spins)
         self._whole = Whole(self._coupling)
         self._packings: list[Packing] = [self._whole]
@@ -92,7 +103,10 @@ class CoupledBasis:
         for kinds, terms in terms_by_kinds(self.space).items():
             if all(kinds.count(kind) <= count[kind] for kind in kinds):
                 acts |= operators[:, terms].any(axis=1)
-        for i in np.flatnonzero(acts).tolist():
+        # Those of the same orbits come together, as they share their lists of jumps.
+        orbits = {k: term[1:5] for term, k in term_places(self.space).items()}
+        leading = np.abs(operators).argmax(axis=1).tolist()
+        for i in sorted(np.flatnonzero(acts).tolist(), key=lambda i: orbits.get(leading[i], ())):
             operator = Hamiltonian(self.mscheme, operators[i], 0.0, packing.blocks)
             for batch, own in zip(batches, expanded, strict=True):
                 operator.multiply(own, self._work[0], packing.blocks)

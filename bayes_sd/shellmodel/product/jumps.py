@@ -19,6 +19,7 @@ from bayes_sd.shellmodel.product.determinants import Species, find, kept_for_spe
 from bayes_sd.shellmodel.product.elements import jump_groups, jump_slots, proton_neutron_table
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_neutron
 from bayes_sd.shellmodel.simd import kernel
+from bayes_sd.shellmodel.space import substates
 from bayes_sd.shellmodel.threads import share_out
 
 OPERATOR_BITS = 13
@@ -75,7 +76,11 @@ def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:
     by_group = np.zeros((2 * reach, is_used.shape[2]), bool)
     alpha, gamma, slot = np.nonzero(is_used)
     by_group[row_groups[gamma, alpha], slot] = True
-    return by_group[groups, jump_slots(basis.columns.orbits)]
+    used = by_group[groups, jump_slots(basis.columns.orbits)]
+    # Whole orbits, so that the terms of every J share a list.
+    orbit = np.array([own for own, _ in substates(basis.columns.orbits)])
+    alike = orbit[:, None] == orbit
+    return alike @ used @ alike
 
 
 def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
