@@ -35,8 +35,15 @@ def spectrum(
     interaction = interaction or usdb()
     sizes = dimensions(interaction, nucleus, parity)
     with running(runner) as runner:
-        sign = _SIGNS.get(parity or 0)
-        found = lowest_states(interaction, nucleus, states, parity=sign, runner=runner)
+        return levels_within(interaction, nucleus, states, sizes, runner)
+
+
+def levels_within(
+    interaction: Interaction, nucleus: Nucleus, states: int, sizes: dict[str, int], runner: Runner
+) -> Table[tuple[State, float]]:
+    """Of the parities in `sizes`, which `dimensions` gives."""
+    sign = _SIGNS[next(iter(sizes))] if len(sizes) == 1 else None
+    found = lowest_states(interaction, nucleus, states, parity=sign, runner=runner)
     # The M-scheme dimension counts each level once.
     if len(found) < min(states, sum(sizes.values())):
         warnings.warn(

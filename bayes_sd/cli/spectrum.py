@@ -28,7 +28,8 @@ def spectrum(
     json: o.Json = False,
 ) -> None:
     """Print the lowest levels of a nucleus, for one interaction."""
-    from bayes_sd.api.spectra import dimensions, spectrum
+    from bayes_sd.api.spectra import dimensions, levels_within
+    from bayes_sd.shellmodel.counting import parities
     from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
 
     chosen = o.interaction_from(interaction, space, scaling, limit, hw, lawson)
@@ -39,7 +40,7 @@ def spectrum(
     )
     print(f"{named} has {' and '.join(counts)} M-scheme states.", file=sys.stderr)
     with runner_with_progress(workers, None) as runner:
-        rows = spectrum(named, states, chosen, parity=parity, runner=runner).rows()
+        rows = levels_within(chosen, named, states, sizes, runner).rows()
     if json:
         each = {"dimensions": sizes} if chosen.space.has_two_parities else {}
         print_json(
@@ -55,7 +56,7 @@ def spectrum(
     if chosen.space.lawson:
         columns["CM quanta"] = [f"{row['contamination']:z.5f}" for row in rows]
     print_table(list(columns), zip(*columns.values(), strict=True), ())
-    if parity and len(dimensions(chosen, named, None)) > 1:
+    if parity and len(parities(chosen.space, named)) > 1:
         print(
             f"Ex counts from the lowest state of parity {parity}, which need not be the ground "
             "state. Leave out --parity to count from that."

@@ -13,7 +13,6 @@ from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.too_wide import too_wide
 from bayes_sd.laplace.approximation import Laplace
 from bayes_sd.shellmodel.counting import dimension
-from bayes_sd.shellmodel.eigen.energies import ExactEnergies
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.tasks import Runner
@@ -38,22 +37,15 @@ def check_draws(emulator: Emulator, draws: Floats) -> Floats:
     return draws[order[_CHECKED_PERCENTILES * len(draws) // 100]]
 
 
-def accuracy_at(fit: Fit, emulator: Emulator, checks: Floats, runner: Runner) -> Accuracy:
-    """Of a model without strengths."""
-    model = fit.model
-    exact = ExactEnergies(model.interaction, model.table.states, runner, CHECKING).energies(checks)
-    return Accuracy.measure(emulator.outputs(checks), exact, len(model.table), fit.log_likelihood)
-
-
 def check(
-    fit: Fit, emulator: Emulator, checks: Floats, runner: Runner
+    fit: Fit, emulator: Emulator, checks: Floats, runner: Runner, max_growth: int = MAX_GROWTH
 ) -> tuple[Emulator, Accuracy]:
     """Grow the worst nuclei until the error at `checks`, unseen in training, is in bounds."""
     targets, levels = emulator.targets, len(fit.model.table)
     distinct, which, counts = np.unique(checks, axis=0, return_inverse=True, return_counts=True)
-    exact = exact_outputs(emulator.region.centre, targets, distinct, runner, CHECKING)[
-        which.ravel()
-    ]
+    # The solves start from the last draw, which is the nearest, and so need none at the centre.
+    nearest = emulator.region.centre.with_values(checks[-1])
+    exact = exact_outputs(nearest, targets, distinct, runner, CHECKING)[which.ravel()]
     # Repeated draws would understate a variance by this factor.
     shrinkage = (1 - np.sum((counts / len(checks)) ** 2)) / (1 - 1 / len(checks))
 
@@ -90,7 +82,7 @@ def check(
             errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
         return {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}
 
-    emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTH, runner)
+    emulator, failed = grow_until_accurate(emulator, too_coarse, max_growth, runner)
     accuracy = measure(at_checks(emulator))
     if failed:
         symptom = (

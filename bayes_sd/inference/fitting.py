@@ -11,17 +11,18 @@ import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.building import FOR_FITS, build
+from bayes_sd.emulator.building import FOR_FITS, Accuracy, build
 from bayes_sd.emulator.compiling import compile_kernels
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.training import Cutoffs, require_room_to_train
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.inference.accuracy import MARGIN, REQUIRED, accuracy_at, check, check_draws
+from bayes_sd.inference.accuracy import MARGIN, check, check_draws
 from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.known_regions import known_regions, remember_region
@@ -55,8 +56,21 @@ _VERY_NEAR = 0.02
 """The same, once an emulator has been trained in the wrong place."""
 _ATTEMPTS = 4
 _SUSPECT_RESIDUAL = 3.0  # MeV
-_Trained = tuple[Emulator, tuple[Fit, Floats], Floats]
-"""An emulator, what `_polish` finds on it, and the draws to check it at."""
+
+
+class _Trained(NamedTuple):
+    """An emulator, the fit on it, and the draws to check it at."""
+
+    emulator: Emulator
+    fit: Fit
+    checks: Floats
+
+    @classmethod
+    def of(cls, emulator: Emulator, fit: Fit, typical: Floats) -> "_Trained":
+        if emulator.cutoff == COARSE:
+            mode = fit.laplace.mean
+            return cls(emulator, fit, mode + _BESIDE_THE_MAP * (typical[:2] - mode))
+        return cls(emulator, fit, check_draws(emulator, typical))
 
 
 def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Posterior:
@@ -79,11 +93,13 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
         first = _screened(model, start, start, rule, rough, _SUSPECT_RESIDUAL)
         if first.outliers:
             return find_posterior(first, runner, coarse=coarse)
+    known = partial(_in_known_region, model, start, rule, runner)
+    fine = known(FOR_FITS)
     # Strengths move the MAP too far from where a coarse emulator can be placed.
-    cutoff = COARSE if coarse and not model.strengths else FOR_FITS
-    known = _in_known_region(model, start, rule, cutoff, runner)
-    if known:
-        near, change = _levels_alone(known[1][0].mode), 0 * start.parameters
+    tries_coarse = coarse and not model.strengths and not fine
+    cheap = known(COARSE) if tries_coarse else None
+    if trained := fine or cheap:
+        near, change = _levels_alone(trained.fit.mode), 0 * start.parameters
     else:
         near, change = _approach(model, _better_start(start, rough), rough, rule, _NEAR_ENOUGH)
     if model.outliers is None:
@@ -92,41 +108,33 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
             return find_posterior(model, runner, coarse=coarse)
     _warn_of_doubtful_data(model, near.residuals - near.jacobian @ change)
     search = partial(_search, model, start, rule, rough, (near, change), runner)
-    if not known and cutoff == COARSE:
-        with suppress(ConvergenceError):  # Whether it is too wide is for the finer one to say.
-            known = search(COARSE)
-    if known and known[0].cutoff == COARSE:
-        (emulator, (fit, _), checks), known = known, None
-        if (accuracy := accuracy_at(fit, emulator, checks, runner)).meets(REQUIRED):
-            return Posterior(Fit.from_record(model, fit.to_record()), emulator, accuracy)
-    emulator, found, checks = known or search(FOR_FITS)
-    emulator, accuracy = check(found[0], emulator, checks, runner)
-    again = _polish(model, start, rule, emulator, found[0]) if emulator.growth else None
-    # As a run folder would give it back, so that resumed chains round as unbroken ones do.
-    fit = Fit.from_record(model, (again or found)[0].to_record())
-    return Posterior(fit, emulator, accuracy)
+    if tries_coarse:
+        with suppress(ConvergenceError):  # Whether it is too wide is for the fine one to say.
+            emulator, fit, checks = cheap or search(COARSE)
+            return _as_stored(model, fit, *check(fit, emulator, checks, runner, max_growth=0))
+    emulator, fit, checks = fine or search(FOR_FITS)
+    emulator, accuracy = check(fit, emulator, checks, runner)
+    if emulator.growth and (again := _polish(model, start, rule, emulator, fit)):
+        fit = again[0]
+    return _as_stored(model, fit, emulator, accuracy)
+
+
+def _as_stored(model: Model, fit: Fit, emulator: Emulator, accuracy: Accuracy) -> Posterior:
+    """As a run folder would give it back, so that resumed chains round as unbroken ones do."""
+    return Posterior(Fit.from_record(model, fit.to_record()), emulator, accuracy)
 
 
 def _in_known_region(
-    model: Model, start: Linearised, rule: ScaleRule, wanted: Cutoffs, runner: Runner
+    model: Model, start: Linearised, rule: ScaleRule, runner: Runner, cutoff: Cutoffs
 ) -> _Trained | None:
-    """An emulator that is mostly trained already. The samplers' own serves for a coarse one."""
-    for cutoff in dict.fromkeys([FOR_FITS, wanted]):
-        for region, checks in known_regions(model, cutoff, runner):
-            emulator = build(region, model.targets, runner, cutoff=cutoff)
-            if found := _polish(model, start, rule, emulator):
-                return (
-                    emulator,
-                    found,
-                    _checks(emulator, *found) if cutoff == COARSE else checks,
-                )
+    """An emulator that is mostly trained already."""
+    for region, checks in known_regions(model, cutoff, runner):
+        emulator = build(region, model.targets, runner, cutoff=cutoff)
+        if found := _polish(model, start, rule, emulator):
+            # A coarse one is checked beside the MAP, which edited rows have moved.
+            own = _Trained.of(emulator, *found)
+            return own if cutoff == COARSE else own._replace(checks=checks)
     return None
-
-
-def _checks(emulator: Emulator, fit: Fit, typical: Floats) -> Floats:
-    if emulator.cutoff == COARSE:
-        return fit.laplace.mean + _BESIDE_THE_MAP * (typical[:2] - fit.laplace.mean)
-    return check_draws(emulator, typical)
 
 
 def _approach(
@@ -208,9 +216,9 @@ def _search(
             here, change = guided(train(axes, COARSE), _NEAR_WITH_STRENGTHS)
         emulator = train(axes, cutoff)
         if found := _polish(model, start, rule, emulator):
-            checks = _checks(emulator, *found)
-            remember_region(model, emulator, checks, runner)
-            return emulator, found, checks
+            trained = _Trained.of(emulator, *found)
+            remember_region(model, emulator, trained.checks, runner)
+            return trained
         if model.strengths:
             here, change = guided(emulator, _VERY_NEAR)
         else:

@@ -10,7 +10,7 @@ import pytest
 
 import bayes_sd
 from bayes_sd import InputError
-from bayes_sd.emulator.building import Accuracy
+from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.formats.records import read_record
 from bayes_sd.study import writer
 from bayes_sd.study.status import status
@@ -94,7 +94,9 @@ def test_sampling_after_laplace_gives_the_draws_of_a_direct_run(whole, tmp_path)
 
 
 def test_laplace_does_not_keep_a_coarse_emulator_that_is_off(whole, tmp_path, monkeypatch):
-    monkeypatch.setattr("bayes_sd.inference.fitting.REQUIRED", Accuracy(0, 0, 0))
+    crude = Cutoffs(*[Cutoff(dropped=np.inf, lost=0.1)] * 2)
+    monkeypatch.setattr("bayes_sd.inference.fitting.COARSE", crude)
+    monkeypatch.setattr("bayes_sd.inference.fitting._BESIDE_THE_MAP", 1.0)
     assert not laplace(whole.model, tmp_path, Runner()).is_coarse
 
 
