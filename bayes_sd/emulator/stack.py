@@ -102,7 +102,11 @@ class Stack:
         energies = np.empty((len(self._zero), len(shifts)), np.float32)
         vectors = np.empty((len(self._zero), largest * with_vectors, len(shifts)), np.float32)
         lowest_eigenvalues(
-            self._blocks, triangles, empty_lanes(2 * largest**2 + 5), energies, vectors
+            self._blocks,
+            triangles,
+            empty_lanes((2 * largest + 1) * (largest + 1)),
+            energies,
+            vectors,
         )
         return energies.T + self._zero, vectors, half_slopes
 

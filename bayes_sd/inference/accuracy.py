@@ -77,7 +77,7 @@ def check(
                     del errors[host]
                 rest -= _MENDED_SHARE * alone[host].rms_error ** 2
         elif accuracy.max_error > required.max_error:
-            errors, enough = {h: a.max_error for h, a in alone.items()}, required.max_error / 2
+            return {host for host, own in alone.items() if own.max_error > required.max_error}
         else:
             errors, enough = {h: a.log_likelihood_spread for h, a in alone.items()}, np.inf
         return {host for host in errors if errors[host] >= min(enough, max(errors.values()) / 2)}

@@ -63,9 +63,6 @@ def validate_laplace(
 ) -> Validation:
     """Against the first of the `chains`. A second is compared with the first."""
     fit, diagnostics = posterior.fit, chains[0].diagnostics
-    kept = np.s_[:, :: -(-diagnostics.draws // _MAX_DRAWS)]
-    points = chains[0].points[kept]
-    parameters = fit.split(points.reshape(-1, points.shape[-1]))[0]
     gaussians = {
         "gauss_newton": fit.laplace,
         "full_hessian": fit.laplace.with_hessian(fit.full_hessian),
@@ -74,10 +71,8 @@ def validate_laplace(
         gaussians["start"] = fit.start
 
     runner.progress(_LABEL, 0, len(gaussians) + 1)
-    if (stored := chains[0].statistics.get("fitted_energy")) is None:
-        outputs = posterior.emulator.checked_outputs(parameters, runner)
-    else:
-        outputs = np.concatenate(stored.values[kept], dtype=float)
+    points, outputs = thinned(posterior, chains[0], runner)
+    parameters = fit.split(np.concatenate(points))[0]
     sampled = _groups(fit.model.table, outputs, parameters, observe)
     tasks: dict[str, Callable[[], Any]] = {}
     for number, (name, laplace) in enumerate(gaussians.items()):
@@ -98,6 +93,16 @@ def validate_laplace(
         k: (found[k], judge(found[k], diagnostics)) if k in found else None for k in gaussians
     }
     return Validation(judged, found.get("agreement"))
+
+
+def thinned(posterior: Posterior, chains: Chains, runner: Runner) -> tuple[Floats, Floats]:
+    """Points of shape (chains, draws, entries), and their fitted energies, one draw in each row."""
+    kept = np.s_[:, :: -(-chains.diagnostics.draws // _MAX_DRAWS)]
+    points = chains.points[kept]
+    if (stored := chains.statistics.get("fitted_energy")) is not None:
+        return points, np.concatenate(stored.values[kept], dtype=float)
+    parameters = posterior.fit.split(np.concatenate(points))[0]
+    return points, posterior.emulator.checked_outputs(parameters, runner)
 
 
 def against_exact(posterior: Posterior, parameters: Floats, runner: Runner) -> ExactCheck:

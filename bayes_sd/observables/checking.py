@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
 from bayes_sd.calibration.amplitudes import error_scale
-from bayes_sd.emulator.building import CHECKING, build, grow_until_accurate
+from bayes_sd.emulator.building import CHECKING, build
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Cutoff, Cutoffs
@@ -89,15 +89,18 @@ def solve_checked(
     def exactly(groups: list[Isobars]) -> dict[Isobars, Solved]:
         return solve_exactly(centre, dict.fromkeys(groups, points), runner, "Solving exactly")
 
-    states = [state for group in emulated for state in group.states]
-    links = [link for group in emulated for link in group.links]
-    targets = Targets(centre.space, states, further_links=links)
-    fine = (o for o in request.observables if not _is_rough(o, request))
-    fine_hosts = {state.host for each in fine for state in request.states(each).values()}
+    def trained(groups: list[Isobars], growth: dict[Nucleus, int]) -> Emulator:
+        own = [group for group in groups if not is_core(centre, group)]
+        links = [link for group in own for link in group.links]
+        targets = Targets(centre.space, [s for g in own for s in g.states], further_links=links)
+        emulator = build(region.covering(draws), targets, runner, growth, FOR_PREDICTIONS)
+        return replace(emulator, extrapolates=True)
+
+    hosts = {o: {state.host for state in request.states(o).values()} for o in request.observables}
+    fine_hosts = {host for o in hosts if not _is_rough(o, request) for host in hosts[o]}
     rough = [group for group in emulated if not group.hosts & fine_hosts]
-    solved_at = {host: -1 for group in rough for host in group.hosts}
-    emulator = build(region.covering(draws), targets, runner, dict(solved_at), FOR_PREDICTIONS)
-    emulator = replace(emulator, extrapolates=True)
+    emulator = trained(emulated, {host: -1 for group in rough for host in group.hosts})
+    growths = {o: max(emulator.growth.get(h, 0) for h in own) for o, own in hosts.items()}
     solved = exactly([g for g in request.groups if g not in emulated])
     solved |= emulator.solve(points, runner)
     rows = {
@@ -112,28 +115,40 @@ def solve_checked(
         dict.fromkeys(rough, ROUGH_RESIDUAL),
     )
 
-    def checks(emulator: Emulator) -> list[EmulatorCheck | None]:
+    def checks() -> dict[Observable, EmulatorCheck | None]:
         corrected = solved | {g: solved[g].with_rows(own, truths[g]) for g, own in rows.items()}
         exact_rows = {group: own.tolist() for group, own in rows.items()}
         checked = replace(request.solution(corrected, points), exact_rows=exact_rows)
         solutions = request.solution(solved, points), checked
-        return [_check(request, o, solutions, rows, count, emulator) for o in request.observables]
+        return {o: _check(request, o, solutions, rows, count, growths[o]) for o in hosts}
 
-    def too_coarse(emulator: Emulator) -> set[Nucleus]:
-        grown = {host for host, _ in emulator.growth.items() - solved_at.items()}
-        changed = {g: own for g, own in emulator.reduced.items() if g.hosts & grown}
-        solved.update(replace(emulator, reduced=changed).solve(points, runner))
-        solved_at.update(emulator.growth)
-        pairs = zip(request.observables, checks(emulator), strict=True)
-        failed = (observable for observable, check in pairs if check and not check.passed)
-        return {state.host for each in failed for state in request.states(each).values()}
+    # Often one weak transition fails among many. A larger basis is then for its states alone.
+    grown: dict[Observable, int] = {}
+    while True:
+        found = checks()
+        failed = [o for o, check in found.items() if check and not check.passed]
+        if not (growing := [o for o in failed if growths[o] < MAX_GROWTHS]):
+            break
+        grown |= {o: growths[o] + 1 for o in growing}
+        again = [o for o in grown if any(hosts[o] & hosts[other] for other in growing)]
+        growth = {host: grown[o] for o in sorted(again, key=grown.__getitem__) for host in hosts[o]}
+        growths |= grown
+        for part, own in trained(request.groups_of(again), growth).solve(points, runner).items():
+            whole = next(group for group in emulated if group.hosts >= part.hosts)
+            _overwrite(solved[whole], whole, own, part)
 
-    emulator, failed = grow_until_accurate(emulator, too_coarse, MAX_GROWTHS, runner)
-    beyond = [group for group in emulated if group.hosts & failed]
-    solved |= exactly(beyond)
-    for group in beyond:
-        del rows[group]
-    return request.solution(solved, points, beyond), checks(emulator)
+    beyond = [group for group in emulated if any(group.hosts & hosts[o] for o in failed)]
+    if beyond:
+        solved |= exactly(beyond)
+        rows = {group: own for group, own in rows.items() if group not in beyond}
+        found = checks()
+    return request.solution(solved, points, beyond), [found[o] for o in request.observables]
+
+
+def _overwrite(solved: Solved, group: Isobars, finer: Solved, part: Isobars) -> None:
+    states = [group.states.index(state) for state in part.states]
+    solved.energies[:, states], solved.overlaps[:, states] = finer.energies, finer.overlaps
+    solved.densities[:, [group.links.index(link) for link in part.links]] = finer.densities
 
 
 def _is_rough(observable: Observable, request: Request) -> TypeGuard[MatrixElement]:
@@ -174,7 +189,7 @@ def _check(
     solutions: tuple[Solution, Solution],
     rows: dict[Isobars, Integers],
     count: int,
-    emulator: Emulator,
+    growths: int,
 ) -> EmulatorCheck | None:
     groups = {solutions[0].group(label) for label in observable.labels} & rows.keys()
     if not groups:
@@ -193,7 +208,10 @@ def _check(
         whole = np.hypot(half_width, _theory_half_width(request, observable, solutions[0]))
         harmless = min(ALLOWED_SHARE * float(whole), _MOST_OF_OWN * half_width)
     allowed = max(ALLOWED_SHARE * half_width, resolution_of(emulated), harmless)
-    growth = max(0, *(emulator.growth.get(host, 0) for group in groups for host in group.hosts))
     return EmulatorCheck(
-        float(errors.max()), float(np.sqrt(np.mean(errors**2))), allowed, len(checked), growth
+        float(errors.max()),
+        float(np.sqrt(np.mean(errors**2))),
+        allowed,
+        len(checked),
+        max(growths, 0),
     )

@@ -25,7 +25,7 @@ from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.space import PF, SD
-from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, isobar_groups
+from bayes_sd.shellmodel.transitions.targets import Isobars, Link, Solved, isobar_groups
 from bayes_sd.tasks import Runner
 
 Observables = str | Observable | Sequence[str | Observable]
@@ -76,10 +76,7 @@ class Request:
         observables = [completed(observable, setting) for observable in observables]
         labels = [label for observable in observables for label in observable.labels]
         resolution = resolve(labels, centre, ground_states, runner)
-        links = [
-            link for each in _with_links(observables) for link in each.links(resolution.states)
-        ]
-        groups = isobar_groups(resolution.states.values(), links)
+        groups = isobar_groups(resolution.states.values(), _links(observables, resolution))
         return cls(observables, centre, constants, ground_states, resolution, groups)
 
     def solution(
@@ -91,6 +88,14 @@ class Request:
 
     def states(self, observable: Observable) -> dict[Label, State]:
         return {label: self.resolution.states[label] for label in observable.labels}
+
+    def groups_of(self, observables: Sequence[Observable]) -> list[Isobars]:
+        """What these alone need, with all the links between the same two states, since their
+        relative signs count."""
+        pairs = {frozenset(link[:2]) for link in _links(observables, self.resolution)}
+        links = [x for group in self.groups for x in group.links if frozenset(x[:2]) in pairs]
+        states = [state for each in observables for state in self.states(each).values()]
+        return isobar_groups(states, links)
 
     def constants_used(self, observable: Observable) -> dict[str, Constant]:
         """By name. Where two parts differ in a default, the later one is named with its part."""
@@ -150,6 +155,10 @@ class Request:
                 "pf space does. No error bar here covers that."
             )
         return warnings
+
+
+def _links(observables: Sequence[Observable], resolution: Resolution) -> list[Link]:
+    return [link for each in _with_links(observables) for link in each.links(resolution.states)]
 
 
 def _with_links(observables: Sequence[Observable]) -> list[MatrixElement | Composite]:

@@ -51,7 +51,7 @@ class Outcome:
     def from_draws(
         cls, fit: Fit, parameters: Floats, energies: Floats, prediction: Prediction
     ) -> Self:
-        """From draws of λ and their levels' `energies`. The model energy is their mean."""
+        """From draws of λ and of the levels' `energies`. The model energy is their mean."""
         variances = np.linalg.eigvalsh(np.cov(fit.laplace.project(parameters).T))
         residuals = fit.model.table.energies - energies.mean(axis=0)
         sigmas = energies.std(axis=0, ddof=1)

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayes_sd import api
-from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.formats.models import load_model
 from bayes_sd.formats.records import write_atomically, write_json
+from bayes_sd.inference.validating import thinned
 from bayes_sd.likelihood.model import Model
 from bayes_sd.observables import evaluate
 from bayes_sd.paper import folder as layout
@@ -27,6 +25,7 @@ from bayes_sd.report.pages import render_page
 from bayes_sd.results.run import Run
 from bayes_sd.results.workers import open_runner
 from bayes_sd.samplers.sampling import Sampler
+from bayes_sd.study.study import open_study
 from bayes_sd.study.writer import locked
 from bayes_sd.tasks import Runner
 from bayes_sd.version import __version__
@@ -116,13 +115,12 @@ def _sample(
     model: Model, folder: Path, draws: int, settings: layout.Settings, restart: bool, runner: Runner
 ) -> Run:
     """Sample to convergence, and on until there are so many `draws`."""
-    extend = partial(
-        api.run, model, folder, samplers=[SAMPLER], report=False, seed=settings.seed, runner=runner
-    )
-    run = extend(force=restart)
-    while (found := run.chains(SAMPLER).diagnostics).converged and found.draws < draws:
-        run = extend(min_ess=found.min_ess + 1)
-    return run
+    with open_study(model, folder, runner, seed=settings.seed, force=restart) as study:
+        found = study.sample(SAMPLER, model.rule).diagnostics
+        while found.converged and found.draws < draws:
+            stricter = replace(model.rule, min_ess=found.min_ess + 1)
+            found = study.sample(SAMPLER, stricter).diagnostics
+    return Run.open(folder)
 
 
 def _analyse(
@@ -139,18 +137,14 @@ def _analyse(
         drawn = run.draws(count, SAMPLER).parameters
         prediction = predict_about(fit, fit.laplace, drawn, names, constants, runner)
     with clock("mcmc_levels"):
-        mcmc = Outcome.from_draws(fit, drawn, _fitted_levels(run, drawn, runner), prediction)
+        energies = thinned(run.posterior(runner), run.chains(SAMPLER), runner)[1]
+        mcmc = Outcome.from_draws(fit, drawn, energies, prediction)
     with clock("small_step"):
         corrected = {0.0: corrected_eigenvalues(fit, 0.0, runner)}
     if epsilon:
         with clock("finite_step"):
             corrected[epsilon] = corrected_eigenvalues(fit, epsilon, runner)
     return Analysis(fit, laplace, mcmc, corrected, {each.name: each.value for each in central})
-
-
-def _fitted_levels(run: Run, parameters: Floats, runner: Runner) -> Floats:
-    """From the emulator that the chains were corrected to. Shape (draws, levels), in MeV."""
-    return run.posterior(runner).emulator.checked_outputs(parameters, runner)
 
 
 def _write(result: Reproduction, publication: Publication, runner: Runner) -> None:

@@ -1,6 +1,7 @@
 """The emulator and the linear method against exact solves, and errors against closed forms."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,6 +63,24 @@ def test_a_poor_basis_is_caught(region, monkeypatch):
     assert worst_error(rescued, exact) < 0.01
     monkeypatch.setattr(checking, "ALLOWED_SHARE", np.inf)
     assert worst_error(run(MIXED[0], region, 30), exact) > 0.1
+
+
+def test_only_an_observable_that_fails_gets_a_larger_basis(region, monkeypatch):
+    names = ["BE2(20Ne, 2_1 -> 0_1)", "Q(20Ne, 4_1)", "Ex(20Ne, 4_1)"]
+    before, exact = run(names, region, 30), run(names, region, 30, method="exact")
+    check = checking._check
+
+    def failing_once(request, observable, *others):
+        found = check(request, observable, *others)
+        fails = observable.name == names[1] and not found.growths
+        return replace(found, allowed=0.0) if fails else found
+
+    monkeypatch.setattr(checking, "_check", failing_once)
+    after = run(names, region, 30)
+    assert [e.emulator.growths for e in after] == [0, 1, 0]
+    assert np.array_equal(after[0].draws, before[0].draws)
+    assert not np.array_equal(after[1].draws, before[1].draws)
+    assert worst_error(after, exact) < 0.1
 
 
 def test_what_vanishes_is_zero_but_what_is_weak_still_varies(region):

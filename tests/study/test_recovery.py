@@ -94,7 +94,7 @@ def test_sampling_after_laplace_gives_the_draws_of_a_direct_run(whole, tmp_path)
 
 
 def test_laplace_does_not_keep_a_coarse_emulator_that_is_off(whole, tmp_path, monkeypatch):
-    crude = Cutoffs(*[Cutoff(dropped=np.inf, lost=0.1)] * 2)
+    crude = Cutoffs(*[Cutoff(buffer=0, dropped=np.inf, lost=0.1)] * 2)
     monkeypatch.setattr("bayes_sd.inference.fitting.COARSE", crude)
     monkeypatch.setattr("bayes_sd.inference.fitting._BESIDE_THE_MAP", 1.0)
     assert not laplace(whole.model, tmp_path, Runner()).is_coarse
