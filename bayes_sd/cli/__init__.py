@@ -1,5 +1,6 @@
 """The `bayes-sd` command. Commands import the library when they run, so that `--help` is quick."""
 
+import atexit
 import gc
 import os
 import signal
@@ -20,6 +21,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, _stop)
     prepare_streams()
     gc.set_threshold(100_000)  # Imports leave no garbage, and searching them for it is slow.
+    atexit.register(gc.freeze)  # So is the search at the end, which would free nothing of use.
     # Only one is used, and each further thread's buffers would count against `ulimit -v`.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

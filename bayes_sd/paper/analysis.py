@@ -19,8 +19,9 @@ from bayes_sd.paper.differences import finite_curvatures
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.normality import NormalityTest, kolmogorov_smirnov, tail_sensitive
 
-_AT_CENTRE = Cutoffs(*[Cutoff(dropped=np.inf, lost=1e-4)] * 2)
-"""Curvatures at the centre are of second order, so all responses can go into that term."""
+_AT_CENTRE = Cutoffs(*[Cutoff(window=1e-6, dropped=np.inf, lost=1e-4, residual=1e-2)] * 2)
+"""Curvatures at the centre are of second order, so all responses can go into that term, and the
+states above the levels need none."""
 
 
 @dataclass(frozen=True, eq=False)
