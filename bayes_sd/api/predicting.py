@@ -135,6 +135,7 @@ def export(
     mass: int | None = None,
     posterior: Source | None = None,
     force: bool = False,
+    runner: Runner | None = None,
 ) -> list[Path]:
     """Write interaction files for BIGSTICK (`int`) or KSHELL (`snt`): so many posterior `draws`, or
     the `best` interaction. With a `nucleus` they include the calibration's drift there.
@@ -158,9 +159,10 @@ def export(
             "binding energies use `predict`, --for NUCLEUS, or a model without correlation_length.",
             stacklevel=2,
         )
-    return exporting.export(
-        result, Path(out), kind, draws, nucleus, posterior, mass=mass, force=force
-    )
+    with running(runner) as runner:
+        return exporting.export(
+            result, Path(out), kind, draws, nucleus, posterior, runner, mass=mass, force=force
+        )
 
 
 def _value_columns(value: Value) -> dict[str, str | float]:

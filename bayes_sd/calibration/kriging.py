@@ -9,7 +9,7 @@ with trend f and covariance k with the fitted ones have
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +35,9 @@ _FLAT = 1e-4
 
 
 class _Solved(NamedTuple):
-    """K⁻¹, K⁻¹F, H⁻¹, β̂ and α, and the log density of r with β integrated out."""
+    """K's Cholesky factor, K⁻¹F, H⁻¹, β̂ and α, and the log density of r with β integrated out."""
 
-    precision: Floats
+    factor: Floats
     weighted_trend: Floats
     trend_covariance: Floats
     trend: Floats
@@ -75,11 +75,10 @@ class Kriging:
         trend = np.zeros((len(own), len(solved.trend)))
         trend[:, : free.shape[1]] = targets.slopes @ free
         unexplained = trend - cross @ solved.weighted_trend
+        white = linalg.solve_triangular(solved.factor, cross.T, lower=True, check_finite=False)
         return (
             trend @ solved.trend + cross @ solved.weights,
-            own
-            - cross @ solved.precision @ cross.T
-            + unexplained @ solved.trend_covariance @ unexplained.T,
+            own - white.T @ white + unexplained @ solved.trend_covariance @ unexplained.T,
         )
 
     def local_change(self, scales: Values, host: Nucleus) -> Floats:
@@ -99,7 +98,9 @@ class Kriging:
         """The log density of the residuals, and its gradient by the scales' logarithms."""
         solved, levels = self._solve(form.named(point)), self.levels
         fitted = solved.weighted_trend @ solved.trend_covariance @ solved.weighted_trend.T
-        by_covariance = (np.outer(solved.weights, solved.weights) - solved.precision + fitted) / 2
+        triangle = linalg.lapack.dpotri(solved.factor, lower=True)[0]
+        precision = triangle + np.tril(triangle, -1).T
+        by_covariance = (np.outer(solved.weights, solved.weights) - precision + fitted) / 2
         by_level = np.diag(by_covariance) * self.kept
         member = levels.membership * self.kept[:, None]
         stretched = member * levels.excitations[:, None]
@@ -146,21 +147,20 @@ class Kriging:
         covariance[~self.kept] = covariance[:, ~self.kept] = 0
         np.fill_diagonal(covariance, np.where(self.kept, diagonal, 1))
         factor = linalg.cholesky(covariance, lower=True, check_finite=False)
-        triangle = linalg.lapack.dpotri(factor, lower=True)[0]
-        precision = triangle + triangle.T - np.diag(np.diag(triangle))
+        solve = partial(linalg.cho_solve, (factor, True), check_finite=False)
 
         trend, prior_precision, prior_gradient = self._trend
         residuals = self.residuals * self.kept
-        weighted = precision @ trend
+        weighted = solve(trend)
         hessian = trend.T @ weighted + prior_precision
         trend_covariance = np.linalg.inv(hessian)
         best = np.linalg.solve(hessian, residuals @ weighted + prior_gradient)
         remainder = residuals - trend @ best
-        weights = precision @ remainder
+        weights = solve(remainder)
         chi_squared = remainder @ weights + (best @ prior_precision - 2 * prior_gradient) @ best
         volume = 2 * np.log(np.diag(factor)).sum() + np.linalg.slogdet(hessian)[1]
         log_marginal = -float(chi_squared + volume) / 2
-        return _Solved(precision, weighted, trend_covariance, best, weights, log_marginal)
+        return _Solved(factor, weighted, trend_covariance, best, weights, log_marginal)
 
     def _shared(self, scales: Values, first: Levels, second: Levels, products: Floats) -> Floats:
         """The covariance without each level's own error. `products` are g̃_a · g̃_b."""

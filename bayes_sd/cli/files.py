@@ -8,7 +8,7 @@ import typer
 
 import bayes_sd
 from bayes_sd.cli import options as o
-from bayes_sd.cli.console import print_paths
+from bayes_sd.cli.console import print_paths, runner_with_progress
 
 
 @o.app.command()
@@ -65,17 +65,19 @@ def export(
     json: o.Json = False,
 ) -> None:
     """Write the best interaction, or posterior draws, as interaction files."""
-    paths = bayes_sd.export(
-        out,
-        draws,
-        kind,
-        run,
-        best=best,
-        nucleus=nucleus,
-        mass=mass,
-        posterior=posterior,
-        force=force,
-    )
+    with runner_with_progress(None, None) as runner:
+        paths = bayes_sd.export(
+            out,
+            draws,
+            kind,
+            run,
+            best=best,
+            nucleus=nucleus,
+            mass=mass,
+            posterior=posterior,
+            force=force,
+            runner=runner,
+        )
     print_paths(paths, json)
 
 

@@ -133,12 +133,14 @@ def levels(
     json: o.Json = False,
 ) -> None:
     """Predict a level scheme, with error bands."""
-    runs = _open(run, nucleus, plot)
+    from bayes_sd.results.spectra import remembered_states
+    from bayes_sd.shellmodel.nucleus import Nucleus
+
+    runs, named = _open(run, nucleus, plot), Nucleus.from_name(nucleus)
     first = next(iter(runs.values()))
-    names = [
-        f"Ex({state.nucleus}, {state.label})"
-        for state, _ in bayes_sd.spectrum(nucleus, states, first.fit.region.centre)
-    ]
+    with runner_with_progress(workers, scheduler) as runner:
+        lowest = remembered_states(first.fit.region.centre, named, states, runner)
+    names = [f"Ex({named}, {state.label})" for state in lowest]
     ask = partial(bayes_sd.predict, names, posterior=posterior, draws=draws)
     found = _for_each(runs, ask, workers, scheduler)
     print_predictions(found, runs, posterior, json, details=details)

@@ -26,7 +26,7 @@ from bayes_sd.shellmodel.transitions.targets import Isobars, Solved, Targets
 from bayes_sd.tasks import Runner
 
 FOR_PREDICTIONS = Cutoffs(
-    Cutoff(dropped=3e-4, lost=3e-5),
+    Cutoff(dropped=1.5e-3, lost=1.5e-4),
     Cutoff(dropped=1e-4, lost=3e-6, residual=5e-4),
 )
 ALLOWED_SHARE = 0.1

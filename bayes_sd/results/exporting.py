@@ -13,10 +13,12 @@ from bayes_sd.formats.interactions import in_one_part, write_interaction
 from bayes_sd.formats.matrix_elements import Form
 from bayes_sd.formats.spaces import orbit_file, read_space, write_sps
 from bayes_sd.results.result import Result, Source
+from bayes_sd.results.spectra import remembered_states
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
-from bayes_sd.shellmodel.eigen.spectrum import lowest_levels
+from bayes_sd.shellmodel.eigen.solver import ENERGY_RESIDUAL
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.tasks import Runner
 from bayes_sd.version import __version__
 
 MAX_EXPORTED = 10_000
@@ -33,6 +35,7 @@ def export(
     count: int | None,
     nucleus: Nucleus | None,
     source: Source | None,
+    runner: Runner,
     *,
     mass: int | None = None,
     force: bool,
@@ -61,7 +64,7 @@ def export(
     require_new(*earlier, *(path for path in orbits if not _is_space(path, run)), force=force)
 
     about = [f"bayes-sd {__version__}: {run.title}, of the model {run.model.name}"]
-    change, shift = local_change(run, nucleus) if nucleus else (np.zeros(len(start.values)), 0.0)
+    change, shift = local_change(run, nucleus, runner) if nucleus else (0 * start.values, 0.0)
     if nucleus:
         coulomb = " and no Coulomb shift" * start.conserves_isospin
         about.append(f"For {nucleus} alone, with the calibration's drift{coulomb}")
@@ -81,31 +84,32 @@ def export(
     return paths + orbits
 
 
-def local_change(run: Result, nucleus: Nucleus) -> tuple[Floats, float]:
+def local_change(run: Result, nucleus: Nucleus, runner: Runner) -> tuple[Floats, float]:
     """What to add to the MAP, and to every single-particle energy, so that this nucleus's low
     levels are the calibrated ones, in MeV.
 
-    The calibration is linear in the drift, and has a constant energy beside it. A few Gauss-Newton
-    steps take up both that constant and the drift's second-order energy.
+    The calibration is linear in the drift, and has a constant energy beside it. Two steps with the
+    slopes at the MAP take up both that constant and the drift's second-order energy.
     """
     centre, calibration = run.fit.region.centre, run.energy_calibration
     if not any(centre.space.valence(nucleus)):
         raise InputError(f"{nucleus} is the core, so no interaction acts in it.")
     host = min(nucleus, nucleus.mirror) if centre.conserves_isospin else nucleus
-    lowest = lowest_levels(centre, host, _MATCHED_LEVELS)
-    states = [state for state, _ in lowest if state.host == host]
+    lowest = remembered_states(centre, host, _MATCHED_LEVELS, runner)
+    states = [state for state in lowest if state.host == host]
     reference = calibration.references.get(host) or states[0]
-    exact = ExactEnergies(centre, list(dict.fromkeys([reference, *states])))
-    energies, slopes = exact.linearise(centre.values)
+    exact = ExactEnergies(
+        centre, list(dict.fromkeys([reference, *states])), runner, "Matching levels"
+    )
+    energies, slopes = exact.linearise(centre.values, tolerance=ENERGY_RESIDUAL)
     levels = Levels([host] * len(energies), energies - energies[0], slopes)
     wanted = energies + calibration.predict(levels)[0]
 
     change = calibration.kriging.local_change(calibration.scales.values, host)
+    relative = slopes - slopes.mean(axis=0)
+    softening = (_MATCHED_WITHIN / 0.1) ** 2 * np.eye(len(energies))
     for _ in range(2):
-        energies, slopes = exact.linearise(centre.values + change)
-        misses = wanted - energies
-        relative = slopes - slopes.mean(axis=0)
-        softening = (_MATCHED_WITHIN / 0.1) ** 2 * np.eye(len(misses))
+        misses = wanted - exact.energies((centre.values + change)[None])[0]
         step = np.linalg.solve(relative @ relative.T + softening, misses - misses.mean()) @ relative
         change += step
         constant = misses.mean() - slopes.mean(axis=0) @ step
