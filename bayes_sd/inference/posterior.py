@@ -110,13 +110,14 @@ class Posterior:
 
         def at(full: Floats) -> Floats:
             parameters, values = self.fit.split(full)
-            return self._density.likelihood.log_density(self._free.outputs(parameters), values)
+            outputs = self._density.model.outputs(parameters)
+            return self._density.likelihood.log_density(outputs, values)
 
         return self._over_points(at, points, -np.inf)
 
     def gradient(self, points: Floats) -> Floats:
         """Of `log_probability`, with the shape of the points. With strengths it is slow."""
-        density = self._density if self.fit.model.strengths else self.fit.density(self._energies)
+        density = self._density
 
         def at(full: Floats) -> Floats:
             gradients = np.array([density.log_density_and_gradient(point)[1] for point in full])
@@ -127,8 +128,7 @@ class Posterior:
 
     def energies(self, parameters: Floats) -> Floats:
         """The fitted levels' energies from the core, in MeV: shape (…, levels)."""
-        levels = len(self.fit.model.table)
-        return self._over_parameters(lambda rows: self._free.outputs(rows)[:, :levels], parameters)
+        return self._over_parameters(self._energies.outputs, parameters)
 
     def jacobian(self, parameters: Floats) -> Floats:
         """∂energies/∂parameters: shape (…, levels, parameters)."""
@@ -232,7 +232,8 @@ class Posterior:
 
     @cached_property
     def _density(self) -> Density:
-        return self.fit.density(self._free)
+        """One stack of all the energies is faster than one for each nucleus."""
+        return self.fit.density(self._free if self.fit.model.strengths else self._energies)
 
     @cached_property
     def _basis(self) -> dict[str, Floats]:

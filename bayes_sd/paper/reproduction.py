@@ -20,7 +20,7 @@ from bayes_sd.paper.figures import draw_figures, figure_name
 from bayes_sd.paper.published import FOX_2020, Publication
 from bayes_sd.paper.rows import Row, all_rows
 from bayes_sd.paper.tables import Table, csv_files, reading_tables
-from bayes_sd.plots.saving import render
+from bayes_sd.plots.saving import png_and_pdf
 from bayes_sd.report.pages import render_page
 from bayes_sd.results.run import Run
 from bayes_sd.results.workers import open_runner
@@ -152,9 +152,9 @@ def _write(result: Reproduction, publication: Publication, runner: Runner) -> No
     images: dict[str, bytes] = {}
     for name, figure in figures.items():
         runner.progress("Drawing figures", len(images), len(figures))
-        images[name] = render(figure, "png")
+        images[name], pdf = png_and_pdf(figure)
         write_atomically(folder / layout.FIGURES / f"{name}.png", images[name])
-        write_atomically(folder / layout.FIGURES / f"{name}.pdf", render(figure, "pdf"))
+        write_atomically(folder / layout.FIGURES / f"{name}.pdf", pdf)
     runner.progress("Drawing figures", len(images), len(figures))
     for name, text in csv_files(result.analysis, result.rows).items():
         write_atomically(folder / layout.TABLES / f"{name}.csv", text)

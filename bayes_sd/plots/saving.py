@@ -19,3 +19,9 @@ def render(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind)
     return buffer.getvalue()
+
+
+def png_and_pdf(figure: Figure) -> tuple[bytes, bytes]:
+    png = render(figure, "png")
+    figure.set_layout_engine("none")  # It is laid out now, which is most of the work.
+    return png, render(figure, "pdf")

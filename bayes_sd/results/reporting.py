@@ -14,7 +14,7 @@ from bayes_sd.formats.records import write_atomically
 from bayes_sd.plots import calibration as calibration_plots
 from bayes_sd.plots import fit as fit_plots
 from bayes_sd.plots import sampling as sampling_plots
-from bayes_sd.plots.saving import image_format, render
+from bayes_sd.plots.saving import image_format, png_and_pdf, render
 from bayes_sd.report.pages import render_page
 from bayes_sd.results.calibrating import strengths_in_use
 from bayes_sd.results.corners import of_components
@@ -79,10 +79,7 @@ def _drawings(run: Run) -> dict[str, Callable[[], Figure]]:
 
 
 def _draw(drawing: Callable[[], Figure]) -> tuple[bytes, bytes]:
-    figure = drawing()
-    png = render(figure, "png")
-    figure.set_layout_engine("none")  # It is laid out now, which is most of the work.
-    return png, render(figure, "pdf")
+    return png_and_pdf(drawing())
 
 
 def _traces(run: Run, sampler: Source) -> dict[str, Floats]:
