@@ -19,8 +19,9 @@ from bayes_sd.paper.differences import finite_curvatures
 from bayes_sd.tasks import Runner
 from bayes_sd.validation.normality import NormalityTest, kolmogorov_smirnov, tail_sensitive
 
-_AT_CENTRE = Cutoffs(*[Cutoff(dropped=np.inf, lost=1e-4)] * 2)
-"""Curvatures at the centre are of second order, so all responses can go into that term."""
+_AT_CENTRE = Cutoffs(*[Cutoff(window=1e-6, dropped=np.inf, lost=1e-4, residual=1e-2)] * 2)
+"""Curvatures at the centre are of second order, so all responses can go into that term, and the
+states above the levels need none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Outcome:
     def from_draws(
         cls, fit: Fit, parameters: Floats, energies: Floats, prediction: Prediction
     ) -> Self:
-        """From draws of λ and their levels' `energies`. The model energy is their mean."""
+        """From draws of λ and of the levels' `energies`. The model energy is their mean."""
         variances = np.linalg.eigvalsh(np.cov(fit.laplace.project(parameters).T))
         residuals = fit.model.table.energies - energies.mean(axis=0)
         sigmas = energies.std(axis=0, ddof=1)

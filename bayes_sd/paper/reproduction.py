@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayes_sd import api
-from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.formats.models import load_model
 from bayes_sd.formats.records import write_atomically, write_json
+from bayes_sd.inference.validating import thinned
 from bayes_sd.likelihood.model import Model
 from bayes_sd.observables import evaluate
 from bayes_sd.paper import folder as layout
@@ -22,11 +20,12 @@ from bayes_sd.paper.figures import draw_figures, figure_name
 from bayes_sd.paper.published import FOX_2020, Publication
 from bayes_sd.paper.rows import Row, all_rows
 from bayes_sd.paper.tables import Table, csv_files, reading_tables
-from bayes_sd.plots.saving import render
+from bayes_sd.plots.saving import png_and_pdf
 from bayes_sd.report.pages import render_page
 from bayes_sd.results.run import Run
 from bayes_sd.results.workers import open_runner
 from bayes_sd.samplers.sampling import Sampler
+from bayes_sd.study.study import open_study
 from bayes_sd.study.writer import locked
 from bayes_sd.tasks import Runner
 from bayes_sd.version import __version__
@@ -116,13 +115,12 @@ def _sample(
     model: Model, folder: Path, draws: int, settings: layout.Settings, restart: bool, runner: Runner
 ) -> Run:
     """Sample to convergence, and on until there are so many `draws`."""
-    extend = partial(
-        api.run, model, folder, samplers=[SAMPLER], report=False, seed=settings.seed, runner=runner
-    )
-    run = extend(force=restart)
-    while (found := run.chains(SAMPLER).diagnostics).converged and found.draws < draws:
-        run = extend(min_ess=found.min_ess + 1)
-    return run
+    with open_study(model, folder, runner, seed=settings.seed, force=restart) as study:
+        found = study.sample(SAMPLER, model.rule).diagnostics
+        while found.converged and found.draws < draws:
+            stricter = replace(model.rule, min_ess=found.min_ess + 1)
+            found = study.sample(SAMPLER, stricter).diagnostics
+    return Run.open(folder)
 
 
 def _analyse(
@@ -139,7 +137,8 @@ def _analyse(
         drawn = run.draws(count, SAMPLER).parameters
         prediction = predict_about(fit, fit.laplace, drawn, names, constants, runner)
     with clock("mcmc_levels"):
-        mcmc = Outcome.from_draws(fit, drawn, _fitted_levels(run, drawn, runner), prediction)
+        energies = thinned(run.posterior(runner), run.chains(SAMPLER), runner)[1]
+        mcmc = Outcome.from_draws(fit, drawn, energies, prediction)
     with clock("small_step"):
         corrected = {0.0: corrected_eigenvalues(fit, 0.0, runner)}
     if epsilon:
@@ -148,19 +147,14 @@ def _analyse(
     return Analysis(fit, laplace, mcmc, corrected, {each.name: each.value for each in central})
 
 
-def _fitted_levels(run: Run, parameters: Floats, runner: Runner) -> Floats:
-    """From the emulator that the chains were corrected to. Shape (draws, levels), in MeV."""
-    return run.posterior(runner).emulator.checked_outputs(parameters, runner)
-
-
 def _write(result: Reproduction, publication: Publication, runner: Runner) -> None:
     folder, figures = result.folder, draw_figures(result.analysis, publication)
     images: dict[str, bytes] = {}
     for name, figure in figures.items():
         runner.progress("Drawing figures", len(images), len(figures))
-        images[name] = render(figure, "png")
+        images[name], pdf = png_and_pdf(figure)
         write_atomically(folder / layout.FIGURES / f"{name}.png", images[name])
-        write_atomically(folder / layout.FIGURES / f"{name}.pdf", render(figure, "pdf"))
+        write_atomically(folder / layout.FIGURES / f"{name}.pdf", pdf)
     runner.progress("Drawing figures", len(images), len(figures))
     for name, text in csv_files(result.analysis, result.rows).items():
         write_atomically(folder / layout.TABLES / f"{name}.csv", text)
