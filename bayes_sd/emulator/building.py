@@ -10,8 +10,10 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.isobars import IsobarTraining, ReducedIsobars, train_isobars
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Cutoff, Cutoffs, fourth_order
+from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.eigen.energies import solves_for
 from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.transitions.targets import Isobars, Targets
 from bayes_sd.tasks import Runner
 
@@ -19,7 +21,10 @@ TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
 FOR_FITS = Cutoffs(Cutoff(), Cutoff(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
 ROUGH = Cutoff(dropped=1e-3, lost=2e-5, trailing=1)
 """The basis of growth −1, for amplitudes whose theory error is several percent."""
-_TOLERABLE_FOURTH_ORDER = 5e-4  # MeV
+_FOR_LARGE_NUCLEI = Cutoff(window=1.2, dropped=6e-3, lost=6e-4, trailing=5)
+"""In place of a fit's first basis for energies. It is good to about 1.5 keV."""
+_LARGE = 100_000
+_TOLERABLE_FOURTH_ORDER = 2e-3  # MeV
 
 
 @dataclass(frozen=True)
@@ -89,15 +94,22 @@ def grow_until_accurate(
         emulator = replace(grown, extrapolates=emulator.extrapolates)
 
 
+def is_large(space: ValenceSpace, host: Nucleus) -> bool:
+    """Whether growing its basis can take minutes."""
+    return dimension(space, host) > _LARGE
+
+
 def _next_growth(emulator: Emulator, host: Nucleus, max_growth: int) -> int:
     """One more or, in a wide region, as many as it will take: each about halves the error.
 
-    The last growth costs as much as all the others, so it is never taken on a guess.
+    The last growth costs as much as all the others, so it is never taken on a guess. Nor is any
+    growth of a large nucleus.
     """
     groups = emulator.reduced.values()
     blocks = [block for own in groups for key, block in own.blocks.items() if key.host == host]
     excess = fourth_order(blocks, emulator.region) / _TOLERABLE_FOURTH_ORDER
     guess = min(int(np.log2(max(excess, 1))), max_growth - 1)
+    guess *= not is_large(emulator.targets.space, host)
     return max(emulator.growth.get(host, 0) + 1, guess)
 
 
@@ -109,6 +121,12 @@ def _trainings(
     for group in targets.groups:
         times = max(growth.get(host, 0) for host in group.hosts)
         own = ROUGH if times < 0 else cutoff[bool(group.links)].grown(times)
+        if (
+            own == FOR_FITS.for_energies
+            and not group.links
+            and is_large(targets.space, *group.hosts)
+        ):
+            own = _FOR_LARGE_NUCLEI
         solves = solves_for(region.centre, group.states)
         tasks[group] = IsobarTraining(region, solves, group.links, own)
     return dict(sorted(tasks.items(), key=lambda item: -item[1].cost))

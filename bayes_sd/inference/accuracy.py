@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 
 from bayes_sd.arrays import Floats
-from bayes_sd.emulator.building import CHECKING, Accuracy, build, grow_until_accurate
+from bayes_sd.emulator.building import CHECKING, Accuracy, build, grow_until_accurate, is_large
 from bayes_sd.emulator.emulator import MAX_DISTANCE, Emulator
 from bayes_sd.emulator.region import Region
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.too_wide import too_wide
 from bayes_sd.laplace.approximation import Laplace
-from bayes_sd.shellmodel.counting import dimension
+from bayes_sd.shellmodel.eigen.energies import effort
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.transitions.exact import exact_outputs
 from bayes_sd.tasks import Runner
@@ -22,8 +22,8 @@ _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
 _CANDIDATES = 200
-_LARGE, _RMS_IF_LARGE = 100_000, 2e-3
-"""A fit with a nucleus of this dimension may have this rms, as growing one basis takes minutes."""
+_RMS_IF_LARGE = 2e-3
+"""MeV, for a fit with a nucleus that `is_large`."""
 _RMS_AIM, _MENDED_SHARE = 0.85, 0.7
 """Growth aims at this share of the allowed rms, and removes about this share of a squared error."""
 MAX_GROWTH = 5
@@ -49,8 +49,8 @@ def check(
     # Repeated draws would understate a variance by this factor.
     shrinkage = (1 - np.sum((counts / len(checks)) ** 2)) / (1 - 1 / len(checks))
 
-    is_large = any(dimension(targets.space, host) > _LARGE for host in targets.hosts)
-    required = replace(REQUIRED, rms_error=_RMS_IF_LARGE) if is_large else REQUIRED
+    has_large = any(is_large(targets.space, host) for host in targets.hosts)
+    required = replace(REQUIRED, rms_error=_RMS_IF_LARGE) if has_large else REQUIRED
 
     def measure(emulated: Floats) -> Accuracy:
         found = Accuracy.measure(emulated, exact, levels, fit.log_likelihood)
@@ -70,9 +70,10 @@ def check(
             shares = {h: max(own[:levels].mean(), 1 / levels) for h, own in owners.items()}
             errors = {h: a.rms_error / np.sqrt(shares[h]) for h, a in alone.items()}
             enough = required.rms_error / 2
-            # Often a few levels hold most of the error, and the other nuclei can stay as they are.
+            # Often a few cheap nuclei hold most of the error, and the others can stay as they are.
             rest = accuracy.rms_error**2
-            for host in sorted(errors, key=lambda host: -alone[host].rms_error):
+            gains = {h: a.rms_error**2 / effort(targets.space, h) for h, a in alone.items()}
+            for host in sorted(errors, key=gains.__getitem__, reverse=True):
                 if rest < (_RMS_AIM * required.rms_error) ** 2:
                     del errors[host]
                 rest -= _MENDED_SHARE * alone[host].rms_error ** 2

@@ -195,7 +195,7 @@ def converge(
 def _least_excesses(excesses: Mapping[int, Floats]) -> dict[int, float]:
     """For each 2J. A paired product has room for LANES vectors of even J, and as many of odd J. If
     a few more would need another, those that are nearest to convergence wait."""
-    least = {}
+    least: dict[int, float] = {}
     for odd in (0, 1):
         own = {j: excess for j, excess in excesses.items() if j // 2 % 2 == odd}
         active = sorted(e for excess in own.values() for e in excess.tolist() if e > 1)
