@@ -15,17 +15,18 @@ NE22 = Nucleus(10, 12)
 STATES = [State(NE22, 0, 2, 1, +1)]
 
 
-def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch):
+@pytest.mark.parametrize(("growth", "off"), [(0, ("_LINKED", 0)), (2, ("_WORTH_FITTING", np.inf))])
+def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch, growth, off):
     region = Region(start, 0.3 * np.eye(66))
     draws = np.vstack([start.values, region.draw(20, np.random.default_rng(5))])
     exact = ExactEnergies(start, STATES).energies(draws)
 
     def errors():
-        emulator = build(region, Targets(start.space, STATES), Runner(), {NE22: 2})
+        emulator = build(region, Targets(start.space, STATES), Runner(), {NE22: growth})
         return emulator.outputs(draws) - exact
 
     lowered = errors()
-    monkeypatch.setattr(training, "_WORTH_FITTING", np.inf)
+    monkeypatch.setattr(training, *off)
     plain = errors()
     assert abs(lowered[0, 0]) < 1e-4
     assert plain.mean() > 1e-3

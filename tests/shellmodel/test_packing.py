@@ -1,0 +1,64 @@
+"""Every way of sharing lanes, against the dense twin's spectrum."""
+
+import numpy as np
+import pytest
+
+from bayes_sd.shellmodel.eigen.dense import dense_levels
+from bayes_sd.shellmodel.interaction import Interaction
+from bayes_sd.shellmodel.jscheme import coupled
+from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
+from bayes_sd.shellmodel.jscheme.packing import Halved, Paired, Single, Whole
+from bayes_sd.shellmodel.nucleus import Nucleus
+from bayes_sd.shellmodel.product import basis as mscheme
+from bayes_sd.shellmodel.product import pairs
+from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.terms import parameter_names
+from bayes_sd.shellmodel.threads import using_threads
+
+INTERACTION = Interaction(SD, np.random.default_rng(0).normal(0, 1.5, len(parameter_names(SD))))
+CASES = {
+    "20Ne": [0, 2, 4, 6, 8, 10, 16],
+    "20F": [2, 4, 6, 12],
+    "21F": [1, 3, 5, 7, 11],
+    "21Mg": [9, 11, 13],
+}
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    nucleus, spins = Nucleus.from_name(request.param), CASES[request.param]
+    levels = dense_levels(INTERACTION, nucleus).items()
+    return nucleus, {j: sorted(e for state, e in levels if state.two_j == j) for j in spins}
+
+
+def require_spectrum(basis, operator, expected):
+    """H times the unit vectors of every J at once is H itself."""
+    units = {j: np.eye(len(own), dtype=np.float32) for j, own in expected.items()}
+    for two_j, matrix in basis.apply(operator, units).items():
+        assert matrix == pytest.approx(matrix.T, abs=1e-4)
+        assert np.linalg.eigvalsh(matrix) == pytest.approx(expected[two_j], abs=1e-4)
+
+
+@pytest.mark.parametrize("way", [Whole, Halved, Paired, Single])
+def test_each_packing(case, way):
+    nucleus, expected = case
+    basis = CoupledBasis(SD, nucleus, 1, expected)
+    basis._packings = [packing := way(basis._coupling)]
+    assert way is Whole or packing.share < 1 or basis.mscheme.two_m > 1
+    require_spectrum(basis, basis.operator(INTERACTION.elements(nucleus.mass)), expected)
+
+
+@pytest.mark.parametrize("keeps_matrices", [True, False])
+def test_tables_for_a_few_vectors_in_three_threads(case, keeps_matrices, monkeypatch):
+    """As a nucleus with many determinants has them."""
+    for module in (coupled, mscheme):
+        monkeypatch.setattr(module, "FEW_DETERMINANTS", 0)
+    monkeypatch.setattr(coupled, "_OVERHEAD", 0)
+    monkeypatch.setattr(pairs, "_SMALL_MATRIX", 0)
+    monkeypatch.setattr(pairs, "_MANY_SPECTATORS", 0 if keeps_matrices else np.inf)
+    nucleus, expected = case
+    basis = CoupledBasis(SD, nucleus, 1, expected)
+    operator = basis.operator(INTERACTION.elements(nucleus.mass), few=True)
+    assert not operator.blocks.all() or basis.mscheme.two_m > 1
+    with using_threads(3):
+        require_spectrum(basis, operator, expected)
