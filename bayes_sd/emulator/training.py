@@ -20,7 +20,7 @@ order and with two small amplitudes, each Oᵢ is taken to be its mean over the 
 
 Over the region, δ lowers the outer states by second-order energies too, through states that the
 basis lacks. By the linked-cluster theorem these are about the levels' own, so their mean is taken
-off ε_q. In a wide region, that removes three quarters of the error.
+off ε_q. In the wide region of `pf`, that removes up to three quarters of the error.
 
 With a Lawson term, H includes it throughout. It is taken off the levels at the end.
 """

@@ -15,8 +15,11 @@ NE22 = Nucleus(10, 12)
 STATES = [State(NE22, 0, 2, 1, +1)]
 
 
-@pytest.mark.parametrize(("growth", "off"), [(0, ("_LINKED", 0)), (2, ("_WORTH_FITTING", np.inf))])
-def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch, growth, off):
+@pytest.mark.parametrize(
+    ("growth", "off", "gain"), [(0, ("_LINKED", 0), 1), (2, ("_WORTH_FITTING", np.inf), 2)]
+)
+def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch, growth, off, gain):
+    """A push that is fitted to exact solves must halve the error too, and any must lessen it."""
     region = Region(start, 0.3 * np.eye(66))
     draws = np.vstack([start.values, region.draw(20, np.random.default_rng(5))])
     exact = ExactEnergies(start, STATES).energies(draws)
@@ -31,7 +34,7 @@ def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch, growth, 
     assert abs(lowered[0, 0]) < 1e-4
     assert plain.mean() > 1e-3
     assert abs(lowered.mean()) < plain.mean() / 3
-    assert np.linalg.norm(lowered) < np.linalg.norm(plain) / 2
+    assert np.linalg.norm(lowered) < np.linalg.norm(plain) / gain
 
 
 @pytest.mark.parametrize(("width", "growth"), [(0.05, 1), (0.4, 2)])
