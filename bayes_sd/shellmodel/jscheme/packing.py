@@ -108,7 +108,9 @@ class Halved(Packing):
         inverse = np.zeros_like(half)
         for odd in (0, 1):
             spins = np.equal(self._is_odd, odd)
-            inverse[:, spins] = np.linalg.pinv(half[:, spins], 1e-8).swapaxes(1, 2)
+            # The small diagonal is for the J that a kind does not couple to.
+            overlaps = half[:, spins] @ half[:, spins].mT + 1e-13 * np.eye(spins.sum())
+            inverse[:, spins] = np.linalg.solve(overlaps, half[:, spins])
         return kept, inverse[:, :, None]
 
 
