@@ -10,6 +10,7 @@ from bayes_sd.emulator.stack import Stack
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.hamiltonian import terms_between
 from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator
 from bayes_sd.shellmodel.product.pairs import LikeOperator
 from bayes_sd.shellmodel.simd import LANES
@@ -20,7 +21,7 @@ from bayes_sd.tasks import Runner
 
 def compile_kernels(runner: Runner) -> None:
     """The tasks use different kernels, on the smallest of problems."""
-    tasks = [_between_kinds, _within_a_kind, _diagonalisation, _coupling]
+    tasks = [_between_kinds, _within_a_kind, _diagonalisation, _coupling, _derivatives]
     runner.map(operator.call, tasks, "Preparing the solver")
 
 
@@ -43,6 +44,11 @@ def _within_a_kind() -> None:
         basis = MSchemeBasis(P, Nucleus(protons, 4), 0, 1)
         x, y, blocks = _lanes(basis)
         LikeOperator(basis, NEUTRON, _ONES, 0.0, blocks).add(x, y, blocks)
+
+
+def _derivatives() -> None:
+    basis = MSchemeBasis(P, Nucleus(3, 3), 0, 1)
+    terms_between(basis, *_lanes(basis))
 
 
 def _coupling() -> None:

@@ -66,16 +66,12 @@ def _differences(task: _Task) -> Record:
             minus = _aligned(below.vectors[j], plus)
             sums[j][:, k], changes[j][:, k] = plus + minus, plus - minus
 
-    result = {j: np.zeros((size, size * count)) for j, count in task.wanted.counts.items()}
     operators = interaction.operators(task.wanted.host.mass)
     columns = {j: change.reshape(len(change), -1) for j, change in changes.items()}
     partners = {j: total.reshape(len(total), -1) for j, total in sums.items()}
-    for i, products in centre.basis.apply_each(columns, operators):
-        for j, own in products.items():
-            result[j][i] = np.einsum("dc,dc->c", partners[j], own)
     return {
-        str(j): own.reshape(size, size, -1).transpose(2, 0, 1) / (2 * task.step)
-        for j, own in result.items()
+        str(j): (own @ operators.T).reshape(size, -1, size).transpose(1, 2, 0) / (2 * task.step)
+        for j, own in centre.basis.terms_between(partners, columns).items()
     }
 
 

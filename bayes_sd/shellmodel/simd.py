@@ -117,6 +117,22 @@ def store(typing: Any, array: Any, places: Any, offset: Any, tile: Any) -> Any:
 
 
 @intrinsic
+def accumulate(typing: Any, array: Any, places: Any, offset: Any, tile: Any) -> Any:
+    """Add the tile to where `store` would put it, in a float64 array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.VectorType(ir.DoubleType(), LANES)
+        pointers = _pointers(context, builder, signature, arguments, wide)
+        terms = cgutils.unpack_tuple(builder, arguments[3])
+        for pointer, term in zip(pointers, terms, strict=True):
+            total = builder.fadd(builder.load(pointer, align=8), builder.fpext(term, wide))
+            builder.store(total, pointer, align=8)
+        return context.get_dummy_value()
+
+    return types.void(array, places, offset, tile), build
+
+
+@intrinsic
 def multiply_add(typing: Any, total: Any, tile: Any, factor: Any) -> Any:
     """total + tile × factor, where `factor` is a tile of one lane vector."""
 

@@ -12,7 +12,7 @@ from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product import basis as mscheme
 from bayes_sd.shellmodel.product import pairs
 from bayes_sd.shellmodel.space import SD
-from bayes_sd.shellmodel.terms import parameter_names
+from bayes_sd.shellmodel.terms import parameter_names, proton_neutron_names
 from bayes_sd.shellmodel.threads import using_threads
 
 INTERACTION = Interaction(SD, np.random.default_rng(0).normal(0, 1.5, len(parameter_names(SD))))
@@ -62,3 +62,24 @@ def test_tables_for_a_few_vectors_in_three_threads(case, keeps_matrices, monkeyp
     assert not operator.blocks.all() or basis.mscheme.two_m > 1
     with using_threads(3):
         require_spectrum(basis, operator, expected)
+
+
+@pytest.mark.parametrize("few_determinants", [0, 5000])
+@pytest.mark.parametrize("name", ["22Na", "25O", "27Ne", "35Cl"])
+def test_all_terms_at_once_against_one_product_for_each(name, few_determinants, monkeypatch):
+    monkeypatch.setattr(mscheme, "FEW_DETERMINANTS", few_determinants)
+    nucleus, rng = Nucleus.from_name(name), np.random.default_rng(1)
+    basis = CoupledBasis(SD, nucleus, 1, [nucleus.mass % 2 + k for k in (2, 4, 8)])
+    sizes = dict(zip(basis.spins, basis._coupling.sizes, strict=True))
+    bras, kets = (
+        {j: rng.standard_normal((n, 7), np.float32) / n**0.5 for j, n in sizes.items()}
+        for _ in range(2)
+    )
+    found = basis.terms_between(bras, kets)
+    terms = np.eye(len(proton_neutron_names(SD)))
+    expected = {j: np.zeros((7, len(terms))) for j in sizes}
+    for term, products in basis.apply_each(kets, terms):
+        for j, own in products.items():
+            expected[j][:, term] = np.vecdot(bras[j].T, own.T)
+    for j, own in expected.items():
+        assert np.abs(found[j] - own).max() < 1e-5 * np.abs(own).max()

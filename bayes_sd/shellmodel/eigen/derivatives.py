@@ -49,10 +49,5 @@ def lawson_slopes(
     responses = {j: within[j] + own.sources for j, own in equations.items()}
 
     operators = interaction.operators(basis.nucleus.mass)
-    slopes: dict[int, Floats] = {
-        j: np.zeros((len(own), len(operators))) for j, own in lifted.items()
-    }
-    for i, products in basis.apply_each(states.vectors, operators):
-        for j, own in products.items():
-            slopes[j][:, i] = 2 * np.vecdot(responses[j].T, own.T)
-    return slopes
+    terms = basis.terms_between(responses, states.vectors)
+    return {j: 2 * own @ operators.T for j, own in terms.items()}

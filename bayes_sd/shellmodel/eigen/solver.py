@@ -169,8 +169,8 @@ def centre_of_mass_quanta(basis: CoupledBasis, vectors: Vectors) -> dict[int, Fl
 
 def expectations(states: Eigenstates, operators: Floats) -> dict[int, Floats]:
     """⟨ψ|O|ψ⟩ of operators in the proton-neutron form. For each 2J, shape (states, operators)."""
-    projected = project_operators(states.basis, operators, states.vectors)
-    return {two_j: np.einsum("iaa->ai", matrices) for two_j, matrices in projected.items()}
+    terms = states.basis.terms_between(states.vectors, states.vectors)
+    return {two_j: own @ operators.T for two_j, own in terms.items()}
 
 
 def project_operators(

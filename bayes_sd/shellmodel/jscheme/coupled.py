@@ -19,7 +19,7 @@ from bayes_sd.shellmodel.jscheme.packing import Halved, Packing, Paired, Single,
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
 from bayes_sd.shellmodel.product.determinants import FEW_DETERMINANTS
-from bayes_sd.shellmodel.product.hamiltonian import Hamiltonian
+from bayes_sd.shellmodel.product.hamiltonian import Hamiltonian, terms_between
 from bayes_sd.shellmodel.product.kernels import apply_sparse
 from bayes_sd.shellmodel.simd import LANES, empty_lanes
 from bayes_sd.shellmodel.space import ValenceSpace
@@ -55,10 +55,10 @@ class CoupledBasis:
             two_m %= 2
         self.mscheme = MSchemeBasis(space, nucleus, two_m, parity)
         self._coupling = Coupling(self.mscheme, self.spins)
-        self._whole = Whole(self._coupling)
+        self._whole, self._single = Whole(self._coupling), Single(self._coupling)
         self._packings: list[Packing] = [self._whole]
         if self.mscheme.dimension > _OVERHEAD and not self.mscheme.is_of_one_kind:
-            self._packings += [own(self._coupling) for own in (Halved, Paired, Single)]
+            self._packings += [Halved(self._coupling), Paired(self._coupling), self._single]
         self._multiplets = [multiplets(kind) for kind in self.mscheme.species]
         # Each step leads from the first of these to the second, and then swaps them.
         self._work = [empty_lanes(self.mscheme.dimension) for _ in range(2)]
@@ -113,6 +113,21 @@ class CoupledBasis:
                 self._project(flat, batch, packing)
             yield i, products
 
+    def terms_between(self, bras: Vectors, kets: Vectors) -> dict[int, Floats]:
+        """⟨bra|term|ket⟩ of each two columns in the same place, shape (vectors, terms).
+
+        One pass gives every term. The bras go through the transpose of `_project`.
+        """
+        widths, packing = self._widths(kets), self._single
+        left, right = self._flat(bras)[0], self._flat(kets)[0]
+        ket, found = empty_lanes(self.mscheme.dimension), []
+        for batch in packing.batches(widths):
+            ket[:] = self._expand(right, batch)
+            bra = self._expand(left, batch, packing)
+            found.append(terms_between(self.mscheme, bra, ket, packing.blocks))
+        by_spin = np.split(np.hstack(found).T, np.cumsum(widths))
+        return {two_j: by_spin[self.spins.index(two_j)] for two_j in kets}
+
     def to_mscheme(self, two_j: int, columns: Floats) -> Floats:
         """The M-scheme amplitudes of vectors of one J, shape (M-scheme dimension, vectors)."""
         amplitudes = np.empty((self.mscheme.dimension, columns.shape[1]), np.float32)
@@ -158,11 +173,13 @@ class CoupledBasis:
         self._work.reverse()
         return self._work[1], self._work[0]
 
-    def _expand(self, flat: Floats, batch: Batch) -> Floats:
-        """Into the M scheme, in the first work array."""
-        self._sum(expand, self._whole.sums, batch._replace(partners=0 * batch.spins), flat)
+    def _expand(self, flat: Floats, batch: Batch, packing: Packing | None = None) -> Floats:
+        """Into the M scheme, in the first work array. A `packing` without partners lends its own
+        sums and blocks."""
+        packing = packing or self._whole
+        self._sum(expand, packing.sums, batch._replace(partners=0 * batch.spins), flat)
         for kind, own in enumerate(self._multiplets):
-            slabs, _ = self.mscheme.slabs(kind, self._whole.blocks)
+            slabs, _ = self.mscheme.slabs(kind, packing.blocks)
             for matrix in own.to_determinants:
                 share_out(apply_sparse, slabs, matrix, *self._step(), True)
         return self._work[0]

@@ -51,19 +51,19 @@ def lowest_filling(orbits: Orbits, energies: Floats, particles: int) -> Integers
 
 def like_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
     """W[pair αβ, slot of the pair γδ], with pairs in the order of `np.triu_indices`."""
-    table = _like_tables(space.whole, kind) @ coefficients
+    table = like_tables(space.whole, kind) @ coefficients
     return np.reshape(table, (len(pair_slots(space.by_kind[kind])), -1))
 
 
 def proton_neutron_table(space: ValenceSpace, kind: int, coefficients: Floats) -> Floats:
     """V[α, γ, slot of the other kind's jump], for a†_α a_γ of this kind."""
-    table = _proton_neutron_tables(space.whole, kind) @ coefficients
+    table = proton_neutron_tables(space.whole, kind) @ coefficients
     return np.reshape(table, (space.capacities[kind], space.capacities[kind], -1))
 
 
 def monopoles(space: ValenceSpace, kinds: Pair, coefficients: Floats) -> Floats:
     """The mean energy of a pair of nucleons in each two orbits, of these kinds."""
-    means = _monopole_weights(space.whole, kinds) @ coefficients
+    means = monopole_weights(space.whole, kinds) @ coefficients
     return np.reshape(means, [len(space.by_kind[kind]) for kind in kinds])
 
 
@@ -154,7 +154,8 @@ def _pair_state(
 
 
 @cache
-def _like_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
+def like_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
+    """A column for each term: its flat `like_table`."""
     size, slots = space.capacities[kind], pair_slots(space.by_kind[kind])
     pair = np.zeros((size, size), int)
     pair[np.triu_indices(size, 1)] = np.arange(len(slots))
@@ -164,7 +165,8 @@ def _like_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
 
 
 @cache
-def _proton_neutron_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
+def proton_neutron_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
+    """A column for each term: its flat `proton_neutron_table`."""
     own, size = entries(space, PN), space.capacities[kind]
     jumps = [(own.alpha, own.gamma), (own.beta, own.delta)][:: 1 if kind == PROTON else -1]
     slots = jump_slots(space.by_kind[1 - kind])
@@ -174,7 +176,7 @@ def _proton_neutron_tables(space: ValenceSpace, kind: int) -> sparse.csc_array:
 
 
 @cache
-def _monopole_weights(space: ValenceSpace, kinds: Pair) -> Floats:
+def monopole_weights(space: ValenceSpace, kinds: Pair) -> Floats:
     """Σ_J (2J + 1) V(ab, ab; J) / Σ_J (2J + 1), with the axes (ab, term)."""
     weights = np.zeros((*(len(space.by_kind[kind]) for kind in kinds), _term_count(space)))
     for (own, a, b, c, d, j), k in term_places(space).items():

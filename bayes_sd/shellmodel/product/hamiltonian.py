@@ -7,8 +7,9 @@ import numpy as np
 from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
 from bayes_sd.shellmodel.product.elements import lowest_filling, monopoles, single_particle_energies
-from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator
-from bayes_sd.shellmodel.product.pairs import LikeOperator
+from bayes_sd.shellmodel.product.jumps import ProtonNeutronOperator, proton_neutron_terms_between
+from bayes_sd.shellmodel.product.pairs import LikeOperator, like_terms_between
+from bayes_sd.shellmodel.simd import LANES
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import PN, proton_neutron_names, term_places, terms_by_kinds
 
@@ -47,6 +48,17 @@ class Hamiltonian:
             like.add(x, y, blocks, overwrite=not number)
         if self._between:
             self._between.add(x, y, blocks)
+
+
+def terms_between(basis: MSchemeBasis, bra: Floats, ket: Floats, blocks: Booleans) -> Floats:
+    """bra · (term ket) within the blocks, for every term at once: shape (terms, LANES)."""
+    found = np.zeros((len(proton_neutron_names(basis.space)), LANES))
+    for kind, own in enumerate(basis.species):
+        if own.particles:
+            found += like_terms_between(basis, kind, bra, ket, blocks)
+    if not basis.is_of_one_kind:
+        found += proton_neutron_terms_between(basis, bra, ket, blocks)
+    return found
 
 
 def _without_mean_pn(

@@ -15,10 +15,16 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bayes_sd.arrays import Booleans, Floats, Integers, starts_of
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.contractions import contract_proton_neutron, unsigned
 from bayes_sd.shellmodel.product.determinants import Species, find, kept_for_species
-from bayes_sd.shellmodel.product.elements import jump_groups, jump_slots, proton_neutron_table
+from bayes_sd.shellmodel.product.elements import (
+    jump_groups,
+    jump_slots,
+    proton_neutron_table,
+    proton_neutron_tables,
+)
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_neutron
-from bayes_sd.shellmodel.simd import kernel
+from bayes_sd.shellmodel.simd import LANES, kernel
 from bayes_sd.shellmodel.space import substates
 from bayes_sd.shellmodel.threads import share_out
 
@@ -37,7 +43,7 @@ class ProtonNeutronOperator:
     """The H_pn of these coefficients, for products within `blocks`."""
 
     def __init__(self, basis: MSchemeBasis, coefficients: Floats, blocks: Booleans) -> None:
-        rows, columns = basis.rows, basis.columns
+        rows = basis.rows
         elements = proton_neutron_table(basis.space, basis.row_kind, coefficients)
         signed = np.concatenate([elements, -elements], 2, dtype=np.float32)
         filled = (rows.bits[:, None] >> np.arange(rows.size) & 1).astype(np.float32)
@@ -45,27 +51,47 @@ class ProtonNeutronOperator:
         self._table = np.vstack([flat, -flat, filled @ flat[:: rows.size + 1]])
 
         # Only jumps that have an element are listed, which makes a single term cheap.
-        by_row = elements.any(axis=2)
-        by_column = _used_columns(basis, elements != 0)
-        self._tiles, tile_starts = row_tiles(rows, by_row.tobytes(), flat.shape[1])
-        span = basis.span(1 - basis.row_kind, blocks)
-        self._jumps, jump_starts = column_jumps(columns, by_column.tobytes(), span)
-
-        row, column, offset, stride = basis.blocks
-        target, source = basis.neighbours
-        tiles = row[source] * len(rows.sectors) + row[target]
-        jumps = column[target] * len(columns.sectors) + column[source]
-        ends = (offset[source], stride[source], offset[target], stride[target])
-        work = (tile_starts[tiles], tile_starts[tiles + 1], *jump_starts[[jumps, jumps + 1]])
-        has_work = (work[0] < work[1]) & (work[2] < work[3])
-        widths = np.diff(columns.sector_starts)[column[target]]
-        self._routes = np.column_stack([*ends, *work, widths])[has_work]
-        self._targets = target[has_work]
+        tiles = row_tiles(rows, elements.any(axis=2).tobytes(), flat.shape[1], True)
+        self._lists, self._targets = _routes(
+            basis, tiles, _used_columns(basis, elements != 0), blocks
+        )
 
     def add(self, x: Floats, y: Floats, blocks: Booleans) -> None:
         """y += H_pn x in these blocks."""
-        routes = self._routes[blocks[self._targets]]
-        share_out(apply_proton_neutron, routes, self._tiles, self._jumps, self._table, x, y)
+        routes, *lists = self._lists
+        share_out(apply_proton_neutron, routes[blocks[self._targets]], *lists, self._table, x, y)
+
+
+def proton_neutron_terms_between(
+    basis: MSchemeBasis, bra: Floats, ket: Floats, blocks: Booleans
+) -> Floats:
+    """bra · (term ket) within the blocks, shape (terms, LANES), and 0 for all but pn terms."""
+    tables = proton_neutron_tables(basis.space.whole, basis.row_kind)
+    rows, columns = (np.ones((own.size,) * 2, bool) for own in (basis.rows, basis.columns))
+    sums = np.zeros((2 * rows.size, 2 * tables.shape[0] // rows.size, LANES))
+    tiles = row_tiles(basis.rows, rows.tobytes(), sums.shape[1], False)
+    (routes, *lists), targets = _routes(basis, tiles, columns, blocks)
+    contract_proton_neutron(routes[blocks[targets]], *lists, bra, ket, sums)
+    return np.asarray(tables.T @ unsigned(sums))
+
+
+def _routes(
+    basis: MSchemeBasis, tiles: Listed, used_columns: Booleans, blocks: Booleans
+) -> tuple[tuple[Integers, Integers, Integers], Integers]:
+    """The kernels' routes, tiles and jumps, and each route's target block."""
+    jumps = column_jumps(
+        basis.columns, used_columns.tobytes(), basis.span(1 - basis.row_kind, blocks)
+    )
+    row, column, offset, stride = basis.blocks
+    target, source = basis.neighbours
+    by_row = row[source] * len(basis.rows.sectors) + row[target]
+    by_column = column[target] * len(basis.columns.sectors) + column[source]
+    ends = (offset[source], stride[source], offset[target], stride[target])
+    work = (*tiles.starts[[by_row, by_row + 1]], *jumps.starts[[by_column, by_column + 1]])
+    has_work = (work[0] < work[1]) & (work[2] < work[3])
+    widths = np.diff(basis.columns.sector_starts)[column[target]]
+    routes = np.column_stack([*ends, *work, widths])[has_work]
+    return (routes, tiles.rows, jumps.rows), target[has_work]
 
 
 def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:
@@ -83,11 +109,13 @@ def _used_columns(basis: MSchemeBasis, is_used: Booleans) -> Booleans:
     return alike @ used @ alike
 
 
-def _row_tiles(kind: Species, used: bytes, table_width: int) -> Listed:
+def _row_tiles(kind: Species, used: bytes, table_width: int, merge: bool) -> Listed:
     """From sector s to t. A tile is: source, width, TILE targets, and their rows of the table."""
     mask, operators = _mask(kind, used), kind.size**2
     codes = np.arange(operators).reshape(mask.shape)
-    jumps, starts = _listed(kind, (0, len(kind)), mask, codes, operators, OPERATOR_BITS, merge=True)
+    jumps, starts = _listed(
+        kind, (0, len(kind)), mask, codes, operators, OPERATOR_BITS, merge=merge
+    )
     target, word = jumps[:-1].T.astype(np.int64)
     run_starts = np.flatnonzero(word >> OPERATOR_BITS)
     run = np.cumsum(word >> OPERATOR_BITS > 0) - 1

@@ -19,15 +19,18 @@ import numpy as np
 
 from bayes_sd.arrays import Booleans, Floats, Integers, starts_of
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
+from bayes_sd.shellmodel.product.contractions import contract_diagonal, contract_pairs, unsigned
 from bayes_sd.shellmodel.product.determinants import Species, kept_for_species
 from bayes_sd.shellmodel.product.elements import (
     like_table,
-    monopoles,
+    like_tables,
+    monopole_weights,
     pair_slots,
-    single_particle_energies,
 )
 from bayes_sd.shellmodel.product.kernels import Slabs, SparseRows, apply_pairs, apply_sparse
-from bayes_sd.shellmodel.simd import kernel
+from bayes_sd.shellmodel.simd import LANES, kernel
+from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.terms import terms_by_kinds
 from bayes_sd.shellmodel.threads import share_out, thread_count
 
 _IN_CACHE = 8000
@@ -68,17 +71,12 @@ class LikeOperator:
         self, basis: MSchemeBasis, kind: int, coefficients: Floats, shift: float, blocks: Booleans
     ) -> None:
         self._basis, self._kind, own = basis, kind, basis.species[kind]
-        energies = single_particle_energies(basis.space, kind, coefficients)
-        by_partition = own.partitions @ energies - shift
-        if _adds_pairs(own):
-            sizes = np.diff(own.first_bits)
-            mean = monopoles(basis.space, (kind, kind), coefficients)
-            by_partition += (own.partitions - sizes / 2) @ (mean @ sizes - mean.diagonal())
+        occupations, energies = _one_body(basis.space, kind, own)
+        by_partition = occupations @ (energies @ coefficients) - shift
         diagonal = by_partition.astype(np.float32)[own.partition]
 
         table = like_table(basis.space, kind, coefficients)
-        slots = pair_slots(own.orbits)
-        slots = np.where(np.tile(table.any(axis=1), 2), np.r_[slots, slots + table.shape[1]], -1)
+        slots = np.where(np.tile(table.any(axis=1), 2), _signed_slots(own), -1)
         signed = np.hstack([table, -table], dtype=np.float32)
         span = basis.span(kind, blocks)
         found, table = removals(own, span), np.vstack([signed, -signed])
@@ -100,13 +98,53 @@ class LikeOperator:
         slabs, family = self._basis.slabs(self._kind, blocks)
         share_out(apply_sparse, slabs, self._matrix, x, y, overwrite)
         if self._blocks:
-            first, count, zero, _, *spectators = slabs.table.T
-            known = starts_of(slabs.addresses >= 0)
-            together = _IN_CACHE // (known[zero + first + count] - known[zero + first]) // 2 * 2 + 2
-            ends = self._family_starts[[family, family + 1]]
-            table = np.column_stack([ends[0], ends[1] - ends[0], together, zero, *spectators])
             scratch = np.empty((thread_count(), 3, len(self._blocks[3]) + 4), np.int64)
-            share_out(apply_pairs, Slabs(table, slabs.addresses), *self._blocks, x, y, scratch)
+            of_blocks = _of_blocks(slabs, family, self._family_starts)
+            share_out(apply_pairs, of_blocks, *self._blocks, x, y, scratch)
+
+
+def like_terms_between(
+    basis: MSchemeBasis, kind: int, bra: Floats, ket: Floats, blocks: Booleans
+) -> Floats:
+    """bra · (term ket) within the blocks, shape (terms, LANES), and 0 for all but this kind's."""
+    own, (slabs, family) = basis.species[kind], basis.slabs(kind, blocks)
+    by_partition = np.zeros((len(own.partitions), LANES))
+    contract_diagonal(slabs, own.partition, bra, ket, by_partition)
+    found, slots = removals(own, basis.span(kind, blocks)), _signed_slots(own)
+    sums = np.zeros((len(slots), slots.max() + 1, LANES))
+    of_blocks = _of_blocks(slabs, family, found.family_starts)
+    contract_pairs(of_blocks, found.starts, found.determinants, found.pairs, slots, bra, ket, sums)
+    of_pairs = like_tables(basis.space.whole, kind).T @ unsigned(sums)
+    occupations, energies = _one_body(basis.space, kind, own)
+    return np.asarray(of_pairs + energies.T @ (occupations.T @ by_partition))
+
+
+def _one_body(space: ValenceSpace, kind: int, own: Species) -> tuple[Floats, Floats]:
+    """Two matrices, whose product is the one-body part of each term in each partition."""
+    means, sizes = monopole_weights(space.whole, (kind, kind)), np.diff(own.first_bits)
+    energies = np.zeros((len(sizes), means.shape[1]))
+    energies[:, terms_by_kinds(space)[kind,]] = np.eye(len(sizes))
+    if not _adds_pairs(own):
+        return own.partitions.astype(float), energies
+    means = means.reshape(len(sizes), len(sizes), -1)
+    field = sizes @ means - means.diagonal().T
+    return np.hstack([own.partitions, own.partitions - sizes / 2]), np.vstack([energies, field])
+
+
+def _signed_slots(kind: Species) -> Integers:
+    slots = pair_slots(kind.orbits)
+    return np.r_[slots, slots + slots.max() + 1]
+
+
+def _of_blocks(slabs: Slabs, family: Integers, family_starts: Integers) -> Slabs:
+    """As `apply_pairs` takes them."""
+    first, count, zero, _, *spectators = slabs.table.T
+    known = starts_of(slabs.addresses >= 0)
+    together = _IN_CACHE // (known[zero + first + count] - known[zero + first]) // 2 * 2 + 2
+    begin, end = family_starts[[family, family + 1]]
+    return Slabs(
+        np.column_stack([begin, end - begin, together, zero, *spectators]), slabs.addresses
+    )
 
 
 def _adds_pairs(kind: Species) -> bool:
