@@ -22,7 +22,7 @@ FOR_FITS = Cutoffs(Cutoff(), Cutoff(dropped=2e-3, lost=2e-5, residual=1e-3, trai
 ROUGH = Cutoff(dropped=1e-3, lost=2e-5, trailing=1)
 """The basis of growth −1, for amplitudes whose theory error is several percent."""
 _FOR_LARGE_NUCLEI = Cutoff(window=1.2, dropped=6e-3, lost=6e-4, trailing=5)
-"""In place of a fit's first basis for energies. It is good to about 1.5 keV."""
+"""The first basis for their energies in a fit. The usual one is their first growth."""
 _LARGE = 100_000
 _TOLERABLE_FOURTH_ORDER = 2e-3  # MeV
 
@@ -120,13 +120,15 @@ def _trainings(
     tasks = {}
     for group in targets.groups:
         times = max(growth.get(host, 0) for host in group.hosts)
-        own = ROUGH if times < 0 else cutoff[bool(group.links)].grown(times)
+        own = cutoff[bool(group.links)]
         if (
             own == FOR_FITS.for_energies
             and not group.links
             and is_large(targets.space, *group.hosts)
         ):
-            own = _FOR_LARGE_NUCLEI
+            own = own.grown(times - 1) if times else _FOR_LARGE_NUCLEI
+        else:
+            own = ROUGH if times < 0 else own.grown(times)
         solves = solves_for(region.centre, group.states)
         tasks[group] = IsobarTraining(region, solves, group.links, own)
     return dict(sorted(tasks.items(), key=lambda item: -item[1].cost))

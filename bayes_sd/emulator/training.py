@@ -18,9 +18,9 @@ Projecting takes one product for each Oᵢ and each 16 vectors, so it is done on
 and the *leading* outer vectors. Among the remaining ones, whose couplings enter an energy at third
 order and with two small amplitudes, each Oᵢ is taken to be its mean over the leading ones.
 
-Over the region, δ lowers the outer states by second-order energies too, through states that the
-basis lacks. By the linked-cluster theorem these are about the levels' own, so their mean is taken
-off ε_q. In the wide region of `pf`, that removes up to three quarters of the error.
+Over the region, δ lowers the outer states and the far buffer states by second-order energies too,
+through states that the basis lacks. By the linked-cluster theorem these are about the levels' own,
+so their mean is taken off. In the wide region of `pf`, that removes up to 3/4 of the error.
 
 With a Lawson term, H includes it throughout. It is taken off the levels at the end.
 """
@@ -32,7 +32,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bayes_sd.arrays import Floats
+from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.emulator.block import (
     MIN_GAP,
     ReducedBlock,
@@ -214,10 +214,10 @@ def _pushes(
     draws = region.draw(_FITTED_DRAWS, np.random.default_rng(1))
     exact, pushes = [moved.energies for moved in _solves(training, states, draws)], {}
     for two_j, block in blocks.items():
-        # A level's error is the push times its weight in the outer states.
+        # A level's error is the push times its weight in those that are pushed.
         energies, vectors = np.linalg.eigh(block.matrices(draws - region.centre.values))
         errors = np.sum(energies[:, : block.levels] - [own[two_j] for own in exact], axis=1)
-        weights = np.sum(vectors[:, block.low :, : block.levels] ** 2, axis=(1, 2))
+        weights = np.sum(vectors[:, _is_uncorrelated(block), : block.levels] ** 2, axis=(1, 2))
         pushes[two_j] = float(np.median(errors / weights)) if weights.all() else 0.0
     return pushes
 
@@ -225,9 +225,14 @@ def _pushes(
 def _lowered(block: ReducedBlock, push: float) -> ReducedBlock:
     if block.size == block.low:
         return block
-    room = (block.energies[block.low] - block.energies[block.levels - 1]) / 4
-    is_outer = np.arange(block.size) >= block.low
-    return replace(block, energies=block.energies - np.clip(push, 0, room) * is_outer)
+    gaps = block.energies - block.energies[block.levels - 1]
+    pushes = np.clip(push, 0, gaps / 4) * _is_uncorrelated(block)
+    return replace(block, energies=block.energies - pushes)
+
+
+def _is_uncorrelated(block: ReducedBlock) -> Booleans:
+    """The outer states, and those buffer states that have no response vectors of their own."""
+    return ~np.isin(np.arange(block.size), block.pairs[:, 0])
 
 
 def _with_buffer(training: Training) -> Wanted:

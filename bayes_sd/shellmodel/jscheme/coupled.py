@@ -35,23 +35,29 @@ Vectors = Mapping[int, Floats]
 """For each 2J, float32 columns of shape (states with that J, vectors)."""
 _EXPANSION = 0.2
 """The cost of the way into the M scheme, in whole products."""
-_LOW_SPIN = 8
+_LOW_SPIN = 14
 """Up to this 2J, the lowest M has few more states, and needs fewer of its blocks."""
 _OVERHEAD = 1500
 """Python's part in a batch takes as long as a whole product of this dimension."""
 
 
 class CoupledBasis:
-    """The states of a nucleus with this parity and these 2J, tied to one M-scheme basis. With a
-    single J, that has M = J. Operators are given by their coefficients in the proton-neutron form.
+    """The states of a nucleus with this parity and these 2J, tied to one M-scheme basis. If it is
+    `stretched`, M is the lowest J. Operators are given by coefficients in the proton-neutron form.
     """
 
     def __init__(
-        self, space: ValenceSpace, nucleus: Nucleus, parity: int, spins: Iterable[int]
+        self,
+        space: ValenceSpace,
+        nucleus: Nucleus,
+        parity: int,
+        spins: Iterable[int],
+        *,
+        stretched: bool = False,
     ) -> None:
         self.space, self.nucleus, self.spins = space, nucleus, tuple(sorted(spins))
         two_m = self.spins[0]
-        if len(self.spins) > 1 and two_m <= _LOW_SPIN and all(space.valence(nucleus)):
+        if not stretched and two_m <= _LOW_SPIN and all(space.valence(nucleus)):
             two_m %= 2
         self.mscheme = MSchemeBasis(space, nucleus, two_m, parity)
         self._coupling = Coupling(self.mscheme, self.spins)

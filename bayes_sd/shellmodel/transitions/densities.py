@@ -41,7 +41,7 @@ class Stretched:
 
     @classmethod
     def from_coupled(cls, space: ValenceSpace, block: Block, columns: Floats) -> Self:
-        basis = CoupledBasis(space, block.host, block.parity, [block.two_j])
+        basis = CoupledBasis(space, block.host, block.parity, [block.two_j], stretched=True)
         return cls(basis.mscheme, basis.to_mscheme(block.two_j, columns))
 
 

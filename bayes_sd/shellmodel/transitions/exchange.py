@@ -21,7 +21,9 @@ def exchanged(
 
     The operators have one rank. Each result has shape (states with that J, initial vectors).
     """
-    basis = CoupledBasis(initial.basis.space, final.host, final.parity, [final.two_j])
+    basis = CoupledBasis(
+        initial.basis.space, final.host, final.parity, [final.two_j], stretched=True
+    )
     makes_neutron = int(final.host.neutrons > initial.basis.nucleus.neutrons)
     hops = density_hops(
         initial.basis, basis.mscheme, operators[0].rank, makes_neutron, 1 - makes_neutron
