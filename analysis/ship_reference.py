@@ -84,15 +84,15 @@ if run.model.name == "pf":  # Its matrices have nine times as many elements.
     record["start/components"] = rounded(record["start/components"], 9)
     record["full_hessian"] = rounded(record["full_hessian"], 4)
 write_compactly(target / "laplace.h5", record)
-posterior["parameters"].values = rounded(posterior["parameters"].values)
 compressed = {"zlib": True, "shuffle": True}
 packed = {"dtype": "int16", "scale_factor": 1e-4, "_FillValue": -(2**15)} | compressed
+fine = {"dtype": "int32", "scale_factor": 2.0**-14, "_FillValue": -(2**31)} | compressed
 xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics}).to_netcdf(
     target / "posterior_pymc.nc",
     engine="h5netcdf",
     encoding={
         "/posterior": {name: {"dtype": "float32"} for name in posterior}
-        | {"parameters": {"dtype": "float32"} | compressed},
+        | {"parameters": fine | {"chunksizes": posterior["parameters"].shape, "complevel": 9}},
         "/sample_stats": {"mean_residual": packed},
     },
 )

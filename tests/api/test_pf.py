@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import bayes_sd
 from bayes_sd import InputError
@@ -81,8 +82,24 @@ def test_export_for_a_nucleus_takes_its_shell(tmp_path):
 def test_the_levels(run):
     table = run.model.table
     assert len(table) >= 200
+    assert run.model.fingerprints == bayes_sd.load_model("pf").fingerprints
     assert {nucleus.protons for nucleus in table.nuclei} == {20, 21, 22, 23, 24}
     assert max(dimension(PF, nucleus) for nucleus in table.nuclei) > 1e6
+
+
+def test_the_levels_choose_the_priors_width(run):
+    """The evidence of the linearised model, as one dense Gaussian over the levels."""
+    mode, table, start = run.fit.mode, run.model.table, run.model.interaction.values
+    residuals = mode.residuals - mode.jacobian @ (start - mode.parameters)
+    noise = np.linalg.inv(mode.errors.covariance(mode.errors.values).solve(np.eye(len(table))))
+
+    def evidence(width):
+        covariance = noise + width**2 * mode.jacobian @ mode.jacobian.T
+        return stats.multivariate_normal.logpdf(residuals, cov=covariance)
+
+    best = max(map(evidence, np.geomspace(0.03, 0.5, 20)))
+    assert evidence(run.model.prior.width) > best - 1
+    assert evidence(2 * run.model.prior.width) < best - 2
 
 
 def test_the_coulomb_energy_gives_mirror_nuclei_one_energy():
