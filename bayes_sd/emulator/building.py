@@ -19,11 +19,13 @@ from bayes_sd.tasks import Runner
 
 TRAINING, CHECKING = "Training the emulator", "Checking the emulator"
 FOR_FITS = Cutoffs(Cutoff(), Cutoff(dropped=2e-3, lost=2e-5, residual=1e-3, trailing=1))
-ROUGH = Cutoff(dropped=1e-3, lost=2e-5, trailing=1)
-"""The basis of growth −1, for amplitudes whose theory error is several percent."""
-_FOR_LARGE_NUCLEI = Cutoff(window=1.2, dropped=6e-3, lost=6e-4, trailing=5)
-"""The first basis for their energies in a fit. The usual one is their first growth."""
-_LARGE = 100_000
+_ROUGH = Cutoffs(
+    Cutoff(window=1.2, dropped=6e-3, lost=6e-4, trailing=5),
+    Cutoff(dropped=1e-3, lost=2e-5, trailing=1),
+)
+"""The bases of growth −1: for the energies of a large nucleus in a fit, and for amplitudes whose
+theory error is several percent."""
+_LARGE_DIMENSION = 100_000
 _TOLERABLE_FOURTH_ORDER = 2e-3  # MeV
 
 
@@ -64,7 +66,9 @@ def build(
     cutoff: Cutoffs = FOR_FITS,
 ) -> Emulator:
     """Train the nuclei that the runner's store does not have yet."""
-    growth = growth or {}
+    if growth is None:
+        alone = (host for group in targets.groups if not group.links for host in group.hosts)
+        growth = {h: -1 for h in alone if cutoff == FOR_FITS and is_large(targets.space, h)}
     tasks = _trainings(region, targets, growth, cutoff)
     records = runner.remembered(train_isobars, list(tasks.values()), TRAINING)
     reduced = {
@@ -96,7 +100,7 @@ def grow_until_accurate(
 
 def is_large(space: ValenceSpace, host: Nucleus) -> bool:
     """Whether growing its basis can take minutes."""
-    return dimension(space, host) > _LARGE
+    return dimension(space, host) > _LARGE_DIMENSION
 
 
 def _next_growth(emulator: Emulator, host: Nucleus, max_growth: int) -> int:
@@ -120,15 +124,7 @@ def _trainings(
     tasks = {}
     for group in targets.groups:
         times = max(growth.get(host, 0) for host in group.hosts)
-        own = cutoff[bool(group.links)]
-        if (
-            own == FOR_FITS.for_energies
-            and not group.links
-            and is_large(targets.space, *group.hosts)
-        ):
-            own = own.grown(times - 1) if times else _FOR_LARGE_NUCLEI
-        else:
-            own = ROUGH if times < 0 else own.grown(times)
+        own = (_ROUGH if times < 0 else cutoff)[bool(group.links)].grown(max(times, 0))
         solves = solves_for(region.centre, group.states)
         tasks[group] = IsobarTraining(region, solves, group.links, own)
     return dict(sorted(tasks.items(), key=lambda item: -item[1].cost))

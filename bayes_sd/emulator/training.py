@@ -279,7 +279,7 @@ def _compress(outer: Outer, top: float, levels: int, cutoff: Cutoff) -> tuple[Fl
     strengths, directions = weightiest_directions(outer.columns, outer.energies - top)
     beyond = np.cumsum(strengths)
     span = np.linalg.qr(directions[:, beyond > allowed][:, ::-1])[0]
-    # The same holds for the third order that the trailing vectors lose.
+    # Where the second order is large, so is the fourth, which hides what trailing vectors lose.
     unit = allowed if cutoff.snapshots else max(allowed, outer.second_order / 20)
     return span, int(np.count_nonzero(beyond > cutoff.trailing * unit))
 

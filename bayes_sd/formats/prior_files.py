@@ -95,6 +95,8 @@ def _prior_of_run(folder: Path, start: Interaction) -> Prior:
         raise InputError(
             f"prior.run names {folder}, which has no posterior. Sample that run first."
         )
+    if not (folder / "model" / "model.toml").is_file():
+        raise InputError(f"prior.run names {folder}, which has lost its model/model.toml.")
     theirs = _start_of(folder / "model")
     if (theirs.space, theirs.scaling) != (start.space.whole, start.scaling):
         raise InputError(f"The run in {folder} has another space or mass scaling than this model.")

@@ -73,7 +73,8 @@ def check(
             # Often a few cheap nuclei hold most of the error, and the others can stay as they are.
             rest = accuracy.rms_error**2
             gains = {h: a.rms_error**2 / effort(targets.space, h) for h, a in alone.items()}
-            for host in sorted(errors, key=gains.__getitem__, reverse=True):
+            growing = [h for h in errors if emulator.growth.get(h, 0) < max_growth]
+            for host in sorted(growing, key=gains.__getitem__, reverse=True):
                 if rest < (_RMS_AIM * required.rms_error) ** 2:
                     del errors[host]
                 rest -= _MENDED_SHARE * alone[host].rms_error ** 2

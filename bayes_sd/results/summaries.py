@@ -65,7 +65,8 @@ def of_posterior(posterior: Posterior) -> dict[str, Any]:
     if not table.has_binding_energy.any():
         data["binding_energies"] = 0
     data["outliers"] = [asdict(row) | {"text": str(row)} for row in model.outliers or ()]
-    growth = {"grown_nuclei": len(posterior.emulator.growth), "retrainings": posterior.retrainings}
+    grown = sum(times > 0 for times in posterior.emulator.growth.values())
+    growth = {"grown_nuclei": grown, "retrainings": posterior.retrainings}
     return {"model": about, "data": data, **parts, "emulator": asdict(posterior.accuracy) | growth}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bayes_sd.emulator import training
+from bayes_sd.emulator import building, training
 from bayes_sd.emulator.building import build, grow_until_accurate
 from bayes_sd.emulator.region import Region
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
@@ -15,11 +15,8 @@ NE22 = Nucleus(10, 12)
 STATES = [State(NE22, 0, 2, 1, +1)]
 
 
-@pytest.mark.parametrize(
-    ("growth", "off", "gain"), [(0, ("_LINKED", 0), 1), (2, ("_WORTH_FITTING", np.inf), 2)]
-)
-def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch, growth, off, gain):
-    """A push that is fitted to exact solves must halve the error too, and any must lessen it."""
+def lowered_and_plain(start, monkeypatch, growth, *off):
+    """The errors at the centre and at 20 draws, with the outer states lowered and without."""
     region = Region(start, 0.3 * np.eye(66))
     draws = np.vstack([start.values, region.draw(20, np.random.default_rng(5))])
     exact = ExactEnergies(start, STATES).energies(draws)
@@ -30,11 +27,23 @@ def test_lowering_the_outer_states_removes_the_bias(start, monkeypatch, growth, 
 
     lowered = errors()
     monkeypatch.setattr(training, *off)
-    plain = errors()
+    return lowered, errors()
+
+
+def test_a_push_that_is_fitted_removes_the_bias(start, monkeypatch):
+    lowered, plain = lowered_and_plain(start, monkeypatch, 2, "_WORTH_FITTING", np.inf)
     assert abs(lowered[0, 0]) < 1e-4
     assert plain.mean() > 1e-3
     assert abs(lowered.mean()) < plain.mean() / 3
-    assert np.linalg.norm(lowered) < np.linalg.norm(plain) / gain
+    assert np.linalg.norm(lowered) < np.linalg.norm(plain) / 2
+
+
+def test_the_linked_cluster_push_lessens_the_error_without_any_exact_solve(start, monkeypatch):
+    """Its constant comes from pf nuclei. In a space as small as this, it overshoots."""
+    lowered, plain = lowered_and_plain(start, monkeypatch, 0, "_LINKED", 0)
+    assert abs(lowered[0, 0]) < 1e-4
+    assert abs(lowered.mean()) < plain.mean()
+    assert np.linalg.norm(lowered) < np.linalg.norm(plain)
 
 
 @pytest.mark.parametrize(("width", "growth"), [(0.05, 1), (0.4, 2)])
@@ -42,3 +51,12 @@ def test_only_a_wide_region_skips_growths_and_never_to_the_last(start, width, gr
     emulator = build(Region(start, width * np.eye(66)), Targets(start.space, STATES), Runner())
     grown, _ = grow_until_accurate(emulator, lambda e: [] if e.growth else [NE22], 3, Runner())
     assert grown.growth == {NE22: growth}
+
+
+def test_a_large_nucleus_starts_smaller_and_a_stored_growth_keeps_its_meaning(start, monkeypatch):
+    given = Region(start, 0.1 * np.eye(66)), Targets(start.space, STATES), Runner()
+    usual = build(*given).blocks[0].size
+    monkeypatch.setattr(building, "_LARGE_DIMENSION", 0)
+    small = build(*given)
+    grown, _ = grow_until_accurate(small, lambda e: [NE22] * -e.growth[NE22], 3, Runner())
+    assert small.blocks[0].size < usual == grown.blocks[0].size == build(*given, {}).blocks[0].size

@@ -44,7 +44,8 @@ def orthonormalise(columns: Floats, against: Floats | None = None) -> Floats:
 class Search:
     """The growing subspace of one J. `diagonal` and `energies` are those of the shifted H.
 
-    `excess` is by what factor each residual is still too large.
+    `excess` is by what factor each residual is still too large, and so its claim to room in a
+    product. Spare states, which need not converge, get the least claim: just over 1.
     """
 
     def __init__(self, diagonal: Floats, width: int, start: Floats | None = None) -> None:
@@ -95,7 +96,7 @@ class Search:
         gap = energies[wanted] - energies[wanted - 1] if 0 < wanted < width else np.inf
         allowed[:wanted] = min(tolerance, max(gap / 2, _FINEST_RESIDUAL))
         self.excess = np.sqrt(np.einsum("ij,ij->j", residuals, residuals)) / allowed
-        # Spare states come last for room in a product, and first where their J is furthest behind.
+        # Among the spare states, those of the J that is furthest behind come first.
         behind = np.log(self.excess[:needed].max(initial=1))
         self.excess[needed:] = 1 + 1e-2 * behind / np.arange(1, len(self.excess[needed:]) + 1)
         self._residuals, self._short = residuals, max(min(needed, len(self._diagonal)) - width, 0)

@@ -180,8 +180,8 @@ class CoupledBasis:
         return self._work[1], self._work[0]
 
     def _expand(self, flat: Floats, batch: Batch, packing: Packing | None = None) -> Floats:
-        """Into the M scheme, in the first work array. A `packing` without partners lends its own
-        sums and blocks."""
+        """Into the M scheme, in the first work array. With the single `packing`, it is instead the
+        transpose of that one's `_project`."""
         packing = packing or self._whole
         self._sum(expand, packing.sums, batch._replace(partners=0 * batch.spins), flat)
         for kind, own in enumerate(self._multiplets):

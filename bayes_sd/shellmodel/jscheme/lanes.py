@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     """The vectors of one product. Each array has the shape (layers, LANES).
 
     `spins` numbers each vector's J, with −1 for none, and `starts` is its place in the flat array.
+    `partners` is the other J in its lane, where the way back depends on that, and else 0.
     """
 
     spins: Integers

@@ -73,11 +73,10 @@ class Packing(ABC):
         shape = (max(places)[0] + 1, LANES * self.count(widths))
         spins, starts = np.full(shape, -1), np.zeros(shape, int)
         for spin, (n, size) in enumerate(zip(widths, self._coupling.sizes, strict=True)):
-            if n:
-                layer, first = places[spin]
-                spins[layer, first : first + n] = spin
-                starts[layer, first : first + n] = range(offset, offset + n * size, size)
-                offset += n * size
+            layer, first = places[spin]
+            spins[layer, first : first + n] = spin
+            starts[layer, first : first + n] = offset + size * np.arange(n)
+            offset += n * size
         every = (spins, starts, self._partners(spins))
         lanes = range(0, shape[1], LANES)
         return [Batch(*(own[:, k : k + LANES].copy() for own in every)) for k in lanes]
