@@ -9,6 +9,7 @@ the fitted nuclei and their mirrors are taken, since the others are dear to solv
 
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -21,7 +22,12 @@ from bayes_sd.calibration.continuum import continuum_shifts
 from bayes_sd.calibration.coverage import Trials
 from bayes_sd.calibration.inference import Inferred
 from bayes_sd.calibration.mirrors import GROUND_FORM, ground_rows, ground_shift
-from bayes_sd.calibration.subtraction import SUBTRACTION_FORM, subtraction_errors, subtraction_rows
+from bayes_sd.calibration.subtraction import (
+    SUBTRACTION_FORM,
+    pf_analogue_errors,
+    subtraction_errors,
+    subtraction_rows,
+)
 from bayes_sd.formats.built_in_tables import masses, sd_levels
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
@@ -91,11 +97,13 @@ def left_out_draws(wanted: MassDifference, runner: Runner) -> np.ndarray:
     )
     mirrors, subtraction = infer_without(frozenset(out))
     errors = subtraction_errors(subtraction, nuclei, DRAWS, rng, space)
+    own = [replace(state, nucleus=n) for state, n in zip(states, nuclei, strict=True)]
+    analogues = {} if space == SD else pf_analogue_errors(own, DRAWS, rng)
     centre, scale = ground_shift(nuclei, mirrors.draw(DRAWS, rng))
     shifts = centre + scale * rng.standard_t(DEGREES_OF_FREEDOM, centre.shape)
     for k, (nucleus, state) in enumerate(zip(nuclei, states, strict=True)):
         energies[k] = drawn.get(state, 0) + unbound.get(state, 0) + errors[nucleus]
-        energies[k] += subtracted_coulomb(space, nucleus)
+        energies[k] += subtracted_coulomb(space, nucleus) + analogues.get(own[k], 0)
         energies[k] += shifts[k] * (space == SD and nucleus.protons > nucleus.neutrons)
     return energies[0] - energies[1] + wanted.rest_mass
 

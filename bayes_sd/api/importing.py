@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from bayes_sd.api.sources import default_interaction
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
 from bayes_sd.formats.ensdf import read_adopted_levels
 from bayes_sd.formats.exchange import require_new
-from bayes_sd.formats.interactions import read_interaction, usdb
+from bayes_sd.formats.interactions import read_interaction
 from bayes_sd.formats.level_schemes import Rules, Scheme
 from bayes_sd.formats.level_tables import write_levels
 from bayes_sd.likelihood.levels import LevelTable
@@ -69,10 +70,12 @@ def import_levels(
 
     Levels with a firm J and parity are ranked against `interaction`, by default USDB, whose state
     must lie within `window` MeV. The ranks are the program's, and no evaluator has checked them.
+    For `nuclei` of the pf shell, the default is GXPF1A.
     `tentative` adds levels whose one J and parity are in brackets, where their state is clear.
     """
+    nuclei = nuclei if isinstance(nuclei, str | None) else list(nuclei)
     if not isinstance(interaction, Interaction):
-        interaction = usdb() if interaction is None else read_interaction(interaction)
+        interaction = read_interaction(interaction or default_interaction(nuclei))
     if not (0 < window <= 5 and 0 < max_excitation <= 60 and max_rank >= 1):
         raise InputError(
             "The window is from 0 to 5 MeV, the highest excitation energy from 0 to 60 MeV, and "

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from bayes_sd import observables as physics
-from bayes_sd.api.sources import ResultSource, opened
+from bayes_sd.api.sources import ResultSource, default_interaction, opened
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import sd_levels
-from bayes_sd.formats.interactions import usdb
+from bayes_sd.formats.interactions import read_interaction
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Constants, Method, Prediction, Value
 from bayes_sd.observables.request import Observables
@@ -81,8 +81,10 @@ def evaluate(
     constants: Constants = DEFAULT_CONSTANTS,
     runner: Runner | None = None,
 ) -> Table[Value]:
-    """Exact values for one interaction, by default USDB, with bare operators."""
-    interaction = interaction or usdb()
+    """Exact values for one interaction, by default USDB or GXPF1A, with bare operators."""
+    if isinstance(observables, Iterator):  # Choosing the shell would use it up.
+        observables = list(observables)
+    interaction = interaction or read_interaction(default_interaction(observables))
     grounds = measured_ground_states(sd_levels()) if interaction.space == SD else None
     with running(runner) as runner:
         values = physics.evaluate(

@@ -1,4 +1,4 @@
-"""The ways in which a caller can name a result."""
+"""The ways in which a caller can name a result, and the defaults that follow from its nuclei."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,16 +10,18 @@ from bayes_sd.likelihood.model import Model
 from bayes_sd.quantities.kinds import Observable, terms
 from bayes_sd.quantities.mass_differences import MassDifference
 from bayes_sd.quantities.names import parse_observable
-from bayes_sd.resources import PF_RUN, REFERENCE_RUN
+from bayes_sd.resources import PF_RUN, REFERENCE_RUN, USDB_RUN
 from bayes_sd.results.result import Result
 from bayes_sd.results.run import Run
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.space import PF, SD
 
 ResultSource = Result | str | Path | None
-"""A result, a run's folder, or None for the posterior that ships for the nuclei's shell."""
+"""A result; a run's folder; `sd`, `pf` or `usdb` for that shipped posterior; or None for the one
+that ships for the nuclei's shell."""
 Subject = str | Nucleus | Observable
 """What names nuclei: one itself, a state like `26Al, 0_1`, or an observable."""
+_SHIPPED = {"sd": REFERENCE_RUN, "pf": PF_RUN, "usdb": USDB_RUN}
 
 
 def opened(source: ResultSource, about: Subject | Iterable[Subject] | None = None) -> Result:
@@ -27,15 +29,26 @@ def opened(source: ResultSource, about: Subject | Iterable[Subject] | None = Non
         raise InputError(
             f"A {type(source).__name__} has no draws. Make some with `sample` or `with_draws`."
         )
-    if source is None:
+    return source if isinstance(source, Result) else named_run(source, about)
+
+
+def named_run(name: str | Path | None, about: Subject | Iterable[Subject] | None = None) -> Run:
+    """A folder comes before a shipped posterior of the same name."""
+    if name is not None and Path(name).is_dir():
+        return Run.open(name)
+    if name is None or str(name) == "shipped":
         return shipped_run(about)
-    return source if isinstance(source, Result) else Run.open(source)
+    return Run.open(_SHIPPED.get(str(name), name))
+
+
+def default_interaction(about: Subject | Iterable[Subject] | None) -> str:
+    """The name of the built-in one: GXPF1A for nuclei of the pf shell, and otherwise USDB."""
+    return "GXPF1A" if any(n in PF and n not in SD for n in _all_nuclei(about)) else "USDB"
 
 
 def shipped_run(about: Subject | Iterable[Subject] | None) -> Run:
     """That of the pf shell for its nuclei, and otherwise that of the sd shell."""
-    subjects = [about] if isinstance(about, Subject) else about or ()
-    nuclei = [nucleus for subject in subjects for nucleus in _nuclei(subject)]
+    nuclei = _all_nuclei(about)
     for nucleus in nuclei:
         if nucleus not in SD and nucleus not in PF:
             raise InputError(
@@ -51,6 +64,11 @@ def shipped_run(about: Subject | Iterable[Subject] | None) -> Run:
             "own posterior. Ask for one shell at a time."
         )
     return Run.open(PF_RUN if of_pf else REFERENCE_RUN)
+
+
+def _all_nuclei(about: Subject | Iterable[Subject] | None) -> list[Nucleus]:
+    subjects = [about] if isinstance(about, Subject) else about or ()
+    return [nucleus for subject in subjects for nucleus in _nuclei(subject)]
 
 
 def _nuclei(subject: Subject) -> list[Nucleus]:

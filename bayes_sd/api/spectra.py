@@ -4,9 +4,10 @@ import warnings
 from functools import partial
 from typing import Any
 
+from bayes_sd.api.sources import default_interaction
 from bayes_sd.display import Table
 from bayes_sd.errors import InputError
-from bayes_sd.formats.interactions import usdb
+from bayes_sd.formats.interactions import read_interaction
 from bayes_sd.results.workers import running
 from bayes_sd.shellmodel.centre_of_mass import MAX_CONTAMINATION
 from bayes_sd.shellmodel.counting import dimension, parities
@@ -26,13 +27,13 @@ def spectrum(
     parity: str | int | None = None,
     runner: Runner | None = None,
 ) -> Table[tuple[State, float]]:
-    """The lowest states and their energies from the core in MeV, by default with USDB.
+    """The lowest states and their energies from the core in MeV, by default with USDB or GXPF1A.
 
     They have both parities, unless `parity` is "+" or "-". With a Lawson term, spurious states are
     left out, and `to_pandas()` gives each state's `contamination` in centre-of-mass quanta.
     """
     nucleus = Nucleus.from_name(nucleus) if isinstance(nucleus, str) else nucleus
-    interaction = interaction or usdb()
+    interaction = interaction or read_interaction(default_interaction(nucleus))
     sizes = dimensions(interaction, nucleus, parity)
     with running(runner) as runner:
         return levels_within(interaction, nucleus, states, sizes, runner)

@@ -37,6 +37,11 @@ class Calibration:
     keep_centre: bool = False
 
     @property
+    def has_pf_coulomb(self) -> bool:
+        """Whether the pf shell's formula is all that tells mirror and analogue states apart."""
+        return self.draw_coulomb_errors is not None and self.mirrors is None
+
+    @property
     def energies(self) -> EnergyCalibration:
         """Made on first use, since strengths and most lifetimes need none."""
         return self.find_energies()

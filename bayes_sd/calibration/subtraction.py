@@ -10,8 +10,9 @@ element's offset, of scale `element`, which cancels in Sn, and a nucleus's own p
 that is `averaged` for the elements whose C(Z) is only a mean of what the built-in table subtracts,
 and `exact` for the others. Both are Student-t about 0, and mirror nuclei share them.
 
-In the pf shell the core is 40Ca, and C(Z, N) alone links a nucleus with Z > N to its mirror, or the
-T = 1 ground state of an odd-odd one with N = Z to its analogue. Those have its Gaussian error too.
+In the pf shell the core is 40Ca, and C(Z, N) alone links a mirror or an analogue state to the
+nucleus with N − Z = 2T. Such a state has its Gaussian error too, which all levels of that T in
+its nucleus share.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,7 @@ from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.quantities.coulomb import PF_MIRROR_ERRORS, subtracted_coulomb
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import PF, SD, ValenceSpace
+from bayes_sd.shellmodel.space import SD, ValenceSpace
 
 SUBTRACTION_FORM = Unknowns({}, {"element": 0.01, "exact": 0.01, "averaged": 0.04})
 _AVERAGED = (15, 17, 19, 20)
@@ -87,11 +88,25 @@ def subtraction_errors(
     offsets = {z: rng.standard_t(freedom, count) for z in sorted({n.protons for n in hosts})}
     draws = _scales(hosts, values) * rng.standard_t(freedom, (len(hosts), count))
     draws += values["element"] * np.array([offsets[host.protons] for host in hosts])
-    errors = {n: draws[hosts.index(min(n, n.mirror))] * (n != space.core) for n in nuclei}
-    for n in sorted(errors):
-        if space.whole == PF and n.protons + n.protons % 2 > n.neutrons:
-            errors[n] += rng.normal(0, PF_MIRROR_ERRORS[n.protons > _NICKEL], count)
-    return errors
+    return {n: draws[hosts.index(min(n, n.mirror))] * (n != space.core) for n in nuclei}
+
+
+def pf_analogue_errors(
+    states: Sequence[State], count: int, rng: np.random.Generator
+) -> dict[State, Floats]:
+    """`count` draws of what the pf shell's C misses, for the mirror and analogue states."""
+    linked = sorted(filter(_is_linked, states))
+    shared = {
+        (n, two_t): rng.normal(0, PF_MIRROR_ERRORS[n.protons > _NICKEL], count)
+        for n, two_t in dict.fromkeys((state.nucleus, state.two_t) for state in linked)
+    }
+    return {state: shared[state.nucleus, state.two_t] for state in linked}
+
+
+def _is_linked(state: State) -> bool:
+    """Without T, any state of an odd-odd nucleus with N = Z may be an analogue."""
+    n = state.nucleus
+    return n.protons + n.protons % 2 > n.neutrons if state.two_t is None else n != state.host
 
 
 def _scales(nuclei: Sequence[Nucleus], values: Values) -> Floats:

@@ -8,7 +8,7 @@ import typer
 
 import bayes_sd
 from bayes_sd.cli import options as o
-from bayes_sd.cli.console import print_paths, runner_with_progress
+from bayes_sd.cli.console import print_json, print_paths, runner_with_progress
 
 
 @o.app.command()
@@ -61,16 +61,20 @@ def export(
     mass: o.Mass = None,
     run: o.RunFolder = None,
     posterior: o.Posterior = None,
+    workers: o.Workers = None,
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Write the best interaction, or posterior draws, as interaction files."""
-    with runner_with_progress(None, None) as runner:
+    from bayes_sd.api.sources import named_run
+
+    opened = named_run(run, nucleus)
+    with runner_with_progress(workers, None) as runner:
         paths = bayes_sd.export(
             out,
             draws,
             kind,
-            run,
+            opened,
             best=best,
             nucleus=nucleus,
             mass=mass,
@@ -78,7 +82,12 @@ def export(
             force=force,
             runner=runner,
         )
-    print_paths(paths, json)
+    if json:
+        print_json({"files": list(map(str, paths)), "model": opened.model.name})
+        return
+    print_paths(paths, False)
+    where = "that ships" if opened.is_shipped else f"in {opened.folder}"
+    print(f"From the posterior of {opened.model.name} {where}.")
 
 
 @o.app.command()

@@ -46,13 +46,14 @@ def import_levels(
     from bayes_sd.formats.level_schemes import WHOLE_NUCLEUS
     from bayes_sd.formats.ranking import INTRUDER
 
-    start = o.interaction_from(interaction, space, scaling, limit, hw, lawson)
+    names = nuclei.replace(",", " ").split() if nuclei else None
+    start = o.interaction_from(interaction, space, scaling, limit, hw, lawson, names)
     with runner_with_progress(workers, scheduler) as runner:
         found = bayes_sd.import_levels(
             files,
             start,
             out,
-            nuclei=nuclei.replace(",", " ").split() if nuclei else None,
+            nuclei=names,
             max_rank=max_rank,
             max_excitation=max_excitation,
             max_dimension=max_dimension,

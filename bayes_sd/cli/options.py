@@ -1,5 +1,6 @@
 """The application, and the arguments that its commands share."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -46,14 +47,18 @@ Out = Annotated[
 ]
 RunFolder = Annotated[
     Path | None,
-    typer.Option("--run", metavar="DIR", help="A run folder.  [default: the posterior that ships]"),
+    typer.Option(
+        "--run",
+        metavar="DIR",
+        help="A run folder, or sd, pf or usdb.  [default: the one that ships]",
+    ),
 ]
 RunFolders = Annotated[
     list[str] | None,
     typer.Option(
         "--run",
         metavar="DIR",
-        help="A run folder, or `shipped`. Several stand side by side.  [default: shipped]",
+        help="A run folder, or shipped, sd, pf or usdb. Repeatable.  [default: shipped]",
     ),
 ]
 Posterior = Annotated[
@@ -77,7 +82,8 @@ InteractionFile = Annotated[
     typer.Option(
         "--interaction",
         metavar="FILE",
-        help="A .csv, .int or .snt file. Several are added together.  [default: USDB]",
+        help="A .csv, .int or .snt file, usdb or gxpf1a. Several are added together.  "
+        "[default: USDB, or GXPF1A if pf nuclei are named]",
     ),
 ]
 Space = Annotated[
@@ -120,12 +126,18 @@ def interaction_from(
     limits: list[str] | None = None,
     hw: int | None = None,
     lawson: float | None = None,
+    about: str | list[str] | None = None,
 ) -> "Interaction":
-    from bayes_sd.formats.interactions import read_interaction, usdb
+    """Without `paths`, the built-in one for the nuclei that it is `about`."""
+    from bayes_sd.api.sources import default_interaction
+    from bayes_sd.formats.interactions import read_interaction
 
-    if not paths and (space not in (None, "sd") or scaling):
-        raise InputError("--space and --mass-scaling describe a file. Add --interaction FILE.")
-    whole = (
-        read_interaction(paths, space=space or None, scaling=scaling or None) if paths else usdb()
-    )
+    if paths:
+        whole = read_interaction(paths, space=space or None, scaling=scaling or None)
+    else:
+        whole = read_interaction(name := default_interaction(about))
+        if space not in (None, whole.space.name) or scaling:
+            raise InputError("--space and --mass-scaling describe a file. Add --interaction FILE.")
+        if name != "USDB":
+            print(f"With {name}, the built-in {whole.space.name} interaction.", file=sys.stderr)
     return whole.truncated(limits or (), hw, lawson)

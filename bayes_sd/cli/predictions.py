@@ -143,6 +143,12 @@ def levels(
     names = [f"Ex({named}, {state.label})" for state in lowest]
     ask = partial(bayes_sd.predict, names, posterior=posterior, draws=draws)
     found = _for_each(runs, ask, workers, scheduler)
+    medians = [estimate.median for estimate in next(iter(found.values()))]
+    order = sorted(range(len(names)), key=medians.__getitem__)
+    found = {
+        name: type(own)([own[k] for k in order], own.correlation[order][:, order])
+        for name, own in found.items()
+    }
     print_predictions(found, runs, posterior, json, details=details)
     if plot:
         _save(bayes_sd.level_scheme(to_draw(found), first.model.given_table), plot)
@@ -192,7 +198,7 @@ def evaluate(
 ) -> None:
     """Compute observables exactly, for one interaction."""
     chosen, constants = (
-        o.interaction_from(interaction, space, scaling, limit, hw, lawson),
+        o.interaction_from(interaction, space, scaling, limit, hw, lawson, observables),
         bayes_sd.Constants.from_assignments(constant or ()),
     )
     with runner_with_progress(workers, None) as runner:

@@ -204,7 +204,9 @@ def compare(
 
 @o.app.command()
 def corner(
-    folder: o.Folder,
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run folder, or shipped, sd, pf or usdb.")
+    ],
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[OBSERVABLE]...", help="With --observables.")
     ] = None,
@@ -227,6 +229,7 @@ def corner(
     json: o.Json = False,
 ) -> None:
     """Draw a corner plot of principal components, matrix elements or observables."""
+    from bayes_sd.api.sources import named_run
     from bayes_sd.plots.saving import image_format
     from bayes_sd.results.corners import default_components
     from bayes_sd.results.reporting import save_figure
@@ -240,7 +243,7 @@ def corner(
             f"--components takes numbers with commas between, like 1,2,66, not '{components}'."
         ) from None
     elements = None if parameters is None else [name.strip() for name in parameters.split(",")]
-    opened = bayes_sd.Run.open(folder)
+    opened = named_run(folder, names)
     if out is None and opened.is_shipped:
         raise InputError(f"{folder} ships with the package, and is never changed. Give --out FILE.")
     subject = "_observables" if names else "_parameters" if elements else ""

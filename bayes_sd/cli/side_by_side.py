@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import bayes_sd
 from bayes_sd.cli.console import print_json, print_table
 from bayes_sd.cli.results import print_details, print_prediction, print_warnings
 from bayes_sd.errors import InputError
@@ -35,14 +34,10 @@ _TITLES = {
 
 def open_runs(folders: Sequence[str] | None, about: str | Sequence[str]) -> dict[str, "Run"]:
     """By the folder's own name or, where those clash, by its path."""
-    from bayes_sd.api.sources import shipped_run
+    from bayes_sd.api.sources import named_run
 
     folders = folders or [SHIPPED]
-    is_shipped = [text == SHIPPED and not Path(text).is_dir() for text in folders]
-    runs = [
-        shipped_run(about) if s else bayes_sd.Run.open(f)
-        for f, s in zip(folders, is_shipped, strict=True)
-    ]
+    runs = [named_run(text, about) for text in folders]
     if len({run.folder.resolve() for run in runs}) < len(runs):
         raise InputError("One --run is given twice. Name each run once.")
     names = [Path(text).resolve().name for text in folders]

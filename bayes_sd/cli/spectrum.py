@@ -32,7 +32,7 @@ def spectrum(
     from bayes_sd.shellmodel.counting import parities
     from bayes_sd.shellmodel.nucleus import Nucleus, format_spin
 
-    chosen = o.interaction_from(interaction, space, scaling, limit, hw, lawson)
+    chosen = o.interaction_from(interaction, space, scaling, limit, hw, lawson, nucleus)
     named = Nucleus.from_name(nucleus)
     sizes = dimensions(chosen, named, parity)
     counts = (

@@ -42,9 +42,9 @@ def suggest(
     json: o.Json = False,
 ) -> None:
     """Say which measurement would shrink an error bar most."""
-    from bayes_sd.api.sources import shipped_run
+    from bayes_sd.api.sources import named_run
 
-    opened = bayes_sd.Run.open(run) if run else shipped_run(observable)
+    opened = named_run(run, observable)
     with runner_with_progress(workers, scheduler) as runner:
         found = bayes_sd.suggest(
             observable,

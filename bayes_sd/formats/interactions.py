@@ -48,6 +48,7 @@ def read_interaction(
 ) -> Interaction:
     """Read a file, or the sum of several, into the order and phases of `Interaction.names`.
 
+    The names `usdb` and `gxpf1a` stand for the built-in files.
     Each file keeps its own mass scaling. The first gives the parameters, and the rest are `fixed`.
     A file that conserves isospin gives the isospin form, and any other the proton-neutron form.
 
@@ -56,7 +57,7 @@ def read_interaction(
     pf, in any order, give an interaction in that named space.
     `limits`, `hw` and `lawson` are those of `Interaction.truncated`, by default the `space`'s.
     """
-    paths = [Path(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
+    paths = [_file(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
     if not paths:
         raise InputError("The list of interaction files is empty. Name at least one.")
     space = space if isinstance(space, ValenceSpace | None) else read_space(space)
@@ -196,6 +197,11 @@ def parse_mass_scaling(text: str) -> MassScaling:
 def usdb() -> Interaction:
     """USDB: B. A. Brown and W. A. Richter, Phys. Rev. C 74, 034315 (2006)."""
     return read_interaction(MODELS / "usdb.csv")
+
+
+def _file(given: str | Path) -> Path:
+    name = str(given).lower()
+    return MODELS / f"{name}.csv" if name in ("usdb", "gxpf1a") else Path(given)
 
 
 def _suffix(path: Path) -> str:

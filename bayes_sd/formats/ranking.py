@@ -21,7 +21,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.formats.ensdf import AdoptedLevel
 
 INTRUDER, AMBIGUOUS, BEYOND = "likely intruder", "rank in doubt", "beyond the limits"
-ANALOGUE, NOT_FIRM = "higher isospin", "not firm"
+ANALOGUE, NOT_FIRM, FAR = "higher isospin", "not firm", "outside the window"
 
 
 class Reason(NamedTuple):
@@ -44,7 +44,7 @@ def ranks(
     yrast: AdoptedLevel | None = None,
     tentative: bool = False,
 ) -> Iterator[int | Reason | None]:
-    """For each level its rank, or why it has none, or None if its J and parity are not firm.
+    """For each level its rank, or why it has none, or None if its J and parity are too unsure.
 
     Args:
         series: the levels that could have one J and parity and the lowest T, from the lowest up.
@@ -67,7 +67,10 @@ def ranks(
             lies = f"left below {left[0]:.2f} MeV" if len(left) else "left"
             verdict = Reason(INTRUDER, f"the interaction has no such state {lies}")
             end = _ABOVE_INTRUDER
-        elif not (end or is_below):
+        elif is_below and not end:
+            lies = f"{left[0] - energy:.2f} MeV higher, beyond --window" if len(left) else "missing"
+            verdict = Reason(FAR, f"the interaction's next such state is {lies}")
+        elif not end:
             reach = 2 * window if level is yrast else window if in_order else -inf
             follows = is_firm and energy <= left[0] + reach
             nearest = 0 if follows else int(np.abs(left - energy).argmin())
@@ -87,7 +90,7 @@ def ranks(
             else:
                 verdict = Reason(AMBIGUOUS, f"the level at {energy:.3f} MeV has no clear state")
             in_order, end = False, verdict if is_firm else None
-        yield verdict if is_firm else None
+        yield verdict if level.assignment(tentative) else None
 
 
 def _is_clear(level: float, above: float, model: Floats, window: float, *, in_order: bool) -> bool:

@@ -112,9 +112,9 @@ def find_posterior(model: Model, runner: Runner, *, coarse: bool = False) -> Pos
         with suppress(ConvergenceError):  # Whether it is too wide is for the fine one to say.
             emulator, fit, checks = cheap or search(COARSE)
             return _as_stored(model, fit, *check(fit, emulator, checks, runner, max_growth=0))
-    trained, fit, checks = fine or search(FOR_FITS)
-    emulator, accuracy = check(fit, trained, checks, runner)
-    if emulator is not trained and (again := _polish(model, start, rule, emulator, fit)):
+    unchecked, fit, checks = fine or search(FOR_FITS)
+    emulator, accuracy = check(fit, unchecked, checks, runner)
+    if emulator is not unchecked and (again := _polish(model, start, rule, emulator, fit)):
         fit = again[0]
     return _as_stored(model, fit, emulator, accuracy)
 

@@ -22,6 +22,7 @@ from bayes_sd.observables.remarks import (
     open_channels,
     provenance,
     thresholds_passed,
+    unfitted_in_pf,
 )
 from bayes_sd.observables.remembering import solve_once
 from bayes_sd.observables.request import Observables, Request
@@ -145,6 +146,7 @@ def propagate(
         for estimate in estimates:
             observable = estimate.observable
             estimate.provenance.extend(provenance(observable, calibration, constants))
+            estimate.warnings.extend(unfitted_in_pf(request, observable, calibration.table))
             estimate.remarks.extend(borrowed(request, observable, calibration))
             if lacks := theory_error and lacking(request, observable, calibration):
                 estimate.remarks.append(f"bar lacks {' and '.join(lacks)}")

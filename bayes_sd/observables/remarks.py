@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayes_sd.calibration.bundle import Calibration
+from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables.measured import Measurements
-from bayes_sd.observables.request import Request
+from bayes_sd.observables.request import Request, is_near_calcium_40
 from bayes_sd.observables.theory import ground_states_of, is_proton_rich
 from bayes_sd.quantities.constants import Constants
 from bayes_sd.quantities.coulomb import has_coulomb
@@ -25,7 +26,7 @@ from bayes_sd.quantities.kinds import (
 from bayes_sd.quantities.labels import Ground, Label, StateLabel
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.eigen.energies import ExactEnergies
-from bayes_sd.shellmodel.space import SD
+from bayes_sd.shellmodel.space import PF, SD
 from bayes_sd.tasks import Runner
 
 
@@ -43,13 +44,15 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     shifted = {nucleus.mirror for nucleus in table.nuclei if nucleus.protons > nucleus.neutrons}
     energies = [leaf for leaf in leaves(observable) if isinstance(leaf, Energy)]
     # In the pf shell, the error of a mass's Coulomb energy covers both of these.
-    is_covered = calibration.draw_coulomb_errors is not None and calibration.mirrors is None
-    covered = {lb for e in energies if is_covered and e.is_between_masses for lb in e.labels}
-    used = (label for label in energy_labels(observable) if label not in covered)
-    for state in (request.resolution.states[label] for label in used):
+    in_pf, states = energies * calibration.has_pf_coulomb, request.resolution.states
+    covered = {lb for e in in_pf if e.is_between_masses for lb in e.labels}
+    # It covers an analogue state too, but cancels in the spacing of two with the same T.
+    apart = (e for e in in_pf if len({states[lb].host for lb in e.labels}) == len(e.labels))
+    analogues = {states[lb] for e in apart for lb in e.labels}
+    for state in (states[label] for label in energy_labels(observable) if label not in covered):
         if state.two_t is None and has_coulomb(request.centre):
             continue
-        if state.two_t not in (None, state.nucleus.lowest_two_t):
+        if state.two_t not in (None, state.nucleus.lowest_two_t) and state not in analogues:
             lacks.append("isospin breaking in an analogue state")
         if calibration.mirrors is None and (is_proton_rich(state) or state.nucleus in shifted):
             lacks.append("the Coulomb shift")
@@ -57,6 +60,34 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     if is_binding and not table.has_binding_energy.any():
         lacks.append("a calibration on binding energies")
     return list(dict.fromkeys(lacks))
+
+
+def unfitted_in_pf(request: Request, observable: Observable, table: LevelTable) -> list[str]:
+    """Warnings on levels and nuclei of the pf shell that the fit's `table` does not vouch for."""
+    if request.centre.space.whole != PF:
+        return []
+    states, warnings = request.states(observable), []
+    known = {
+        s.hosted for s in (*table.states, *(states[g] for g in states if isinstance(g, Ground)))
+    }
+    levels = (states[label] for label in _named_levels(observable))
+    if any(is_near_calcium_40(s.nucleus) and s.hosted not in known for s in levels):
+        warnings.append(
+            "Near 40Ca, real nuclei have low core-excited levels that the pf space lacks. This "
+            "level is not in the fit, so experiment's of the same J and rank may be another state, "
+            "MeV lower. No error bar here covers that."
+        )
+    # A mirror nucleus counts as its twin with N > Z.
+    fitted = [min(nucleus, nucleus.mirror) for nucleus in table.nuclei]
+    protons, neutrons = max(n.protons for n in fitted), max(n.neutrons for n in fitted)
+    for nucleus in sorted({label.nucleus for label in states}):
+        twin = min(nucleus, nucleus.mirror)
+        if twin.protons > protons or twin.neutrons > neutrons:
+            warnings.append(
+                f"{nucleus} lies beyond all fitted nuclei, which end at Z = {protons} and N = "
+                f"{neutrons}. The error bar is an extrapolation, and untested there."
+            )
+    return warnings
 
 
 def borrowed(request: Request, observable: Observable, calibration: Calibration) -> list[str]:

@@ -12,6 +12,7 @@ from bayes_sd.quantities.constants import FROM_SD_SHELL, Constant, Constants, Co
 from bayes_sd.quantities.kinds import (
     Energy,
     MatrixElement,
+    Moment,
     Observable,
     completed,
     composites,
@@ -33,6 +34,7 @@ Observables = str | Observable | Sequence[str | Observable]
 ISLAND_OF_INVERSION = frozenset(Nucleus(z, n) for z in (10, 11, 12) for n in (19, 20))
 _SHORE = frozenset(map(Nucleus.from_name, ("27F", "28F", "29F", "28Ne", "29Na")))
 """Intruders mix strongly into their low states."""
+_G_ORBIT_FROM = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,13 +150,32 @@ class Request:
             for nucleus in sorted(nuclei & (ISLAND_OF_INVERSION | _SHORE))
             if space == SD
         ]
-        has_e2 = any(operator.name == "E2" for _, operator in operators_of(observable))
-        if space == PF and has_e2 and any(n.protons <= 22 and n.mass <= 46 for n in nuclei):
-            warnings.append(
-                "Near 40Ca, excitations of the core can make a B(E2) several times larger than the "
-                "pf space does. No error bar here covers that."
-            )
-        return warnings
+        if space != PF:
+            return warnings
+        effects = (
+            "change a moment greatly, even in sign"
+            if isinstance(part, Moment)
+            else "make a B(E2) several times larger than the pf space does"
+            for part, operator in operators_of(observable)
+            if isinstance(part, Moment) or operator.name == "E2"
+            if any(is_near_calcium_40(label.nucleus) for label in part.labels)
+        )
+        warnings += [
+            f"Near 40Ca, excitations of the core can {effect}. No error bar here covers that."
+            for effect in dict.fromkeys(effects)
+        ]
+        return warnings + [
+            f"{nucleus} lies toward {'N' if nucleus.neutrons >= nucleus.protons else 'Z'} = 40, "
+            "where the g9/2 orbit comes low, and the pf space lacks it. No error bar here covers "
+            "that."
+            for nucleus in sorted(nuclei)
+            if max(nucleus.protons, nucleus.neutrons) >= _G_ORBIT_FROM
+        ]
+
+
+def is_near_calcium_40(nucleus: Nucleus) -> bool:
+    """Whether core-excited levels come low in this pf nucleus: to A = 46, or 48 for Ca and Sc."""
+    return nucleus.mass <= (48 if min(nucleus.protons, nucleus.neutrons) <= 21 else 46)
 
 
 def _links(observables: Sequence[Observable], resolution: Resolution) -> list[Link]:

@@ -10,6 +10,7 @@ from bayes_sd.calibration.amplitudes import OperatorCalibration, error_scale
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.calibration.continuum import continuum_shifts
 from bayes_sd.calibration.mirrors import Structure
+from bayes_sd.calibration.subtraction import pf_analogue_errors
 from bayes_sd.emulator.region import Region
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
 from bayes_sd.observables.request import Request
@@ -156,7 +157,9 @@ def _coulomb_shifts(
     rng: np.random.Generator,
     runner: Runner,
 ) -> dict[State, Floats]:
-    """Of the states with Z > N, unless the interaction breaks isospin itself."""
+    """Of the states with Z > N, and of pf analogues, unless the interaction has its own."""
+    if calibration.has_pf_coulomb:
+        return pf_analogue_errors(states, count, rng)
     states = [state for state in states if is_proton_rich(state) and state.two_t is not None]
     if not states or calibration.mirrors is None:
         return {}

@@ -62,7 +62,7 @@ def test_a_fit_with_strengths_prints_their_constants(
         (["run", "usbd"], "paper, pf, quick, sd, usdb"),
         (["run", "quick", "--seed", "-1"], "seed"),
         (["run", "quick", "--workers", "0"], "--workers"),
-        (["spectrum", "48Ca"], "outside the sd space"),
+        (["spectrum", "42K"], "outside the sd space"),
         (["validate", "."], "not a run folder"),
         (["predict", "Ex(20Ne, 2_1)", "--draws", "1000000000"], "200,000"),
         (["predict", "Ex(20Ne, 2_1)", "--exact", "--linear"], "not both"),

@@ -70,6 +70,7 @@ class Suggestion(Tabular):
         direct: its own unmeasured levels and masses whose mirror or analogue is fitted. A refit
             learns nothing from them, but measuring them replaces the calculated energy.
         lacks_theory_error: whether the bar leaves out the theory error of the observable.
+        knows_only_fitted_levels: whether no built-in table says which other levels are measured.
     """
 
     estimate: Estimate
@@ -78,6 +79,7 @@ class Suggestion(Tabular):
     considered: list[str]
     direct: Sequence[str] = ()
     lacks_theory_error: bool = False
+    knows_only_fitted_levels: bool = False
 
     @property
     def best(self) -> Candidate | None:
@@ -95,7 +97,12 @@ class Suggestion(Tabular):
             f"Measure {' and '.join(map(_described, self.direct))} directly. The fit has only a "
             "mirror or an analogue, which leaves the Coulomb shift open. "
         )
-        return lacks * self.lacks_theory_error + direct * bool(self.direct) + self._for_the_fit
+        unknown = (
+            " Check ENSDF first: in this shell only the fit's own levels are known to be measured, "
+            "so any other that is named here may be measured already."
+        ) * (self.knows_only_fitted_levels and bool(self.direct or self.best))
+        before = lacks * self.lacks_theory_error + direct * bool(self.direct)
+        return before + self._for_the_fit + unknown
 
     @property
     def _for_the_fit(self) -> str:
@@ -137,6 +144,7 @@ class Suggestion(Tabular):
             "best": self.best and self.best.name,
             "direct": list(self.direct),
             "lacks_theory_error": self.lacks_theory_error,
+            "knows_only_fitted_levels": self.knows_only_fitted_levels,
             "error_bar": self.estimate.band.half_width,
             "limit": self.limit,
             "considered": self.considered,

@@ -107,7 +107,8 @@ def rank(
     candidates.sort(key=lambda candidate: -candidate.shrinkage)
     direct = _known_only_by_isospin(request, choice.chart, dependence, measurements)
     lacks = "a theory error" in lacking(request, request.observables[0], learner.calibration)
-    return Suggestion(estimate, candidates, gains.limit, choice.considered, direct, lacks)
+    is_alone = len(measurements.tables) == 1
+    return Suggestion(estimate, candidates, gains.limit, choice.considered, direct, lacks, is_alone)
 
 
 def _known_only_by_isospin(
@@ -124,7 +125,9 @@ def _known_only_by_isospin(
         for state in states:
             if slopes.get(state.hosted, 0) > _MAIN_SLOPE * max(slopes.values()):
                 level = chart.level(state)
-                found += [level] * (not level.is_mass) + [chart.level(level.zero)] * is_binding
+                # A table can count from an excited level, if the ground state is an analogue.
+                is_ground = level.is_mass or state == request.ground_states.get(state.nucleus)
+                found += [level] * (not is_ground) + [chart.level(level.zero)] * is_binding
     return [
         chart.name(level)
         for level in dict.fromkeys(found)

@@ -93,7 +93,9 @@ def require_room(
         raise InputError(f"{message}choose a nucleus nearer a closed shell.")
     raise InputError(
         f"{message}truncate the space: `{best.truncation}` leaves {sizes[best]:,} states, which "
-        "would fit."
+        "would fit. `spectrum` and `evaluate` take that option, and give no error bars. A "
+        "posterior keeps the space of its fit, so error bars need a new one: `init DIR "
+        "--interaction FILE --levels FILE` takes the option too."
     )
 
 
