@@ -79,20 +79,21 @@ of_levels, of_amplitudes = np.split(record["laplace/jacobian"], [len(run.model.t
 # No prediction rests on the slopes at the start, nor on those of the fitted amplitudes.
 record["laplace/jacobian"] = np.vstack([rounded(of_levels), rounded(of_amplitudes, 9)])
 record["start/jacobian"] = rounded(record["start/jacobian"], 9)
-if run.model.name == "pf":  # Its matrices have nine times as many elements.
+if is_pf := run.model.name == "pf":  # Its matrices have nine times as many elements.
     record["laplace/components"] = record["laplace/components"].astype(np.float32)
     record["start/components"] = rounded(record["start/components"], 9)
     record["full_hessian"] = rounded(record["full_hessian"], 4)
 write_compactly(target / "laplace.h5", record)
+posterior["parameters"].values = rounded(posterior["parameters"].values, 14 - is_pf)
+whole_chunk = {"chunksizes": posterior["parameters"].shape, "complevel": 9}
 compressed = {"zlib": True, "shuffle": True}
 packed = {"dtype": "int16", "scale_factor": 1e-4, "_FillValue": -(2**15)} | compressed
-fine = {"dtype": "int32", "scale_factor": 2.0**-14, "_FillValue": -(2**31)} | compressed
 xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics}).to_netcdf(
     target / "posterior_pymc.nc",
     engine="h5netcdf",
     encoding={
         "/posterior": {name: {"dtype": "float32"} for name in posterior}
-        | {"parameters": fine | {"chunksizes": posterior["parameters"].shape, "complevel": 9}},
+        | {"parameters": {"dtype": "float32"} | compressed | whole_chunk},
         "/sample_stats": {"mean_residual": packed},
     },
 )
