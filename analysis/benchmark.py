@@ -1,4 +1,4 @@
-"""Measure bayes-sd against BIGSTICK and KSHELL. It takes 40 minutes, and needs the machine idle.
+"""Measure bayes-sd against BIGSTICK and KSHELL. It takes 30 minutes, and needs the machine idle.
 
 Costs are given in B, BIGSTICK's CPU time for the ten lowest states of 28Si in this same run.
 """

@@ -20,7 +20,7 @@ CASES = {
     "20Ne": [0, 2, 4, 6, 8, 10, 16],
     "20F": [2, 4, 6, 12],
     "21F": [1, 3, 5, 7, 11],
-    "22Ne": [16, 18, 20],
+    "21Mg": [9, 11, 13],
 }
 
 
@@ -42,7 +42,7 @@ def require_spectrum(basis, operator, expected):
 @pytest.mark.parametrize("way", [Whole, Halved, Paired, Single])
 def test_each_packing(case, way):
     nucleus, expected = case
-    basis = CoupledBasis(SD, nucleus, 1, expected)
+    basis = CoupledBasis(SD, nucleus, 1, expected, stretched=min(expected) > 8)
     basis._packings = [packing := way(basis._coupling)]
     assert way is Whole or packing.share < 1 or basis.mscheme.two_m > 1
     require_spectrum(basis, basis.operator(INTERACTION.elements(nucleus.mass)), expected)
@@ -57,7 +57,7 @@ def test_tables_for_a_few_vectors_in_three_threads(case, keeps_matrices, monkeyp
     monkeypatch.setattr(pairs, "_SMALL_MATRIX", 0)
     monkeypatch.setattr(pairs, "_MANY_SPECTATORS", 0 if keeps_matrices else np.inf)
     nucleus, expected = case
-    basis = CoupledBasis(SD, nucleus, 1, expected)
+    basis = CoupledBasis(SD, nucleus, 1, expected, stretched=min(expected) > 8)
     operator = basis.operator(INTERACTION.elements(nucleus.mass), few=True)
     assert not operator.blocks.all() or basis.mscheme.two_m > 1
     with using_threads(3):
