@@ -25,6 +25,15 @@ kernel = _compile(cache=True, nogil=True, no_cfunc_wrapper=True)
 """Compiles a function that Python calls."""
 in_place = _compile(cache=True, nogil=True, no_cfunc_wrapper=True, _nrt=False)
 """The same for one that makes no array. It saves counting the references to every view."""
+in_any_order = _compile(
+    cache=True,
+    nogil=True,
+    no_cfunc_wrapper=True,
+    _nrt=False,
+    fastmath={"reassoc", "contract"},
+    error_model="numpy",
+)
+"""The same again, for plain loops whose sums LLVM may reorder, and so turn into vector code."""
 inlined = _compile(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 """Compiles a function that only kernels call."""
 

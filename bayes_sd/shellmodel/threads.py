@@ -10,6 +10,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 _TEAM: ContextVar[tuple[Executor | None, int]] = ContextVar("team", default=(None, 1))
 
 
@@ -27,10 +28,10 @@ def thread_count() -> int:
     return _TEAM.get()[1]
 
 
-def for_each(function: Callable[[Item], object], items: Iterable[Item]) -> None:
+def for_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """They start in the order given."""
     pool = _TEAM.get()[0]
-    list((pool.map if pool else map)(function, items))
+    return list((pool.map if pool else map)(function, items))
 
 
 def share_out(kernel: Callable[..., None], *arguments: object) -> None:
