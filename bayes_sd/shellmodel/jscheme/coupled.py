@@ -16,11 +16,11 @@ from bayes_sd.shellmodel.jscheme.diagonal import approximate_diagonal
 from bayes_sd.shellmodel.jscheme.lanes import Batch, Sums, expand, project, scratch_rows
 from bayes_sd.shellmodel.jscheme.multiplets import multiplets
 from bayes_sd.shellmodel.jscheme.packing import Halved, Packing, Paired, Single, Whole
+from bayes_sd.shellmodel.jscheme.rotation import rotate
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
 from bayes_sd.shellmodel.product.determinants import FEW_DETERMINANTS
 from bayes_sd.shellmodel.product.hamiltonian import Hamiltonian, terms_between
-from bayes_sd.shellmodel.product.kernels import apply_sparse
 from bayes_sd.shellmodel.simd import LANES, empty_lanes
 from bayes_sd.shellmodel.space import ValenceSpace
 from bayes_sd.shellmodel.terms import (
@@ -29,7 +29,7 @@ from bayes_sd.shellmodel.terms import (
     terms_by_kinds,
     to_proton_neutron,
 )
-from bayes_sd.shellmodel.threads import share_out, thread_count
+from bayes_sd.shellmodel.threads import for_each, share_out, thread_count
 
 Vectors = Mapping[int, Floats]
 """For each 2J, float32 columns of shape (states with that J, vectors)."""
@@ -63,9 +63,12 @@ class CoupledBasis:
         self._coupling = Coupling(self.mscheme, self.spins)
         self._whole, self._single = Whole(self._coupling), Single(self._coupling)
         self._packings: list[Packing] = [self._whole]
+        self._for_few = self._packings
         if self.mscheme.dimension > _OVERHEAD and not self.mscheme.is_of_one_kind:
-            self._packings += [Halved(self._coupling), Paired(self._coupling), self._single]
-        self._multiplets = [multiplets(kind) for kind in self.mscheme.species]
+            self._for_few = [Paired(self._coupling), self._single]
+            self._packings = [self._whole, Halved(self._coupling), *self._for_few]
+        species = enumerate(self.mscheme.species)
+        self._multiplets = {kind: multiplets(own) for kind, own in species if own.particles}
         # Each step leads from the first of these to the second, and then swaps them.
         self._work = [empty_lanes(self.mscheme.dimension) for _ in range(2)]
 
@@ -74,7 +77,7 @@ class CoupledBasis:
     ) -> Hamiltonian:
         """One for a `few` vectors at a time, up to about 2 × LANES, may have smaller tables."""
         is_large = max(map(len, self.mscheme.species)) > FEW_DETERMINANTS
-        packings = self._packings[-2:] if few and is_large else [self._whole]
+        packings = self._for_few if few and is_large else [self._whole]
         blocks = np.any([own.blocks for own in packings], axis=0)
         return Hamiltonian(self.mscheme, coefficients, shift, blocks)
 
@@ -171,8 +174,8 @@ class CoupledBasis:
         views = dict(vectors)
         for two_j, own in sorted(vectors.items()):
             views[two_j] = flat[end : end + own.size].reshape(own.shape, order="F")
-            views[two_j][:] = own
             end += own.size
+        for_each(lambda two_j: np.copyto(views[two_j], vectors[two_j]), vectors)
         return flat, views
 
     def _step(self) -> tuple[Floats, Floats]:
@@ -184,18 +187,16 @@ class CoupledBasis:
         transpose of that one's `_project`."""
         packing = packing or self._whole
         self._sum(expand, packing.sums, batch._replace(partners=0 * batch.spins), flat)
-        for kind, own in enumerate(self._multiplets):
+        for kind, own in self._multiplets.items():
             slabs, _ = self.mscheme.slabs(kind, packing.blocks)
-            for matrix in own.to_determinants:
-                share_out(apply_sparse, slabs, matrix, *self._step(), True)
+            rotate(slabs, own.to_determinants, *self._step())
         return self._work[0]
 
     def _project(self, flat: Floats, batch: Batch, packing: Packing) -> None:
         """From the first work array back to each J, in the place of the batch's vectors."""
-        for kind, own in enumerate(self._multiplets):
+        for kind, own in self._multiplets.items():
             slabs, _ = self.mscheme.slabs(kind, packing.blocks)
-            for matrix in own.from_determinants:
-                share_out(apply_sparse, slabs, matrix, *self._step(), True)
+            rotate(slabs, own.from_determinants, *self._step())
         self._sum(project, packing.sums, batch, flat)
 
     def _sum(self, kernel: Callable[..., None], sums: Sums, batch: Batch, flat: Floats) -> None:

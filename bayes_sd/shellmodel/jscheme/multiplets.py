@@ -15,12 +15,15 @@ from scipy import sparse
 from bayes_sd.arrays import Floats, Integers, ranges, starts_of
 from bayes_sd.shellmodel.angular import clebsch_gordan
 from bayes_sd.shellmodel.jscheme.one_orbit import orbit_multiplets
+from bayes_sd.shellmodel.jscheme.rotation import Rotation
 from bayes_sd.shellmodel.product.determinants import Species, kept_for_species, patterns
 from bayes_sd.shellmodel.product.kernels import SparseRows
 from bayes_sd.shellmodel.simd import kernel
 
-_COST_OF_A_STEP = 16
-"""A further pass over a wave function takes as long as so many more elements in each row."""
+_COST_OF_A_STEP = 3
+"""A further step takes as long as so many more elements in each row."""
+_PIECE = 32
+"""The partitions that begin within so many determinants are rotated together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +32,15 @@ class Multiplets:
 
     Attributes:
         members: which of `orbit_multiplets` each orbit is in, shape (multiplets, orbits).
-        to_determinants, from_determinants: the matrices to apply in turn, within each sector.
+        to_determinants, from_determinants: they act within each sector.
     """
 
     two_j: Integers
     partition: Integers
     members: Integers
     grade_starts: Integers
-    to_determinants: list[SparseRows]
-    from_determinants: list[SparseRows]
+    to_determinants: Rotation
+    from_determinants: Rotation
 
 
 class _Coupled(NamedTuple):
@@ -53,7 +56,7 @@ def _multiplets(kind: Species) -> Multiplets:
     coupled = _Coupled(every, 0 * every, np.zeros((len(every), len(kind.orbits)), np.int16))
     group = kind.sector * len(every) + kind.partition
     two_m: Integers = 0 * rows
-    place, done = 0 * rows, 0
+    place, first, done = 0 * rows, rows, 0
     steps = [sparse.eye_array(len(kind), dtype=np.float32, format="csr")]
     for orbit in kind.coupling_order:
         # A run of determinants differs only in the orbits so far.
@@ -72,14 +75,19 @@ def _multiplets(kind: Species) -> Multiplets:
     grade_starts = np.searchsorted(grade, np.arange(len(kind.grades) + 1))
     rank = np.argsort(order) - grade_starts[grade]
     own = np.searchsorted(coupled.partition, every)[kind.partition] + place
-    steps[-1].indices[:] = (kind.sector_starts[kind.sector] + rank[own])[steps[-1].indices]
+    places = (kind.sector_starts[kind.sector] + rank[own]).astype(np.uint32)
+    # After the last orbit, a run is a whole partition.
+    stretch = kind.sector * len(kind) + kind.position[first] // _PIECE
+    pieces = np.flatnonzero(np.diff(stretch, prepend=-1, append=-1))
+    forth = SparseRows.from_matrix(sparse.vstack(steps[::-1], "csr"))
+    back = SparseRows.from_matrix(sparse.vstack([step.T.tocsr() for step in steps], "csr"))
     return Multiplets(
         coupled.two_j[order],
         coupled.partition[order],
         coupled.members[order],
         grade_starts,
-        [SparseRows.from_matrix(step) for step in reversed(steps)] if kind.particles else [],
-        [SparseRows.from_matrix(step.T.tocsr()) for step in steps] if kind.particles else [],
+        Rotation(forth, places, rows.astype(np.uint32), pieces),
+        Rotation(back, rows.astype(np.uint32), places, pieces),
     )
 
 

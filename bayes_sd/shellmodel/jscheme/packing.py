@@ -12,7 +12,7 @@ Many vectors of every J go best whole, and a few go best paired or single.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -81,6 +81,19 @@ class Packing(ABC):
         lanes = range(0, shape[1], LANES)
         return [Batch(*(own[:, k : k + LANES].copy() for own in every)) for k in lanes]
 
+    def _fewest(self, invert: Callable[[Floats], Floats]) -> tuple[Booleans, Floats]:
+        """The fewest M_α from whose coefficients `invert` finds the way back.
+
+        A cell with J_α = 0 has only M_α = 0, and one with J_β = 0 only M_α = M.
+        """
+        row_m = self._coupling.row_m
+        order = np.argsort(np.minimum(abs(row_m), abs(row_m - self._coupling.two_m)), kind="stable")
+        for count in range(len(order)):
+            kept = np.argsort(order) <= count
+            if self._recovers(kept, inverse := invert(self._coupling.table[:, :, None, kept])):
+                break
+        return kept, inverse
+
     def _recovers(self, kept: Booleans, inverse: Floats) -> bool:
         table = self._coupling.table[:, :, None]
         overlaps = np.vecdot(inverse, table[..., kept])
@@ -125,30 +138,21 @@ class Paired(Packing):
         return np.where(spins[::-1] < 0, spins, spins[::-1])
 
     def _inverse(self) -> tuple[Booleans, Floats]:
-        is_odd = np.array(self._is_odd)
-        return self._fewest(is_odd[:, None] != is_odd)
+        may_share = np.not_equal.outer(self._is_odd, self._is_odd)[..., None]
 
-    def _fewest(self, may_share: Booleans) -> tuple[Booleans, Floats]:
-        """A cell with J_α = 0 has only M_α = 0, and one with J_β = 0 only M_α = M."""
-        row_m = self._coupling.row_m
-        order = np.argsort(np.minimum(abs(row_m), abs(row_m - self._coupling.two_m)), kind="stable")
-        for count in range(len(order)):
-            kept = np.argsort(order) <= count
-            own = self._coupling.table[:, :, None, kept]
-            partner = own.swapaxes(1, 2) * may_share[..., None]
-            # What is left of a J's coefficients, beside its partner's.
-            left = own - np.vecdot(own, partner)[..., None] * _dual(partner)
-            if self._recovers(kept, inverse := _dual(left)):
-                break
-        return kept, inverse
+        def beside_partners(own: Floats) -> Floats:
+            partner = own.swapaxes(1, 2) * may_share
+            return _dual(own - np.vecdot(own, partner)[..., None] * _dual(partner))
+
+        return self._fewest(beside_partners)
 
 
-class Single(Paired):
+class Single(Packing):
     def places(self, widths: Sequence[int]) -> Places:
         return [(0, sum(widths[:k])) for k in range(len(widths))]
 
     def _inverse(self) -> tuple[Booleans, Floats]:
-        return self._fewest(np.zeros((len(self._is_odd),) * 2, bool))
+        return self._fewest(_dual)
 
 
 def _dual(rows: Floats) -> Floats:

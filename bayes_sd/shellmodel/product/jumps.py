@@ -26,7 +26,7 @@ from bayes_sd.shellmodel.product.elements import (
 from bayes_sd.shellmodel.product.kernels import SLOT_BITS, TILE, apply_proton_neutron
 from bayes_sd.shellmodel.simd import LANES, kernel
 from bayes_sd.shellmodel.space import substates
-from bayes_sd.shellmodel.threads import share_out
+from bayes_sd.shellmodel.threads import share_out, thread_count
 
 OPERATOR_BITS = 13
 """Enough for the signed a†_α a_γ of 62 substates."""
@@ -58,8 +58,18 @@ class ProtonNeutronOperator:
 
     def add(self, x: Floats, y: Floats, blocks: Booleans) -> None:
         """y += H_pn x in these blocks."""
-        routes, *lists = self._lists
-        share_out(apply_proton_neutron, routes[blocks[self._targets]], *lists, self._table, x, y)
+        (routes, *lists), chosen = self._lists, blocks[self._targets]
+        cuts = _cuts(routes[chosen], self._targets[chosen])
+        share_out(apply_proton_neutron, routes[chosen], cuts, *lists, self._table, x, y)
+
+
+def _cuts(routes: Integers, targets: Integers) -> Integers:
+    """The target blocks are laid end to end, and each thread takes an equal stretch of their work.
+    So few blocks are split, which would make two threads read all of their sources."""
+    work = np.bincount(targets, (routes[:, 5] - routes[:, 4]) * (routes[:, 7] - routes[:, 6]))
+    ends = np.linspace(0, work.sum(), thread_count() + 1)
+    shares = (ends - (work.cumsum() - work)[targets, None]) / work[targets, None]
+    return np.rint(shares.clip(0, 1) * routes[:, 8:]).astype(np.int64)
 
 
 def proton_neutron_terms_between(

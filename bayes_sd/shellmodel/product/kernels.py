@@ -71,7 +71,7 @@ def _four(numbers: Integers, first: int) -> Places:
 
 
 @inlined
-def _share(spectators: int, slab: int, thread: int, threads: int) -> tuple[int, int]:
+def share_of(spectators: int, slab: int, thread: int, threads: int) -> tuple[int, int]:
     """A thread's range. Those left over go to each thread in turn."""
     first = spectators * thread + slab % threads
     return first // threads, (first + spectators) // threads
@@ -119,7 +119,7 @@ def apply_sparse(
     table, addresses = slabs
     for s in range(len(table)):
         slab, step = _four(table[s], 0), table[s, 5]
-        begin, end = _share(table[s, 4], s, thread, threads)
+        begin, end = share_of(table[s, 4], s, thread, threads)
         a, left, given = begin * step, end - begin, (matrix, slab, addresses, x, y, overwrite)
         while left:
             if left >= 5:
@@ -189,7 +189,7 @@ def apply_pairs(
     width = table.shape[1]
     for s in range(len(slabs.table)):
         first, count, together, sources = _four(slabs.table[s], 0)
-        (begin, end), step = _share(slabs.table[s, 4], s, thread, threads), slabs.table[s, 5]
+        (begin, end), step = share_of(slabs.table[s, 4], s, thread, threads), slabs.table[s, 5]
         for spectator in range(begin, end, together):
             for block in range(first, first + count):
                 size = 0
@@ -258,6 +258,7 @@ def _first_into(jumps: Integers, begin: int, end: int, column: int) -> int:
 @in_place
 def apply_proton_neutron(
     routes: Integers,
+    cuts: Integers,
     tiles: Integers,
     jumps: Integers,
     table: Floats,
@@ -269,13 +270,15 @@ def apply_proton_neutron(
     """y[r', c'] += table[row operator, column operator] x[r, c], over all pairs of jumps.
 
     A row of `routes` joins two blocks: the source's offset and stride, the target's offset and
-    stride, the ranges of row `tiles` and column `jumps`, which `jumps.py` lays out, and the number
-    of target columns, which the threads share out.
+    stride, and the ranges of row `tiles` and column `jumps`, which `jumps.py` lays out. Its `cuts`
+    are the first target column of each thread, and then the number of them.
     Each source amplitude is loaded once for all the targets of a tile.
     """
     for r in range(len(routes)):
         offset, count = routes[r, 2], routes[r, 3]
-        first, last = _share(routes[r, 8], 0, thread, threads)
+        first, last = cuts[r, thread], cuts[r, thread + 1]
+        if first == last:
+            continue
         begin = _first_into(jumps, routes[r, 6], routes[r, 7], first)
         end = _first_into(jumps, begin, routes[r, 7], last)
         for t in range(routes[r, 4], routes[r, 5]):

@@ -71,7 +71,7 @@ class LikeOperator:
         self, basis: MSchemeBasis, kind: int, coefficients: Floats, shift: float, blocks: Booleans
     ) -> None:
         self._basis, self._kind, own = basis, kind, basis.species[kind]
-        occupations, energies = _one_body(basis.space, kind, own)
+        occupations, energies = one_body(own, basis.space.whole, kind)
         by_partition = occupations @ (energies @ coefficients) - shift
         diagonal = by_partition.astype(np.float32)[own.partition]
 
@@ -115,13 +115,13 @@ def like_terms_between(
     of_blocks = _of_blocks(slabs, family, found.family_starts)
     contract_pairs(of_blocks, found.starts, found.determinants, found.pairs, slots, bra, ket, sums)
     of_pairs = like_tables(basis.space.whole, kind).T @ unsigned(sums)
-    occupations, energies = _one_body(basis.space, kind, own)
+    occupations, energies = one_body(own, basis.space.whole, kind)
     return np.asarray(of_pairs + energies.T @ (occupations.T @ by_partition))
 
 
-def _one_body(space: ValenceSpace, kind: int, own: Species) -> tuple[Floats, Floats]:
+def _one_body(own: Species, space: ValenceSpace, kind: int) -> tuple[Floats, Floats]:
     """Two matrices, whose product is the one-body part of each term in each partition."""
-    means, sizes = monopole_weights(space.whole, (kind, kind)), np.diff(own.first_bits)
+    means, sizes = monopole_weights(space, (kind, kind)), np.diff(own.first_bits)
     energies = np.zeros((len(sizes), means.shape[1]))
     energies[:, terms_by_kinds(space)[kind,]] = np.eye(len(sizes))
     if not _adds_pairs(own):
@@ -129,6 +129,9 @@ def _one_body(space: ValenceSpace, kind: int, own: Species) -> tuple[Floats, Flo
     means = means.reshape(len(sizes), len(sizes), -1)
     field = sizes @ means - means.diagonal().T
     return np.hstack([own.partitions, own.partitions - sizes / 2]), np.vstack([energies, field])
+
+
+one_body = kept_for_species(_one_body, 2)
 
 
 def _signed_slots(kind: Species) -> Integers:
