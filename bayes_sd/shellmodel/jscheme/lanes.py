@@ -12,7 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_sd.arrays import Floats, Integers
-from bayes_sd.shellmodel.simd import LANES, in_place, inlined, load, multiply_add, store, zeros
+from bayes_sd.shellmodel.simd import (
+    LANES,
+    in_place,
+    inlined,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+    zeros,
+)
 
 CHUNK = 32
 """So many states of a cell are turned into lanes at a time, which the level-1 cache holds."""
@@ -69,6 +78,24 @@ def _factors(sums: Sums, batch: Batch, cell: int, scratch: Floats, layers: Integ
 
 
 @inlined
+def _coming(
+    sums: Sums, batch: Batch, flat: Floats, cell: int, done: int, threads: int
+) -> tuple[int, int]:
+    """The cell and the first state of this thread's next chunk, whose part of `flat` is fetched.
+    Cells lie scattered, so the processor cannot see them coming."""
+    done += CHUNK
+    if done >= sums.lengths[cell]:
+        cell, done = min(cell + threads, len(sums.kinds) - 1), 0
+    for layer in range(len(batch.spins)):
+        for lane in range(LANES):
+            spin = batch.spins[layer, lane]
+            if spin >= 0 and sums.coupled[cell, spin] >= 0:
+                first = batch.starts[layer, lane] + sums.coupled[cell, spin] + done
+                prefetch(flat, (0, 1, 2), first // LANES)
+    return cell, done
+
+
+@inlined
 def _transpose(
     sums: Sums,
     batch: Batch,
@@ -115,11 +142,13 @@ def expand(
             kind, count = sums.kinds[cell], _factors(sums, batch, cell, scratch, layers)
         for done in range(0, sums.lengths[cell], CHUNK):
             size = min(CHUNK, sums.lengths[cell] - done)
+            next_cell, next_done = _coming(sums, batch, flat, cell, done, threads)
             for n in range(count):
                 _transpose(sums, batch, cell, layers[n], done, size, flat, scratch, n * CHUNK, True)
             for m in range(places):
-                target = sums.uncoupled[cell, m]
+                target, coming = sums.uncoupled[cell, m], sums.uncoupled[next_cell, m] + next_done
                 for k in range(size if target >= 0 else 0):
+                    prefetch(x, _HERE, coming + k)
                     total, n = zeros(_HERE), 0
                     while n < count:
                         factor = load(scratch, _HERE, factors + n * places + m)
@@ -147,13 +176,15 @@ def project(
             kind, count = sums.kinds[cell], _factors(sums, batch, cell, scratch, layers)
         for done in range(0, sums.lengths[cell], CHUNK):
             size = min(CHUNK, sums.lengths[cell] - done)
+            next_cell, next_done = _coming(sums, batch, flat, cell, done, threads)
             for n in range(count):
                 for k in range(size):
                     store(scratch, _HERE, k, zeros(_HERE))
                 for m in range(places):
-                    source = sums.uncoupled[cell, m]
+                    source, coming = sums.uncoupled[cell, m], sums.uncoupled[next_cell, m]
                     factor = load(scratch, _HERE, factors + n * places + m)
                     for k in range(size if source >= 0 else 0):
+                        prefetch(y, _HERE, coming + next_done + k)
                         term = load(y, _HERE, source + done + k)
                         store(
                             scratch, _HERE, k, multiply_add(load(scratch, _HERE, k), term, factor)

@@ -196,6 +196,8 @@ def apply_pairs(
                 for k in range(starts[block], starts[block + 1]):
                     places[size] = slabs.addresses[np.uint64(sources + determinants[k])]
                     rows[size], columns[size] = pairs[k] * width, slots[pairs[k]]
+                    prefetch(x, _HERE, places[size] + spectator * step)
+                    prefetch(y, _HERE, places[size] + spectator * step)
                     size += (places[size] | columns[size]) >= 0
                 # A tile that overhangs repeats the last target, and so stores its sum twice.
                 for extra in range(size, size + 3):
