@@ -29,7 +29,8 @@ TILE = 6
 SLOT_BITS = 10
 """The low bits of a column jump's second word, which hold its signed slot."""
 _HERE = (0,)
-_AHEAD = 8
+_AHEAD = 48
+"""Targets are fetched so many columns early. With a single term, each takes only a few cycles."""
 Places = tuple[int, ...]
 
 
@@ -220,6 +221,7 @@ def _row_tile(
     y: Floats,
     source_row: int,
     next_row: int,
+    is_part: bool,
     begin: int,
     end: int,
 ) -> None:
@@ -234,6 +236,8 @@ def _row_tile(
         prefetch(x, _HERE, next_row + column)
         prefetch(y, targets, column + _AHEAD)
         while word < 1 << SLOT_BITS:
+            if is_part:  # A part of the columns has sources outside it.
+                prefetch(x, _HERE, next_row + jumps[k, 0])
             source = load(x, _HERE, source_row + jumps[k, 0])
             total = multiply_add(total, broadcast(table, operators, word), source)
             k += np.uint64(1)
@@ -281,12 +285,13 @@ def apply_proton_neutron(
         first, last = cuts[r, thread], cuts[r, thread + 1]
         if first == last:
             continue
+        is_part = 4 * (last - first) < 3 * cuts[r, threads]
         begin = _first_into(jumps, routes[r, 6], routes[r, 7], first)
         end = _first_into(jumps, begin, routes[r, 7], last)
         for t in range(routes[r, 4], routes[r, 5]):
             source_row, width = routes[r, 0] + tiles[t, 0] * routes[r, 1], tiles[t, 1]
             next_row = source_row + routes[r, 1]
-            rest = (jumps, table, x, y, source_row, next_row, begin, end)
+            rest = (jumps, table, x, y, source_row, next_row, is_part, begin, end)
             (a, b, c, d), e, f = _four(tiles[t], 2), tiles[t, 6], tiles[t, 7]
             rows = (a * count + offset, b * count + offset, c * count + offset)
             more = (d * count + offset, e * count + offset, f * count + offset)
