@@ -16,7 +16,7 @@ _TEAM: ContextVar[tuple[Executor | None, int]] = ContextVar("team", default=(Non
 
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
-    with ThreadPoolExecutor(count) as pool, threadpool_limits(1):
+    with ThreadPoolExecutor(max(count - 1, 1)) as pool, threadpool_limits(1):
         token = _TEAM.set((pool if count > 1 else None, count))
         try:
             yield
@@ -29,9 +29,22 @@ def thread_count() -> int:
 
 
 def for_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """They start in the order given."""
-    pool = _TEAM.get()[0]
-    return list((pool.map if pool else map)(function, items))
+    """They start in the order given. The calling thread works too: if it woke as many others as
+    there are cores, two would often be put on one core."""
+    pool, count = _TEAM.get()
+    if pool is None:
+        return list(map(function, items))
+    waiting, results = iter(list(enumerate(items))), {}
+
+    def work() -> None:
+        for place, item in waiting:
+            results[place] = function(item)
+
+    helpers = [pool.submit(work) for _ in range(count - 1)]
+    work()
+    for helper in helpers:
+        helper.result()
+    return [results[place] for place in range(len(results))]
 
 
 def share_out(kernel: Callable[..., None], *arguments: object) -> None:
