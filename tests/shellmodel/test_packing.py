@@ -5,7 +5,7 @@ import pytest
 
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.jscheme import coupled
+from bayes_sd.shellmodel.jscheme import coupled, multiplets
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.jscheme.packing import Halved, Paired, Single, Whole
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -46,6 +46,17 @@ def test_each_packing(case, way):
     basis._packings = [packing := way(basis._coupling)]
     assert way is Whole or packing.share < 1 or basis.mscheme.two_m > 1
     require_spectrum(basis, basis.operator(INTERACTION.elements(nucleus.mass)), expected)
+
+
+@pytest.mark.parametrize(("cost", "piece"), [(-np.inf, 1), (np.inf, 1000)])
+def test_rotations_in_many_steps_and_pieces_or_in_one(case, cost, piece, monkeypatch):
+    monkeypatch.setattr(multiplets, "_COST_OF_A_STEP", cost)
+    monkeypatch.setattr(multiplets, "_PIECE", piece)
+    monkeypatch.setattr(coupled, "multiplets", multiplets._multiplets)
+    nucleus, expected = case
+    basis = CoupledBasis(SD, nucleus, 1, expected, stretched=min(expected) > 8)
+    with using_threads(2):
+        require_spectrum(basis, basis.operator(INTERACTION.elements(nucleus.mass)), expected)
 
 
 @pytest.mark.parametrize("keeps_matrices", [True, False])

@@ -21,7 +21,8 @@ _RESTART = 4
 """A subspace is cut back once it has this many vectors for each state that it follows."""
 _SPARE_STATES, _LARGE = 2, 20_000
 """With this many states of one J, products cost most, and following more states saves some."""
-_SPARE_ROWS = 40
+_SPARE_ROWS = 32
+"""Room enough to follow five states until a restart."""
 _SMALL_NUCLEUS = 64
 """If no J has more states than this, searches start from the whole space."""
 Goals = Mapping[int, tuple[int, float]]

@@ -10,13 +10,13 @@ from bayes_sd.shellmodel.simd import in_any_order
 
 _CHUNK = 2048
 """So much of each vector is worked on at a time, which the level-1 cache holds."""
-_MANY = 16
-"""With more vectors than this on each side, BLAS's copies pay."""
+_LONG, _MANY = 1500, 16
+"""BLAS is faster for shorter vectors, or with more of them on each side."""
 
 
 def overlaps(left: Floats, right: Floats) -> Floats:
     """left @ right.T, in float64."""
-    if min(len(left), len(right)) > _MANY:
+    if left.shape[1] < _LONG or min(len(left), len(right)) > _MANY:
         return (left @ right.T).astype(float)
     sums = np.zeros((len(left) + 1, len(right) + 3))
     _overlaps(left, right, sums)
@@ -25,7 +25,7 @@ def overlaps(left: Floats, right: Floats) -> Floats:
 
 def combine(mixing: Floats, rows: Floats, out: Floats, *, add: bool = False) -> Floats:
     """out = mixing @ rows, or out += that. `out` may be some of the `rows`."""
-    if min(mixing.shape) > _MANY:
+    if rows.shape[1] < _LONG or min(mixing.shape) > _MANY:
         product = mixing.astype(np.float32) @ rows
         out[:] = np.add(product, out, out=product) if add else product
         return out

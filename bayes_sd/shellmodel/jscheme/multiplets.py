@@ -79,6 +79,7 @@ def _multiplets(kind: Species) -> Multiplets:
     # After the last orbit, a run is a whole partition.
     stretch = kind.sector * len(kind) + kind.position[first] // _PIECE
     pieces = np.flatnonzero(np.diff(stretch, prepend=-1, append=-1))
+    longest = int(np.diff(pieces).max())
     forth = SparseRows.from_matrix(sparse.vstack(steps[::-1], "csr"))
     back = SparseRows.from_matrix(sparse.vstack([step.T.tocsr() for step in steps], "csr"))
     return Multiplets(
@@ -86,8 +87,8 @@ def _multiplets(kind: Species) -> Multiplets:
         coupled.partition[order],
         coupled.members[order],
         grade_starts,
-        Rotation(forth, places, rows.astype(np.uint32), pieces),
-        Rotation(back, rows.astype(np.uint32), places, pieces),
+        Rotation(forth, places, rows.astype(np.uint32), pieces, longest),
+        Rotation(back, rows.astype(np.uint32), places, pieces, longest),
     )
 
 

@@ -43,13 +43,14 @@ class Rotation(NamedTuple):
     sources: Integers
     targets: Integers
     pieces: Integers
+    longest_piece: int
 
 
 def rotate(slabs: Slabs, rotation: Rotation, x: Floats, y: Floats) -> None:
     """y = (R ⊗ 1) x in each slab."""
-    rows, threads = len(_WIDE) * int(np.diff(rotation.pieces).max()), thread_count()
+    rows, threads = len(_WIDE) * rotation.longest_piece, thread_count()
     scratch = empty_lanes(threads * 2 * rows).reshape(threads, 2, rows, LANES)
-    ends = np.searchsorted(rotation.pieces, slabs.table[:, :2].cumsum(axis=1))
+    ends = rotation.pieces.searchsorted(slabs.table[:, :2].cumsum(axis=1))
     share_out(_rotate, slabs, ends, rotation, x, y, scratch)
 
 
@@ -66,7 +67,7 @@ def _piece(
     tile: Places,
 ) -> None:
     """For the spectators at these `places`, which lie side by side in the scratch, as a `tile`."""
-    (starts, columns, values), sources, targets, pieces = rotation
+    (starts, columns, values), sources, targets, pieces, _ = rotation
     first, end, rows = pieces[piece], pieces[piece + 1], len(sources)
     old, new, width = scratch[0], scratch[1], len(tile)
     slab_first, count, zero, stride = slab

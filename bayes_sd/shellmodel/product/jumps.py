@@ -66,6 +66,8 @@ class ProtonNeutronOperator:
 def _cuts(routes: Integers, targets: Integers) -> Integers:
     """The target blocks are laid end to end, and each thread takes an equal stretch of their work.
     So few blocks are split, which would make two threads read all of their sources."""
+    if thread_count() == 1:
+        return routes[:, 8:] * np.arange(2)
     work = np.bincount(targets, (routes[:, 5] - routes[:, 4]) * (routes[:, 7] - routes[:, 6]))
     ends = np.linspace(0, work.sum(), thread_count() + 1)
     shares = (ends - (work.cumsum() - work)[targets, None]) / work[targets, None]
