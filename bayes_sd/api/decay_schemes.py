@@ -13,7 +13,8 @@ from bayes_sd.observables.checking import solve_all_exactly
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.schemes import ENERGY, SHARE, DecayScheme
 from bayes_sd.observables.theory import calibrated_constants
-from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, SharedHalfLife, implied_share
+from bayes_sd.quantities.beta_following import FollowingHalfLife
+from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, implied_share
 from bayes_sd.quantities.constants import Constants
 from bayes_sd.quantities.gamma import MeanLife, multipoles_in
 from bayes_sd.quantities.half_lives import KIND
@@ -63,13 +64,15 @@ def decay(
             predict, run=result, posterior=posterior, draws=draws, seed=seed, runner=runner
         )
         states = setting.states([label, ground])
+        # With the axes, the strength function at the centre is the one that the draws will use.
+        beta = partial(_beta, label, replace(setting, axes=result.fit.region.axes), predicted)
         if isinstance(label, Ground) or states[label] == states[ground]:
-            return _beta(label, setting, predicted, least_share)
+            return beta(least_share)
         try:
             life = MeanLife(f"tau({_named(states[label])})", "ps", label).completed(setting)
         except InputError:  # An isomer: no lower state is within reach.
             try:
-                return _beta(label, setting, predicted, least_share)
+                return beta(least_share)
             except InputError as error:
                 gamma = multipoles_in(setting.centre.space)
                 raise InputError(f"{label} has no {gamma} decay, and {error}") from None
@@ -106,7 +109,7 @@ def _gamma(initial: State, life: MeanLife, predicted: Predict, least_share: floa
 
 def _beta(parent: Label, setting: Setting, predicted: Predict, least_share: float) -> DecayScheme:
     suffix = "" if isinstance(parent, Ground) else f", {parent.text}"
-    life = SharedHalfLife(f"{KIND}({parent.nucleus}{suffix})", "s", parent)
+    life = FollowingHalfLife(f"{KIND}({parent.nucleus}{suffix})", "s", parent)
     centre = life.completed(setting)
     grounds = {window.grounds[1].nucleus: window.grounds[1] for window in centre.windows}
     listed = sorted(centre.main_branches(least_share), key=lambda branch: -branch.excitation)

@@ -1,6 +1,6 @@
 """Propagating draws of the interaction, the constants and the theory error to observables."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -11,7 +11,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
-from bayes_sd.observables.checking import EmulatorCheck, solve_all_exactly
+from bayes_sd.observables.checking import EmulatorCheck, require_room_to_emulate, solve_all_exactly
 from bayes_sd.observables.crossings import crossing_warnings
 from bayes_sd.observables.linear import LinearForm, limits_of, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
@@ -34,6 +34,7 @@ from bayes_sd.observables.theory import (
     mass_errors,
     own_errors,
 )
+from bayes_sd.quantities.beta_following import following, unfollowed
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constants, ConstantValues
 from bayes_sd.quantities.kinds import (
     Observable,
@@ -44,6 +45,7 @@ from bayes_sd.quantities.kinds import (
     values_of,
 )
 from bayes_sd.quantities.labels import Label
+from bayes_sd.quantities.names import parse_observable
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
@@ -92,22 +94,25 @@ def propagate(
     unknowns = {name: own.draw(len(draws), of_unknowns) for name, own in operators.items()}
     calibrated = calibrated_constants(constants, operators, with_errors=theory_error)
     in_use = replace(constants, **calibrated)
-    request = Request.prepare(
-        observables, centre, in_use, ground_states or {}, runner, measurements, region.axes
-    )
-    drawn = {**request.constants.draw(len(draws), of_constants)}
-    if theory_error:
-        scales = {name: own.unknowns.values for name, own in operators.items()}
-        request = replace(request, error_scales=scales)
-        drawn |= {k: v for own in unknowns.values() for k, v in own.items() if k in calibrated}
+    scales = {name: own.unknowns.values for name, own in operators.items() if theory_error}
 
-    checks: list[EmulatorCheck | None] = [None] * len(request.observables)
+    def prepared(asked: Observables) -> Request:
+        request = Request.prepare(
+            asked, centre, in_use, ground_states or {}, runner, measurements, region.axes
+        )
+        return replace(request, error_scales=scales)
+
     solved = trial_draws(draws) if method == "linear" else draws
     if method == "exact":
+        request = prepared(observables)
         solution = solve_all_exactly(request, draws, runner)
+        checks: list[EmulatorCheck | None] = [None] * len(request.observables)
     else:
         extra = stencil(region) if method == "linear" else None
-        solution, checks = solve_once(request, region, solved, runner, extra)
+        request, solution, checks = _emulated(observables, prepared, region, solved, runner, extra)
+    drawn = {**request.constants.draw(len(draws), of_constants)}
+    if theory_error:
+        drawn |= {k: v for own in unknowns.values() for k, v in own.items() if k in calibrated}
 
     crossings = crossing_warnings(request, solution, draws, len(solved), runner)
 
@@ -159,6 +164,29 @@ def propagate(
     else:
         covariance = np.atleast_2d(np.cov([estimate.draws for estimate in estimates]))
     return Prediction(estimates, correlation(covariance, [varies(e.draws) for e in estimates]))
+
+
+def _emulated(
+    observables: Observables,
+    prepared: Callable[[Observables], Request],
+    region: Region,
+    draws: Floats,
+    runner: Runner,
+    extra: Floats | None,
+) -> tuple[Request, Solution, list[EmulatorCheck | None]]:
+    """Half-lives that fail their check are asked for again, following their main branches."""
+    items = [observables] if isinstance(observables, str | Observable) else observables
+    asked = [parse_observable(each) if isinstance(each, str) else each for each in items]
+    points = len(draws) + (0 if extra is None else len(extra))
+    require_room_to_emulate((lb for each in asked for lb in each.labels), region.centre, points)
+    while True:
+        request = prepared(asked)
+        solution, checks = solve_once(request, region, draws, runner, extra)
+        pairs = zip(request.observables, checks, strict=True)
+        failed = [each for each, check in pairs if check and not check.passed]
+        if not (parents := {parent for each in failed for parent in unfollowed(each)}):
+            return request, solution, checks
+        asked = [following(each, parents) for each in asked]
 
 
 @dataclass(frozen=True, eq=False)

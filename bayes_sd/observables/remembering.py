@@ -8,6 +8,7 @@ from bayes_sd.arrays import Floats, Record
 from bayes_sd.emulator.region import Region
 from bayes_sd.observables.checking import EmulatorCheck, solve_checked
 from bayes_sd.observables.request import Request
+from bayes_sd.quantities.beta_following import unfollowed
 from bayes_sd.quantities.kinds import operators_of
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.transitions.targets import Solved
@@ -21,7 +22,7 @@ def solve_once(
     space, groups = request.centre.space, request.groups
     # The checks, and so the size of the basis, depend on what is made of the wave functions.
     uses = [
-        (each.name, [operator.parts(space) for _, operator in operators_of(each)])
+        (each.name, [op.parts(space) for _, op in operators_of(each)], sorted(unfollowed(each)))
         for each in request.observables
     ]
     inputs = (region.centre, region.axes, draws, extra, groups, uses, request.constants.values)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from bayes_sd.calibration.half_lives import draw_error, half_life_rows
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import proton_rich_levels, sd_levels
 from bayes_sd.likelihood.levels import measured_ground_states
+from bayes_sd.observables import checking, propagate
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.theory import calibrated_constants
 from bayes_sd.quantities.analogues import MIRROR_SPREAD
 from bayes_sd.quantities.beta_branches import OPERATOR
+from bayes_sd.quantities.beta_following import unfollowed
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constant, Constants
 from bayes_sd.quantities.phase_space import capture, phase_space
 from bayes_sd.results.calibrating import built_in_measurements
@@ -101,6 +104,28 @@ def test_the_slope_by_the_interaction_is_that_of_exact_solves(start, runner, par
     found, true = (np.diff(np.log(decay.values(s, {}))).item() for s in (near, exact))
     assert abs(true) > 1e-4
     assert found == pytest.approx(true, rel=0.03)
+
+
+def test_a_failed_half_life_follows_its_main_branches(region, monkeypatch):
+    """Without tables, the final states have the model's energies with a Coulomb shift."""
+    tables, runner = replace(built_in_measurements(SD), tables=[]), Runner()
+    draws, name = region.draw(18, np.random.default_rng(3)), "halflife(20Mg)"
+    ask = partial(propagate, name, region.centre, region, draws, measurements=tables, runner=runner)
+    (plain,), (exact,), check = ask(), ask(method="exact"), checking._check
+
+    def failing(request, observable, *others):
+        found = check(request, observable, *others)
+        return replace(found, allowed=0.0) if unfollowed(observable) else found
+
+    monkeypatch.setattr(checking, "_check", failing)
+    del runner.store[next(key for key in runner.store if key.startswith("solve_once"))]
+    (followed,) = ask()
+    before, after = (
+        np.std(each.parameter_draws / exact.parameter_draws) for each in (plain, followed)
+    )
+    assert (followed.method, followed.emulator.growths) == ("emulator", 0)
+    assert after < before / 2
+    assert followed.parameter_draws == pytest.approx(exact.parameter_draws, rel=0.005)
 
 
 def test_pure_fermi_decay_and_pure_capture_agree_with_measurement(runner):

@@ -14,6 +14,7 @@ from bayes_sd.errors import InputError
 from bayes_sd.observables import Constants, checking, evaluate, propagate
 from bayes_sd.observables.statistics import varies
 from bayes_sd.plots.observables import histograms, level_scheme
+from bayes_sd.shellmodel.eigen import limits
 from bayes_sd.tasks import Runner
 
 MIXED = [
@@ -81,6 +82,30 @@ def test_only_an_observable_that_fails_gets_a_larger_basis(region, monkeypatch):
     assert np.array_equal(after[0].draws, before[0].draws)
     assert not np.array_equal(after[1].draws, before[1].draws)
     assert worst_error(after, exact) < 0.1
+
+
+def test_the_weakest_draws_of_a_failed_log_ft_are_solved_exactly(region, monkeypatch):
+    """This amplitude passes through zero, so its logarithm errs most where it is weakest."""
+    name, check, errors = "logft(19O, 5/2_1 -> 19F, 5/2_2)", checking._check, [np.inf]
+    before, exact = run(name, region, 60), run(name, region, 60, method="exact")
+
+    def failing_once(*given):
+        return replace(check(*given), max_error=errors.pop()) if errors else check(*given)
+
+    monkeypatch.setattr(checking, "_check", failing_once)
+    monkeypatch.setattr(checking, "MAX_GROWTHS", 0)
+    after, strongest = run(name, region, 60), np.argsort(exact[0].draws)[:10]
+    assert after[0].method == "emulator"
+    assert worst_error(after, exact) < worst_error(before, exact) / 3
+    assert np.array_equal(after[0].draws[strongest], before[0].draws[strongest])
+
+
+def test_a_nucleus_too_large_to_emulate_is_refused_before_any_solve(monkeypatch):
+    """This is room enough to solve 48Cr, but not to train on it."""
+    monkeypatch.setattr(limits, "shared_memory_limit", lambda: 2**31)
+    runner = Runner(progress=lambda label, done, total: pytest.fail(label))
+    with pytest.raises(InputError, match="48Cr has 1,963,461 M-scheme states"):
+        predict("Ex(48Cr, 2_1)", runner=runner)
 
 
 def test_what_vanishes_is_zero_but_what_is_weak_still_varies(region):

@@ -79,10 +79,12 @@ def _solve_group(task: _Task) -> Record:
     solved = Solved.zeros(centre.space, group, len(task.draws))
     tolerance = task.residual if group.links else ENERGY_RESIDUAL
     found: dict[Block, list[Floats]] = {}
+    is_centre = np.array_equal(task.draws, centre.values[None])
     for wanted in solves_for(centre, group.states):
-        start = solve(centre, wanted, tolerance=ENERGY_RESIDUAL)
+        moved = start = solve(centre, wanted, tolerance=tolerance if is_centre else ENERGY_RESIDUAL)
         for row, values in enumerate(task.draws):
-            moved = solve(centre.with_values(values), wanted, tolerance=tolerance, near=start)
+            if not is_centre:
+                moved = solve(centre.with_values(values), wanted, tolerance=tolerance, near=start)
             moved.require_physical()
             for block in wanted.blocks:
                 found.setdefault(block, []).append(moved.vectors[block.two_j])

@@ -9,7 +9,7 @@ The derivative of such a sum by λ involves the same Lanczos vectors alone. So w
 change of |i⟩, the one basis that is built at the centre is exact to first order in λ.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -24,7 +24,7 @@ from bayes_sd.shellmodel.eigen.limits import memory_needed, require_room
 from bayes_sd.shellmodel.eigen.response import Equations, solve_responses
 from bayes_sd.shellmodel.eigen.solver import Block, Wanted, penalised, project_operators, solve
 from bayes_sd.shellmodel.interaction import Interaction
-from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
+from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis, Vectors
 from bayes_sd.shellmodel.nucleus import Nucleus, State
 from bayes_sd.shellmodel.onebody import OneBodyOperator
 from bayes_sd.shellmodel.space import ValenceSpace
@@ -147,17 +147,8 @@ def _strength_function(task: StrengthFunction) -> Record:
     # Counting from a low state keeps the single-precision sums small.
     zero = min(float(own[0]) for own in low.energies.values()) if low else 0.0
     multiply = partial(basis.apply, basis.operator(penalised(centre, daughter, 0)[0], zero))
-    vectors = {j: low.vectors[j] if low and j in counts else doorways[j][0, :, :0] for j in spins}
-    latest = {j: doorways[j][0, :, :1] for j in spins}
-    for _ in range(LANCZOS_STEPS):
-        for _ in range(2):  # After one pass, the rounding would grow from step to step.
-            latest = {j: orthonormalise(column, vectors[j]) for j, column in latest.items()}
-        if not (new := {j: column for j, column in latest.items() if column.size}):
-            break
-        vectors |= {j: np.hstack([vectors[j], column]) for j, column in new.items()}
-        latest = multiply(new)
-
-    products = multiply(vectors)
+    named = {j: low.vectors[j] if low and j in counts else doorways[j][0, :, :0] for j in spins}
+    vectors, products = _lanczos(multiply, named, {j: doorways[j][0, :, :1] for j in spins})
     slopes = (
         project_operators(basis, centre.operators(daughter.mass), vectors) if task.slopes else {}
     )
@@ -167,6 +158,36 @@ def _strength_function(task: StrengthFunction) -> Record:
         record[f"{j}/matrices"] = np.array([(matrix + matrix.T) / 2, *slopes.get(j, ())])
         record[f"{j}/doorways"] = (own.T @ doorways[j]).astype(float)
     return record
+
+
+def _lanczos(
+    multiply: Callable[[Vectors], Vectors], named: Vectors, starts: Vectors
+) -> tuple[Vectors, Vectors]:
+    """For each 2J, the named states and then the Lanczos vectors, and H times them all."""
+    sizes = {j: own.shape[1] for j, own in named.items()}
+    vectors, products = (
+        {
+            j: np.empty((sizes[j] + LANCZOS_STEPS, len(own)), np.float32).T
+            for j, own in named.items()
+        }
+        for _ in range(2)
+    )
+    for j, product in multiply(named).items():
+        vectors[j][:, : sizes[j]], products[j][:, : sizes[j]] = named[j], product
+    latest = starts
+    for _ in range(LANCZOS_STEPS):
+        for _ in range(2):  # After one pass, the rounding would grow from step to step.
+            latest = {j: orthonormalise(v, vectors[j][:, : sizes[j]]) for j, v in latest.items()}
+        if not (new := {j: column for j, column in latest.items() if column.size}):
+            break
+        latest = multiply(new)
+        for j, column in new.items():
+            vectors[j][:, sizes[j]], products[j][:, sizes[j]] = column[:, 0], latest[j][:, 0]
+            sizes[j] += 1
+    return (
+        {j: vectors[j][:, :size] for j, size in sizes.items()},
+        {j: products[j][:, :size] for j, size in sizes.items()},
+    )
 
 
 def _parent_vectors(task: StrengthFunction) -> Floats:
