@@ -1,20 +1,23 @@
 """The beta or gamma decay scheme of one state."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from bayes_sd.api.predicting import predict
 from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Prediction
-from bayes_sd.observables.checking import solve_all_exactly
+from bayes_sd.observables.checking import require_room_to_emulate, solve_all_exactly
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.schemes import ENERGY, SHARE, DecayScheme
 from bayes_sd.observables.theory import calibrated_constants
 from bayes_sd.quantities.beta_following import FollowingHalfLife
 from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, implied_share
+from bayes_sd.quantities.beta_window import daughters
 from bayes_sd.quantities.constants import Constants
 from bayes_sd.quantities.gamma import MeanLife, multipoles_in
 from bayes_sd.quantities.half_lives import KIND
@@ -58,7 +61,11 @@ def decay(
     operators = calibration_of(result, result.draws()).operators
     constants = Constants(**calibrated_constants(Constants(), operators, with_errors=False))
     grounds, tables = measured_ground_states(result.model.given_table), measurements_of(result)
+    needed = [label]
+    with suppress(InputError):  # That it is stable is said below.
+        needed += map(Ground, daughters(tables, ground.nucleus, 0) if state is None else ())
     with running(runner) as runner:
+        require_room_to_emulate(needed, result.fit.region.centre, draws or inf)
         setting = Setting(result.fit.region.centre, constants, grounds, runner, tables)
         predicted = partial(
             predict, run=result, posterior=posterior, draws=draws, seed=seed, runner=runner

@@ -222,7 +222,7 @@ class _Emulation:
         return next(group for group in self.rows if group.hosts >= part.hosts)
 
 
-def require_room_to_emulate(labels: Iterable[Label], centre: Interaction, points: int) -> None:
+def require_room_to_emulate(labels: Iterable[Label], centre: Interaction, points: float) -> None:
     """Refuse a nucleus at once, and not after the minutes that it takes to find its states."""
     space = centre.space
     for label in labels if points > _TOO_FEW_TO_EMULATE else ():

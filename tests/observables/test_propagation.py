@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import xarray
 
-from bayes_sd import predict
+from bayes_sd import decay, predict
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.errors import InputError
@@ -106,6 +106,8 @@ def test_a_nucleus_too_large_to_emulate_is_refused_before_any_solve(monkeypatch)
     runner = Runner(progress=lambda label, done, total: pytest.fail(label))
     with pytest.raises(InputError, match="48Cr has 1,963,461 M-scheme states"):
         predict("Ex(48Cr, 2_1)", runner=runner)
+    with pytest.raises(InputError, match="50Ti has"):
+        decay("50Sc", runner=runner)
 
 
 def test_what_vanishes_is_zero_but_what_is_weak_still_varies(region):
