@@ -1,9 +1,7 @@
 """Models to and from TOML files."""
 
 import json
-import os
 import re
-import tomllib
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, partial
@@ -20,21 +18,17 @@ from bayes_sd.formats.interaction_parts import (
     require_same_when_read,
     write_parts,
 )
-from bayes_sd.formats.interactions import (
-    parse_mass_scaling,
-    read_interaction,
-)
 from bayes_sd.formats.level_tables import read_levels, write_levels
 from bayes_sd.formats.model_schema import LevelsSection, validate
+from bayes_sd.formats.model_settings import beside, read_settings, read_start
 from bayes_sd.formats.prior_files import (
     COVARIANCE_FILE,
     prior_section,
     read_prior,
     write_covariance,
 )
-from bayes_sd.formats.spaces import read_space
 from bayes_sd.formats.strength_tables import read_strengths, write_strengths
-from bayes_sd.formats.text import located, plain_text, read_lines, write_lines
+from bayes_sd.formats.text import located, plain_text, write_lines
 from bayes_sd.likelihood.error_model import Errors
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.model import Model
@@ -42,13 +36,8 @@ from bayes_sd.resources import MODELS
 from bayes_sd.samplers.sampling import Rule
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.nucleus import Nucleus
-from bayes_sd.shellmodel.space import SPACES, ValenceSpace
+from bayes_sd.shellmodel.space import ValenceSpace
 
-_STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
-_FILE_NAME = re.compile(
-    rf"(\b(?:file|space|centre|covariance|run)[ \t]*=[ \t]*{_STRING}"
-    rf"|\b(?:interactions|file)[ \t]*=[ \t]*\[(?:[ \t\r\n,]*{_STRING})*)"
-)
 LEVELS_FILE, STRENGTHS_FILE = "levels.csv", "strengths.csv"
 MODEL_FILES = (
     "model.toml",
@@ -81,28 +70,15 @@ def load_model(source: str | Path) -> Model:
     """Read a built-in model by its name, or a TOML file."""
     path = model_path(source)
     with located(path):
-        try:
-            settings = validate(tomllib.loads("\n".join(read_lines(path, verbatim=_FILE_NAME))))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(
-                f"{error}. In TOML, text needs straight quotes, paths use /, and decimals use a "
-                "point."
-            ) from None
+        settings = read_settings(path)
         given = settings.interaction
-        space = given.space and read_space(
-            given.space if given.space.lower() in SPACES else _beside(path, given.space)
-        )
-        scaling = parse_mass_scaling(given.mass_scaling) if given.mass_scaling else None
-        files = [given.file] if isinstance(given.file, str) else given.file
-        as_given = read_interaction(
-            [_beside(path, name) for name in files], space=space or None, scaling=scaling
-        ).truncated(given.limits, given.hw, given.lawson)
-        prior = read_prior(settings.prior, as_given, partial(_beside, path))
+        as_given = read_start(path, given).truncated(given.limits, given.hw, given.lawson)
+        prior = read_prior(settings.prior, as_given, partial(beside, path))
         interaction = prior.parametrised(as_given)
-        whole = read_levels(_beside(path, settings.levels.file), interaction)
+        whole = read_levels(beside(path, settings.levels.file), interaction)
         is_selected = _selection(whole, settings.levels, interaction.space)
         strengths = settings.strengths
-        rows = read_strengths(_beside(path, strengths.file), interaction) if strengths else []
+        rows = read_strengths(beside(path, strengths.file), interaction) if strengths else []
         rows = [row for row in rows if all(is_selected(end.nucleus) for end in row.element.labels)]
         if strengths and not rows:
             raise InputError("The keys of [levels] leave no strength to fit. Remove [strengths].")
@@ -182,13 +158,6 @@ def _default_name(path: Path) -> str:
     """The file's or its folder's, with `_` for each character that a stored name may not hold."""
     name = path.resolve().parent.name if path.stem == "model" else path.stem
     return re.sub(r"^\W|[^\w .+-]", "_", plain_text(name))[:80] or "model"
-
-
-def _beside(model: Path, name: str) -> Path:
-    """The file as it is named or, if an editor made its hyphen a dash, by the plain name."""
-    typed, plain = model.parent / name, model.parent / plain_text(name)
-    # Unlike Path.exists, this leaves an unreadable folder for the reader to report.
-    return plain if os.path.exists(plain) and not os.path.exists(typed) else typed
 
 
 def _selection(

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.formats.interactions import SCALING_OPTION, read_interaction
 from bayes_sd.formats.model_schema import PriorSection
+from bayes_sd.formats.model_settings import read_settings, read_start
 from bayes_sd.formats.orbits import SPACE_OPTION
 from bayes_sd.formats.posterior_files import read_draws
 from bayes_sd.formats.tables import read_matrix
@@ -22,7 +22,7 @@ from bayes_sd.likelihood.prior import Prior
 from bayes_sd.shellmodel.interaction import Interaction
 
 COVARIANCE_FILE = "covariance.csv"
-_FORM_KEYS = ("isoscalar", "proton_neutron", "isospin_breaking")
+_FORM_KEYS = {"isoscalar", "proton_neutron", "isospin_breaking"}
 
 
 def read_prior(section: PriorSection, given: Interaction, find: Callable[[str], Path]) -> Prior:
@@ -95,9 +95,11 @@ def _prior_of_run(folder: Path, start: Interaction) -> Prior:
         raise InputError(
             f"prior.run names {folder}, which has no posterior. Sample that run first."
         )
-    if not (folder / "model" / "model.toml").is_file():
+    if not (stored := folder / "model" / "model.toml").is_file():
         raise InputError(f"prior.run names {folder}, which has lost its model/model.toml.")
-    theirs = _start_of(folder / "model")
+    settings = read_settings(stored)
+    form = Prior(**settings.prior.model_dump(include=_FORM_KEYS))
+    theirs = form.parametrised(read_start(stored, settings.interaction))
     if (theirs.space, theirs.scaling) != (start.space.whole, start.scaling):
         raise InputError(f"The run in {folder} has another space or mass scaling than this model.")
     if theirs.names != start.names:
@@ -109,11 +111,3 @@ def _prior_of_run(folder: Path, start: Interaction) -> Prior:
     except InputError as error:
         raise InputError(f"prior.run names {folder}. {error}") from None
     return prior
-
-
-def _start_of(stored: Path) -> Interaction:
-    """The interaction of a run's own model, with its parameters and its fixed parts."""
-    settings = tomllib.loads((stored / "model.toml").read_text("utf-8"))
-    given = read_interaction([stored / n for n in np.atleast_1d(settings["interaction"]["file"])])
-    form = {key: value for key, value in settings["prior"].items() if key in _FORM_KEYS}
-    return Prior(**form).parametrised(given)
