@@ -15,7 +15,7 @@ import bayes_sd
 from bayes_sd.calibration import regression
 from bayes_sd.calibration.amplitudes import AMPLITUDE_FORMS
 from bayes_sd.calibration.coverage import NOMINAL, Trials, score_difference
-from bayes_sd.calibration.drift import ENERGY_FORM, Levels
+from bayes_sd.calibration.drift import Levels
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.calibration.strengths import StrengthCalibration
 from bayes_sd.formats.built_in_tables import STRENGTHS, proton_rich_levels, sd_levels
@@ -85,13 +85,14 @@ def print_forms(run: bayes_sd.Run) -> None:
         return np.bincount(np.unique(trials.group, return_inverse=True)[1], trials.score)
 
     beyond_simplest = ("edge", "element", "isotone", "stretch", "isospin_length", "element_drift")
+    usual = run.energy_calibration.form
     dropped = [
         (),
-        *((name,) for name in ENERGY_FORM.scales if name not in ("level", "mass_length")),
+        *((name,) for name in usual.scales if name not in ("level", "mass_length")),
     ]
     scores = {}
     for names in [*dropped, beyond_simplest]:
-        form = ENERGY_FORM.without(*names)
+        form = usual.without(*names)
         own = EnergyCalibration.from_mode(run.model.interaction, run.fit.mode, form=form)
         nuclei = range(len(run.model.table.nuclei))
         scores[", ".join(names)] = np.array([own.miss([k]).log_score for k in nuclei])

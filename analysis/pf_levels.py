@@ -49,8 +49,13 @@ def fit_coulomb() -> None:
     terms = np.array([coulomb_terms(a) - coulomb_terms(b) for a, b, _ in pairs])
     shifts = np.array([known[b] - known[a] + excitation for a, b, excitation in pairs])
     constants = np.linalg.lstsq(terms, shifts, rcond=None)[0]
-    rms = np.sqrt(np.mean((shifts - terms @ constants) ** 2))
+    misses = shifts - terms @ constants
+    left_out = misses / (1 - np.diag(terms @ np.linalg.pinv(terms)))
+    rms, to_nickel = np.sqrt(np.mean(misses**2)), [a.protons <= 28 for a, _, _ in pairs]
     print(f"{mirrors} mirrors, {len(pairs) - mirrors} analogues: {constants}, rms {rms:.3f} MeV")
+    print(
+        f"Up to nickel, each left out in turn: {np.mean(left_out[to_nickel] ** 2) ** 0.5:.3f} MeV"
+    )
 
 
 def is_clear_of_intruders(level: Level) -> bool:

@@ -1,7 +1,7 @@
 """The public functions that make predictions, figures and interaction files."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -14,7 +14,7 @@ from bayes_sd.formats.built_in_tables import sd_levels
 from bayes_sd.formats.interactions import read_interaction
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Constants, Method, Prediction, Value
-from bayes_sd.observables.request import Observables
+from bayes_sd.observables.request import Observables, listed
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS
 from bayes_sd.results import exporting
 from bayes_sd.results.calibrating import measurements_for
@@ -46,9 +46,10 @@ def predict(
 
     The intervals include the run's calibration. Without `theory_error` they are the interaction's
     share alone. The `linear` method is gᵀCg about the MAP, and so uses the Laplace posterior.
+
+    Near 40Ca, a level that an intruder may displace is given only without `theory_error`.
     """
-    if isinstance(observables, Iterator):  # Choosing the shell would use it up.
-        observables = list(observables)
+    observables = listed(observables)
     result = opened(run, observables)
     if method == "linear" and posterior not in (None, "laplace"):
         raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")
@@ -82,8 +83,7 @@ def evaluate(
     runner: Runner | None = None,
 ) -> Table[Value]:
     """Exact values for one interaction, by default USDB or GXPF1A, with bare operators."""
-    if isinstance(observables, Iterator):  # Choosing the shell would use it up.
-        observables = list(observables)
+    observables = listed(observables)
     interaction = interaction or read_interaction(default_interaction(observables))
     grounds = measured_ground_states(sd_levels()) if interaction.space == SD else None
     with running(runner) as runner:

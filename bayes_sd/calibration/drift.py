@@ -13,6 +13,11 @@ the bulk binding out of that. The three factors depend on the two nuclei alone:
 e = exp(−k/1.5) marks the edge of the space, with k the fewest particles or holes of either kind.
 A level belongs to the isobar with N − Z = 2T, so an isospin multiplet has one error.
 
+In the pf shell, excitations of the 40Ca core mix into the levels, most in the lightest nuclei and
+above the yrast line. With n valence nucleons, that adds
+
+    core_drift² exp(−n/3) [same nucleus] (g̃_a · g̃_b) + non_yrast² [a = b, of rank 2 or more].
+
 Where a prior holds directions of λ, they may be wrong everywhere alike. That adds held² g_a·P g_b,
 with P the projector onto them.
 
@@ -35,7 +40,7 @@ from bayes_sd.arrays import Floats, Integers
 from bayes_sd.calibration.inference import Unknowns, Values
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
-from bayes_sd.shellmodel.space import ValenceSpace
+from bayes_sd.shellmodel.space import PF, ValenceSpace
 from bayes_sd.shellmodel.terms import (
     NN,
     PN,
@@ -62,7 +67,9 @@ ENERGY_FORM = Unknowns(
     },
 )
 """MeV, but growth and stretch are MeV per MeV, and the lengths ℓ_A and ℓ_T are nucleons."""
-HELD_FORM = Unknowns({}, {**ENERGY_FORM.scales, "held": 0.1})
+PF_SCALES = {"core_drift": 0.05, "non_yrast": 0.05}
+"""In the sd shell, each of these lowers the left-out score."""
+HELD_SCALES = {"held": 0.1}
 """For a fit whose prior holds some directions of λ."""
 MIRROR_SCALES = {
     "mirror_level": 0.05,
@@ -71,7 +78,7 @@ MIRROR_SCALES = {
     "mirror_stretch": 0.01,
 }
 """For a fit that breaks isospin in a space that has mirror nuclei."""
-_EDGE_RANGE = 1.5
+_EDGE_RANGE, _CORE_RANGE = 1.5, 3.0
 _BULK_LENGTH, _BULK_SCATTER = 6.0, 0.01
 """ḡ is smooth over this many nucleons. One level's g scatters about it with this relative
 variance."""
@@ -80,7 +87,7 @@ variance."""
 @dataclass(frozen=True, eq=False)
 class Levels:
     """What the theory error knows of levels: their `hosts`, x in MeV, and g with shape (levels,
-    parameters). Their `states` are needed only where isospin is broken."""
+    parameters). Their `states` are needed only in the pf shell, and where isospin is broken."""
 
     hosts: Sequence[Nucleus]
     excitations: Floats
@@ -135,21 +142,32 @@ def has_mirrors(interaction: Interaction) -> bool:
     return interaction.space.is_symmetric and not interaction.conserves_isospin
 
 
-def level_variance(scales: Values, excitations: Floats) -> Floats:
-    return scales["level"] ** 2 + (scales.get("growth", 0) * excitations) ** 2
+def energy_form(interaction: Interaction, *, holds: bool) -> Unknowns:
+    """The terms for a fit of this interaction, whose prior `holds` some directions or none."""
+    scales = {**ENERGY_FORM.scales, **(PF_SCALES if interaction.space.whole == PF else {})}
+    scales |= HELD_SCALES if holds else {}
+    return Unknowns({}, scales | (MIRROR_SCALES if has_mirrors(interaction) else {}))
+
+
+def level_variance(scales: Values, levels: Levels) -> Floats:
+    variance = scales["level"] ** 2 + (scales.get("growth", 0) * levels.excitations) ** 2
+    if "non_yrast" in scales:
+        variance += scales["non_yrast"] ** 2 * np.array([s.rank > 1 for s in levels.states])
+    return variance
 
 
 def between_nuclei(
     scales: Values, interaction: Interaction, first: Integers, second: Integers
 ) -> Floats:
     """The offset, stretch and drift factors, shape (3, first, second). A missing scale is 0."""
-    s = dict.fromkeys(ENERGY_FORM.scales, 0.0) | dict(scales)
+    s = dict.fromkeys([*ENERGY_FORM.scales, *PF_SCALES], 0.0) | dict(scales)
     is_rich = first[:, :1] > first[:, 1:]
     own = s.get("mirror_nucleus", 0) ** 2 * is_rich * np.all(first[:, None] == second, axis=-1)
     first, second = _folded(interaction, first), _folded(interaction, second)
     protons, neutrons = np.moveaxis(first[:, None] - second, -1, 0)
     same_z, same_n = protons == 0, neutrons == 0
     edge = np.sqrt(np.outer(*(_edge(interaction, nuclei) for nuclei in (first, second))))
+    core = np.exp((interaction.space.core.mass - first.sum(axis=1, keepdims=True)) / _CORE_RANGE)
     mass_length = s["mass_length"] or np.inf
     distance = ((neutrons + protons) / mass_length) ** 2
     distance += ((neutrons - protons) / (s["isospin_length"] or mass_length)) ** 2
@@ -160,7 +178,9 @@ def between_nuclei(
             + s["isotone"] ** 2 * same_n
             + own,
             s["stretch"] ** 2 * (same_z & same_n),
-            s["drift"] ** 2 * np.exp(-distance / 4) + s["element_drift"] ** 2 * edge * same_z,
+            s["drift"] ** 2 * np.exp(-distance / 4)
+            + s["element_drift"] ** 2 * edge * same_z
+            + s["core_drift"] ** 2 * core * (same_z & same_n),
         ]
     )
 

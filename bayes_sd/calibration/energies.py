@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_sd.arrays import Floats
 from bayes_sd.calibration.coverage import Miss, Trials, trials_of
-from bayes_sd.calibration.drift import ENERGY_FORM, HELD_FORM, MIRROR_SCALES, Levels, has_mirrors
+from bayes_sd.calibration.drift import Levels, energy_form
 from bayes_sd.calibration.inference import Inferred, Unknowns
 from bayes_sd.calibration.kriging import Kriging
 from bayes_sd.laplace.linear import Linearised
@@ -27,7 +27,7 @@ class EnergyCalibration:
 
     kriging: Kriging
     scales: Inferred
-    form: Unknowns = ENERGY_FORM
+    form: Unknowns
     _fold_scales: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -41,10 +41,9 @@ class EnergyCalibration:
     ) -> Self:
         """The scales are inferred, unless they are given. `Kriging` explains what is `known`."""
         holds = mode.prior.directions.shape[1] < len(mode.parameters)
-        usual = HELD_FORM if holds else ENERGY_FORM
-        form = form or Unknowns(
-            {}, {**usual.scales, **MIRROR_SCALES} if has_mirrors(interaction) else usual.scales
-        )
+        form = form or energy_form(interaction, holds=holds)
+        if scales:  # Those of an earlier release keep the terms that they were inferred with.
+            form = form.without(*form.scales.keys() - set(scales.scales))
         states, lowest = mode.errors.table.states, _lowest_rows(mode)
         excitations = mode.energies - mode.energies[[lowest[state.host] for state in states]]
         hosts = [state.host for state in states]

@@ -68,7 +68,7 @@ class Kriging:
         solved, free = self._solve(scales), self.mode.prior.directions
         centred = self._centred(targets)
         own = self._shared(scales, targets, targets, centred @ centred.T)
-        own += np.diag(level_variance(scales, targets.excitations))
+        own += np.diag(level_variance(scales, targets))
         own += self._of_mirrors(scales, targets)
         cross = self._shared(scales, targets, self.levels, centred @ self._own_centred.T)
         cross *= self.kept
@@ -124,7 +124,7 @@ class Kriging:
             shared = np.vdot(by_factor, between_nuclei(scales, self.interaction, nuclei, nuclei))
             shared += by_held * scales.get("held", 0) ** 2
             shared += sum(slope * scales.get(name, 0) ** 2 for name, slope in by_square.items())
-            return float(shared + by_level @ level_variance(scales, levels.excitations))
+            return float(shared + by_level @ level_variance(scales, levels))
 
         return solved.log_marginal, differences(first_order, point)
 
@@ -142,7 +142,7 @@ class Kriging:
     def _solve(self, scales: Values) -> _Solved:
         covariance = self._shared(scales, self.levels, self.levels, self._own_products)
         covariance += self.experimental_covariance + self._of_mirrors(scales, self.levels)
-        diagonal = np.diag(covariance) + level_variance(scales, self.levels.excitations)
+        diagonal = np.diag(covariance) + level_variance(scales, self.levels)
         # A row that is left out becomes a unit Gaussian apart from all else, with residual 0.
         covariance[~self.kept] = covariance[:, ~self.kept] = 0
         np.fill_diagonal(covariance, np.where(self.kept, diagonal, 1))

@@ -42,6 +42,9 @@ def _about(
 PosteriorName = Literal["laplace", "emcee", "pymc"]
 Model = Annotated[str, typer.Argument(help="usdb, sd, coulomb, pf, paper, quick, or a TOML file.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+AnyRun = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A run folder, or shipped, sd, pf or usdb.")
+]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder.  [default: chains/<model name>]")
 ]

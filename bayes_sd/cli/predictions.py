@@ -1,5 +1,7 @@
 """Commands that compute observables."""
 
+import sys
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -39,6 +41,9 @@ States = Annotated[int, typer.Option(help="How many of the lowest states.")]
 Draws = Annotated[
     int | None, typer.Option(metavar="N", help="Posterior draws to use.  [default: 1000]")
 ]
+TheoryError = Annotated[
+    bool, typer.Option(help="Include the theory error, and that of calibrated constants.")
+]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the result to a .png, .pdf or .svg.")
 ]
@@ -58,9 +63,7 @@ def predict(
     linear: Annotated[
         bool, typer.Option("--linear", help="Propagate the Laplace covariance linearly.")
     ] = False,
-    theory_error: Annotated[
-        bool, typer.Option(help="Include the theory error, and that of calibrated constants.")
-    ] = True,
+    theory_error: TheoryError = True,
     constant: Assignments = None,
     seed: Annotated[
         int, typer.Option(min=0, help="For Laplace draws, the theory error and the constants.")
@@ -126,6 +129,7 @@ def levels(
     run: o.RunFolders = None,
     posterior: o.Posterior = None,
     draws: Draws = None,
+    theory_error: TheoryError = True,
     plot: Plot = None,
     details: Details = False,
     workers: o.Workers = None,
@@ -133,6 +137,7 @@ def levels(
     json: o.Json = False,
 ) -> None:
     """Predict a level scheme, with error bands."""
+    from bayes_sd.observables.intruders import CAUSE, may_be_displaced
     from bayes_sd.results.spectra import remembered_states
     from bayes_sd.shellmodel.nucleus import Nucleus
 
@@ -140,8 +145,14 @@ def levels(
     first = next(iter(runs.values()))
     with runner_with_progress(workers, scheduler) as runner:
         lowest = remembered_states(first.fit.region.centre, named, states, runner)
-    names = [f"Ex({named}, {state.label})" for state in lowest]
-    ask = partial(bayes_sd.predict, names, posterior=posterior, draws=draws)
+    space, tables = first.model.interaction.space, [own.model.table for own in runs.values()]
+    withheld = [
+        s for s in lowest[1:] if theory_error and any(may_be_displaced(space, s, t) for t in tables)
+    ]
+    names = [f"Ex({named}, {state.label})" for state in lowest if state not in withheld]
+    ask = partial(
+        bayes_sd.predict, names, posterior=posterior, draws=draws, theory_error=theory_error
+    )
     found = _for_each(runs, ask, workers, scheduler)
     medians = [estimate.median for estimate in next(iter(found.values()))]
     order = sorted(range(len(names)), key=medians.__getitem__)
@@ -150,6 +161,15 @@ def levels(
         for name, own in found.items()
     }
     print_predictions(found, runs, posterior, json, details=details)
+    if withheld:
+        note = (
+            f"Withheld, as the fit lacks them: {', '.join(state.label for state in withheld)}. "
+            f"{CAUSE} --no-theory-error gives all the states of the pf space alone."
+        )
+        print(
+            f"\n{textwrap.fill(note, 100, break_on_hyphens=False)}",
+            file=sys.stderr if json else None,
+        )
     if plot:
         _save(bayes_sd.level_scheme(to_draw(found), first.model.given_table), plot)
 

@@ -135,11 +135,13 @@ def calibrate(
 
 
 @o.app.command()
-def status(folder: o.Folder, json: o.Json = False) -> None:
+def status(folder: o.AnyRun, json: o.Json = False) -> None:
     """Show how far a run is. It is safe while the run is live."""
+    from bayes_sd.api.sources import named_run
     from bayes_sd.study.status import status
 
-    found = status(folder)
+    opened = named_run(folder)
+    found = status(opened.folder)
     if json:
         print_json(found)
         return
@@ -167,7 +169,9 @@ def status(folder: o.Folder, json: o.Json = False) -> None:
         for name, count in found["saved_draws"].items()
         if name not in found["samplers"]
     ]
-    if found["state"] == "stopped":
+    if opened.is_shipped:
+        fields[0] = ("Run", f"{found['name']}: ships with the package, and is never changed")
+    elif found["state"] == "stopped":
         fields.append(("Next", "The command that was stopped goes on from here."))
     elif found["state"] == "stage finished":
         rest = ", ".join(stage for stage in found["stages"] if stage not in done)
@@ -204,9 +208,7 @@ def compare(
 
 @o.app.command()
 def corner(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A run folder, or shipped, sd, pf or usdb.")
-    ],
+    folder: o.AnyRun,
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[OBSERVABLE]...", help="With --observables.")
     ] = None,

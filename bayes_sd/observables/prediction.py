@@ -10,6 +10,7 @@ from bayes_sd.arrays import Floats
 from bayes_sd.display import Tabular, frame
 from bayes_sd.observables.checking import EmulatorCheck
 from bayes_sd.observables.measured import pull_of
+from bayes_sd.observables.rounding import digits_of, shown
 from bayes_sd.observables.statistics import Band, Drivers
 from bayes_sd.quantities.constants import Constant
 from bayes_sd.quantities.kinds import Observable
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Method = Literal["emulator", "exact", "linear"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """One observable over the draws, in its `unit`.
 
@@ -60,6 +61,13 @@ class Estimate:
     provenance: list[str] = field(default_factory=list)
     start: float | None = None
     measured: Measured | None = None
+
+    def __repr__(self) -> str:
+        median, p16, p84 = (
+            shown(v, digits_of(self.band)) for v in (self.median, self.p16, self.p84)
+        )
+        text = f"{self.name} = {median} ({p16} to {p84}) {self.unit}"
+        return f"<Estimate: {'; '.join([text, *self.remarks, *self.warnings])}>"
 
     @property
     def name(self) -> str:
@@ -112,12 +120,15 @@ class Estimate:
         }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prediction(Tabular):
     """Estimates in the order asked for, found by name or position, and their `correlation`."""
 
     estimates: Sequence[Estimate]
     correlation: Floats
+
+    def __repr__(self) -> str:
+        return "\n  ".join(["<Prediction:", *map(repr, self)]) + ">"
 
     def __len__(self) -> int:
         return len(self.estimates)

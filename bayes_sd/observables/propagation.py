@@ -13,19 +13,20 @@ from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
 from bayes_sd.observables.checking import EmulatorCheck, require_room_to_emulate, solve_all_exactly
 from bayes_sd.observables.crossings import crossing_warnings
+from bayes_sd.observables.intruders import REMARK, displaced, require_undisplaced
 from bayes_sd.observables.linear import LinearForm, limits_of, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.prediction import Estimate, Method, Prediction
 from bayes_sd.observables.remarks import (
+    beyond_the_fit,
     borrowed,
     lacking,
     open_channels,
     provenance,
     thresholds_passed,
-    unfitted_in_pf,
 )
 from bayes_sd.observables.remembering import solve_once
-from bayes_sd.observables.request import Observables, Request
+from bayes_sd.observables.request import Observables, Request, listed
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
 from bayes_sd.observables.theory import (
     amplitude_errors,
@@ -100,6 +101,8 @@ def propagate(
         request = Request.prepare(
             asked, centre, in_use, ground_states or {}, runner, measurements, region.axes
         )
+        if calibration and theory_error:
+            require_undisplaced(request, calibration.table)
         return replace(request, error_scales=scales)
 
     solved = trial_draws(draws) if method == "linear" else draws
@@ -151,7 +154,9 @@ def propagate(
         for estimate in estimates:
             observable = estimate.observable
             estimate.provenance.extend(provenance(observable, calibration, constants))
-            estimate.warnings.extend(unfitted_in_pf(request, observable, calibration.table))
+            estimate.warnings.extend(beyond_the_fit(request, observable, calibration.table))
+            if displaced(request, observable, calibration.table):
+                estimate.remarks.append(REMARK)
             estimate.remarks.extend(borrowed(request, observable, calibration))
             if lacks := theory_error and lacking(request, observable, calibration):
                 estimate.remarks.append(f"bar lacks {' and '.join(lacks)}")
@@ -175,8 +180,9 @@ def _emulated(
     extra: Floats | None,
 ) -> tuple[Request, Solution, list[EmulatorCheck | None]]:
     """Half-lives that fail their check are asked for again, following their main branches."""
-    items = [observables] if isinstance(observables, str | Observable) else observables
-    asked = [parse_observable(each) if isinstance(each, str) else each for each in items]
+    asked = [
+        parse_observable(each) if isinstance(each, str) else each for each in listed(observables)
+    ]
     points = len(draws) + (0 if extra is None else len(extra))
     require_room_to_emulate((lb for each in asked for lb in each.labels), region.centre, points)
     while True:

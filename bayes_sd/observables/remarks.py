@@ -8,7 +8,7 @@ import numpy as np
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables.measured import Measurements
-from bayes_sd.observables.request import Request, is_near_calcium_40
+from bayes_sd.observables.request import Request
 from bayes_sd.observables.theory import ground_states_of, is_proton_rich
 from bayes_sd.quantities.constants import Constants
 from bayes_sd.quantities.coulomb import has_coulomb
@@ -62,25 +62,15 @@ def lacking(request: Request, observable: Observable, calibration: Calibration) 
     return list(dict.fromkeys(lacks))
 
 
-def unfitted_in_pf(request: Request, observable: Observable, table: LevelTable) -> list[str]:
-    """Warnings on levels and nuclei of the pf shell that the fit's `table` does not vouch for."""
+def beyond_the_fit(request: Request, observable: Observable, table: LevelTable) -> list[str]:
+    """Warnings on nuclei of the pf shell that the fit's `table` does not vouch for."""
     if request.centre.space.whole != PF:
         return []
-    states, warnings = request.states(observable), []
-    known = {
-        s.hosted for s in (*table.states, *(states[g] for g in states if isinstance(g, Ground)))
-    }
-    levels = (states[label] for label in _named_levels(observable))
-    if any(is_near_calcium_40(s.nucleus) and s.hosted not in known for s in levels):
-        warnings.append(
-            "Near 40Ca, real nuclei have low core-excited levels that the pf space lacks. This "
-            "level is not in the fit, so experiment's of the same J and rank may be another state, "
-            "MeV lower. No error bar here covers that."
-        )
+    warnings = []
     # A mirror nucleus counts as its twin with N > Z.
     fitted = [min(nucleus, nucleus.mirror) for nucleus in table.nuclei]
     protons, neutrons = max(n.protons for n in fitted), max(n.neutrons for n in fitted)
-    for nucleus in sorted({label.nucleus for label in states}):
+    for nucleus in sorted({label.nucleus for label in observable.labels}):
         twin = min(nucleus, nucleus.mirror)
         if twin.protons > protons or twin.neutrons > neutrons:
             warnings.append(

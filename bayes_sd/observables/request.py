@@ -12,7 +12,6 @@ from bayes_sd.quantities.constants import FROM_SD_SHELL, Constant, Constants, Co
 from bayes_sd.quantities.kinds import (
     Energy,
     MatrixElement,
-    Moment,
     Observable,
     completed,
     composites,
@@ -61,8 +60,7 @@ class Request:
         measurements: Measurements | None = None,
         axes: Floats | None = None,
     ) -> Self:
-        items = [asked] if isinstance(asked, str | Observable) else asked
-        observables = [parse_observable(o) if isinstance(o, str) else o for o in items]
+        observables = [parse_observable(o) if isinstance(o, str) else o for o in listed(asked)]
         if not observables:
             raise InputError("No observable is named. Give at least one, like Ex(28Si, 2_1).")
         for observable in observables:
@@ -152,18 +150,6 @@ class Request:
         ]
         if space != PF:
             return warnings
-        effects = (
-            "change a moment greatly, even in sign"
-            if isinstance(part, Moment)
-            else "make a B(E2) several times larger than the pf space does"
-            for part, operator in operators_of(observable)
-            if isinstance(part, Moment) or operator.name == "E2"
-            if any(is_near_calcium_40(label.nucleus) for label in part.labels)
-        )
-        warnings += [
-            f"Near 40Ca, excitations of the core can {effect}. No error bar here covers that."
-            for effect in dict.fromkeys(effects)
-        ]
         return warnings + [
             f"{nucleus} lies toward {'N' if nucleus.neutrons >= nucleus.protons else 'Z'} = 40, "
             "where the g9/2 orbit comes low, and the pf space lacks it. No error bar here covers "
@@ -173,9 +159,9 @@ class Request:
         ]
 
 
-def is_near_calcium_40(nucleus: Nucleus) -> bool:
-    """Whether core-excited levels come low in this pf nucleus: to A = 46, or 48 for Ca and Sc."""
-    return nucleus.mass <= (48 if min(nucleus.protons, nucleus.neutrons) <= 21 else 46)
+def listed(asked: Observables) -> list[str | Observable]:
+    """As a list, which unlike a generator can be read twice."""
+    return [asked] if isinstance(asked, str | Observable) else list(asked)
 
 
 def _links(observables: Sequence[Observable], resolution: Resolution) -> list[Link]:

@@ -13,6 +13,7 @@ from bayes_sd.calibration.mirrors import Structure
 from bayes_sd.calibration.subtraction import pf_analogue_errors
 from bayes_sd.emulator.region import Region
 from bayes_sd.likelihood.strengths import DEGREES_OF_FREEDOM
+from bayes_sd.observables.intruders import core_error
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.constants import Constant, Constants, ConstantValues
 from bayes_sd.quantities.coulomb import share_of_shift
@@ -111,6 +112,7 @@ def amplitude_errors(
         normal = share**0.5 * common + (1 - share) ** 0.5 * rng.standard_normal(count)
         amplitudes = factor * element.amplitude(solution, request.constants.values)
         scale = error_scale(unknowns[name], amplitudes, len(transition.states) == 1)
+        scale = np.hypot(scale, core_error(request.centre.space, name, transition.states))
         # With no valence nucleon of one kind, their spin is exactly 0.
         is_empty = operator.errs_like is not None and not amplitudes.any()
         errors[transition] = (not is_empty) * scale / factor * normal / np.sqrt(mixing)

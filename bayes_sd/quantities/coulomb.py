@@ -33,9 +33,9 @@ MIRROR_ERROR = 0.067
 PF_COULOMB = (7.356, 0.295, -0.031)
 """In the pf shell, C for each valence proton, each pair of them, and each proton-neutron pair. They
 are fitted to the masses of mirror nuclei and analogue states: see docs/pf.md."""
-PF_MIRROR_ERRORS = (0.05, 0.15)
-"""The rms by which they miss a mirror pair up to nickel, and above it, where the last protons are
-weakly bound in p3/2. A test holds them to AME2020."""
+PF_MIRROR_ERRORS = (0.056, 0.15)
+"""The rms by which they miss a mirror pair that they were not fitted to: up to nickel, and above
+it, where the last protons are weakly bound in p3/2. A test holds them to AME2020."""
 HYDROGEN_EXCESS, NEUTRON_EXCESS = 7.288971064, 8.07131806
 """The mass excesses of AME2020."""
 _LEAST_COULOMB = 0.4

@@ -98,11 +98,10 @@ def local_change(run: Result, nucleus: Nucleus, runner: Runner) -> tuple[Floats,
     lowest = remembered_states(centre, host, _MATCHED_LEVELS, runner)
     states = [state for state in lowest if state.host == host]
     reference = calibration.references.get(host) or states[0]
-    exact = ExactEnergies(
-        centre, list(dict.fromkeys([reference, *states])), runner, "Matching levels"
-    )
+    states = list(dict.fromkeys([reference, *states]))
+    exact = ExactEnergies(centre, states, runner, "Matching levels")
     energies, slopes = exact.linearise(centre.values, tolerance=ENERGY_RESIDUAL)
-    levels = Levels([host] * len(energies), energies - energies[0], slopes)
+    levels = Levels([host] * len(energies), energies - energies[0], slopes, states)
     wanted = energies + calibration.predict(levels)[0]
 
     change = calibration.kriging.local_change(calibration.scales.values, host)

@@ -71,7 +71,7 @@ def test_predict_straight_after_installation(command):
     assert found["model"] == "pf"
     assert energy["median"] == pytest.approx(1.525, abs=energy["p84"] - energy["p16"])
     assert "sd shell" in json.dumps(strength)
-    assert "excitations of the core" in done.stderr
+    assert strength["p84"] > 50  # ENSDF has 82 e²fm⁴.
 
 
 def test_export_for_a_nucleus_takes_its_shell(tmp_path):
@@ -113,11 +113,17 @@ def test_the_coulomb_energy_gives_mirror_nuclei_one_energy():
 
 @pytest.mark.parametrize("is_above_nickel", [False, True])
 def test_the_error_of_the_coulomb_energy_is_what_it_misses(is_above_nickel):
+    """On each of AME2020's mirror pairs, with the constants fitted to the others."""
     known = {n: mass.energy for n, mass in masses().items() if mass.is_measured}
-    rich = [
-        n for n in known if n.protons > n.neutrons >= 20 and (n.protons > 28) == is_above_nickel
-    ]
-    misses = [known[n] + pf_coulomb(n) - known[n.mirror] - pf_coulomb(n.mirror) for n in rich]
+    rich = [n for n in known if n.protons > n.neutrons >= 20]
+    terms = np.array([[p - n, (p * (p - 1) - n * (n - 1)) / 2] for p, n in map(PF.valence, rich)])
+    shifts, misses = np.array([known[n.mirror] - known[n] for n in rich]), []
+    for k, nucleus in enumerate(rich):
+        if (nucleus.protons > 28) == is_above_nickel:
+            others = [n != nucleus and n.mass <= 56 for n in rich]
+            misses.append(
+                shifts[k] - terms[k] @ np.linalg.lstsq(terms[others], shifts[others], rcond=None)[0]
+            )
     rms = np.sqrt(np.mean(np.square(misses)))
     assert rms == pytest.approx(PF_MIRROR_ERRORS[is_above_nickel], abs=0.005)
 

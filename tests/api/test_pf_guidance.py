@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import bayes_sd
 from bayes_sd import InputError
@@ -11,6 +12,7 @@ from bayes_sd.api.sources import named_run
 from bayes_sd.cli import app
 from bayes_sd.formats.ensdf import AdoptedLevel
 from bayes_sd.formats.ranking import FAR, ranks
+from bayes_sd.observables import intruders
 from bayes_sd.quantities.coulomb import PF_MIRROR_ERRORS
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.eigen import limits
@@ -44,21 +46,74 @@ def test_analogue_states_share_the_error_of_the_coulomb_energy():
 
 def test_warnings_of_what_the_space_and_the_fit_lack():
     expected = {
-        "Ex(42Ca, 0_2)": ["core-excited"],
-        "mu(42Ca, 2_1)": ["a moment"],
         "Ex(42Ca, 2_1)": [],
         "Ex(42Ti, 2_1)": [],
         "Ex(58Ca, 2_1)": ["g9/2", "beyond all fitted"],
     }
     for estimate in bayes_sd.predict(list(expected), draws=50, runner=Runner()):
-        words = ("core-excited", "a moment", "g9/2", "beyond all fitted")
+        words = ("g9/2", "beyond all fitted")
         assert [w for w in words if w in str(estimate.warnings)] == expected[estimate.name]
 
 
 def test_suggest_offers_no_ground_state_and_says_what_it_does_not_know(monkeypatch):
     monkeypatch.setattr("bayes_sd.results.planning.candidates.REACH", 0)
     assert not bayes_sd.suggest("Ex(42Sc, 7_1)", runner=Runner()).direct
-    assert "may be measured already" in bayes_sd.suggest("Ex(42Ca, 0_2)", runner=Runner()).answer
+    assert "may be measured already" in bayes_sd.suggest("Ex(55Ca, 1/2_1)", runner=Runner()).answer
+
+
+def test_suggest_expects_what_predict_gives_where_the_table_lacks_the_ground_state(monkeypatch):
+    """The levels of 42Sc count from its 1+, 0.61 MeV above the T = 1 ground state."""
+    monkeypatch.setattr("bayes_sd.results.planning.candidates.REACH", 0)
+    monkeypatch.setattr(intruders, "NEAR_MASS", 0)
+    monkeypatch.setattr(intruders, "_LAST_MASS", 0)
+    name = "Ex(42Sc, 1_2(T=0))"
+    found = bayes_sd.suggest("Ex(42Sc, 7_1)", candidates=name, runner=Runner())
+    (named,) = (each for each in found.candidates if each.is_named)
+    predicted = bayes_sd.predict(name, runner=Runner())[0]
+    assert named.expected == pytest.approx(predicted.median, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Ex(42Ca, 0_2)", "Ex(43Ti, 3/2_1)", "1 + E(49Ca, 1/2_2)", "tau(42Ca, 2_2)", "mu(42Sc, 2_3)"],
+)
+def test_a_level_that_an_intruder_may_displace_is_refused(name):
+    for ask in (bayes_sd.predict, bayes_sd.suggest):
+        with pytest.raises(InputError, match=r"core-excited.*--no-theory-error"):
+            ask(name, runner=Runner())
+
+
+def test_the_value_within_the_space_is_labelled():
+    asked = ["Ex(42Ca, 0_2)", "Ex(42Ca, 2_1)"]
+    found = bayes_sd.predict(asked, draws=50, theory_error=False, runner=Runner())
+    assert [intruders.REMARK in each.remarks for each in found] == [True, False]
+    assert "Ex(42Ca, 0_2) = " in repr(found)
+    assert len(repr(found)) < 300
+
+
+def test_levels_withholds_them_and_a_decay_labels_them(said):
+    words = "levels", "42Ca", "--states", "5", "--draws", "50", "--json"
+    default, whole = said(*words), said(*words, "--no-theory-error")
+    assert [len(json.loads(each.out)["observables"]) for each in (default, whole)] == [4, 5]
+    assert "Withheld, as the fit lacks them: 2_2" in default.err
+    scheme = bayes_sd.decay("43Ti", draws=50, runner=Runner())
+    labelled = {
+        s.two_j: intruders.REMARK in own["Ex"].remarks for s, own in scheme.branches.items()
+    }
+    assert (labelled[5], labelled[7]) == (True, False)
+
+
+def test_the_bars_of_amplitudes_cover_the_core(monkeypatch):
+    """ENSDF's values, in μ_N and Weisskopf units. Without the core's error, the bars miss them."""
+    measured = {"mu(42Ca, 2_1)": 0.08, "BE2_Wu(42Ca, 2_1 -> 0_1)": 9.5, "mu(43Ca, 7/2_1)": -1.317}
+
+    def shares_above():
+        found = bayes_sd.predict(list(measured), runner=Runner())
+        return [np.mean(found[name].draws > value) for name, value in measured.items()]
+
+    assert min(shares_above()) > 0.025
+    monkeypatch.setattr(intruders, "CORE_ERRORS", {})
+    assert max(shares_above()) < 0.04
 
 
 def test_a_pf_nucleus_gets_gxpf1a(said):
@@ -86,6 +141,7 @@ def test_shipped_posteriors_go_by_name(said, tmp_path):
         "posterior of pf that ships"
         in said("export", "--best", "--run", "pf", "--format", "snt").out
     )
+    assert "pf: ships with the package" in CliRunner().invoke(app, ["status", "pf"]).output
     (tmp_path / "pf").mkdir()
     with pytest.raises(InputError, match="not a run folder"):
         named_run("pf")

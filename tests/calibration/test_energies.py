@@ -7,12 +7,19 @@ import pytest
 
 import bayes_sd
 from bayes_sd.calibration.coverage import ALL_LEVELS, cover_levels
-from bayes_sd.calibration.drift import ENERGY_FORM, Levels, bulk_slopes, mean_slopes
+from bayes_sd.calibration.drift import (
+    ENERGY_FORM,
+    PF_SCALES,
+    Levels,
+    bulk_slopes,
+    energy_form,
+    mean_slopes,
+)
 from bayes_sd.calibration.energies import EnergyCalibration
 from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.likelihood.terms import Likelihood
 from bayes_sd.numerics import differences
-from bayes_sd.resources import USDB_RUN
+from bayes_sd.resources import PF_RUN, USDB_RUN
 from bayes_sd.shellmodel.eigen.dense import dense_levels
 from bayes_sd.shellmodel.nucleus import Nucleus
 
@@ -179,6 +186,41 @@ def test_the_shipped_fit_is_a_good_interaction(shipped):
     )
     assert table.rms(shipped.fit.mode.energies) < 0.150
     assert np.sqrt(np.mean(excited**2)) < 0.143
+
+
+def test_the_terms_of_the_pf_shell_written_out():
+    """A left-out nucleus shares neither with the others, so they add to its covariance alone."""
+    calibration = bayes_sd.Run.open(PF_RUN).energy_calibration
+    whole, scales = calibration.kriging, calibration.scales.values
+    rows = np.flatnonzero([str(host) == "46Sc" for host in whole.levels.hosts])
+    levels, none = whole.levels[rows], dict.fromkeys(PF_SCALES, 0.0)
+    lone = replace(whole, kept=np.array([host.mass > 51 for host in whole.levels.hosts]))
+    known = whole.levels[np.flatnonzero(lone.kept)]
+    g = levels.slopes - bulk_slopes(whole.interaction, known, np.array([[21, 25]]))
+    expected = 0.1**2 * np.exp(-6 / 3) * g @ g.T
+    expected += 0.2**2 * np.diag([state.rank > 1 for state in levels.states])
+    lone = replace(
+        lone, known_variance=np.full(len(lone.kept), 1e6)
+    )  # So the others teach nothing.
+    with_them = lone.predict(scales | {"core_drift": 0.1, "non_yrast": 0.2}, levels)[1]
+    assert with_them - lone.predict(scales | none, levels)[1] == pytest.approx(expected, abs=1e-5)
+
+
+def test_stored_scales_keep_their_form_and_the_sd_shell_keeps_its_own(shipped):
+    run = bayes_sd.Run.open(PF_RUN)
+    earlier = EnergyCalibration.from_mode(run.model.interaction, run.fit.mode, SCALES)
+    assert earlier.form == ENERGY_FORM != run.energy_calibration.form
+    assert np.isfinite(earlier.miss([3]).log_score)
+    assert energy_form(shipped.model.interaction, holds=False) == ENERGY_FORM
+
+
+@pytest.mark.slow
+def test_the_terms_of_the_pf_shell_raise_its_left_out_score():
+    run = bayes_sd.Run.open(PF_RUN)
+    without = EnergyCalibration.from_mode(run.model.interaction, run.fit.mode, form=ENERGY_FORM)
+    assert (
+        run.energy_coverage.scores.sum() > cover_levels(run.model.table, without.miss).scores.sum()
+    )
 
 
 @pytest.mark.slow

@@ -118,6 +118,8 @@ class Suggestion(Tabular):
     def _what_to_measure(self) -> str:
         estimate, best = self.estimate, self.best
         unmeasured = [each for each in self.candidates if not each.measured]
+        if not self.candidates:
+            return "Nothing is left to measure nearby that the fit could take."
         if best is None:
             return (
                 f"No {'other' if self.direct else 'new'} measurement would help. None of "

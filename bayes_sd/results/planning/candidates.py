@@ -9,6 +9,7 @@ from itertools import combinations, product
 from bayes_sd.calibration.masses import Masses
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import Level, LevelTable
+from bayes_sd.observables.intruders import may_be_displaced
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.kinds import MatrixElement
@@ -30,10 +31,14 @@ _NEUTRON_LESS_HYDROGEN = 0.782  # MeV
 
 @dataclass(frozen=True)
 class NewLevel:
-    """A state's energy above `zero` or, if those are the same, its nucleus's mass."""
+    """A state's energy above `zero` or, if those are the same, its nucleus's mass.
+
+    `zero` is what the table counts from. That is the `ground` state, unless the table lacks it.
+    """
 
     state: State
     zero: State
+    ground: State
 
     @property
     def states(self) -> tuple[State, ...]:
@@ -112,6 +117,7 @@ class Chart:
     table: LevelTable
     spectra: Mapping[Nucleus, Sequence[State]]
     zeros: Mapping[Nucleus, State]
+    grounds: Mapping[Nucleus, State]
 
     @classmethod
     def solve(
@@ -123,17 +129,16 @@ class Chart:
         counts = {host: known[host] + LEVELS for host in sorted(hosts.values())}
         found = lowest_of(counts, None, request.centre, runner)
         spectra = {n: [replace(state, nucleus=n) for state in found[hosts[n]]] for n in nuclei}
-        zeros = {table.states[row].nucleus: table.states[row] for row in table.references}
-        others = [nucleus for nucleus in nuclei if nucleus not in zeros]
-        zeros |= ground_states(others, request.centre, request.ground_states, runner)
-        return cls(space, table, spectra, zeros)
+        grounds = ground_states(nuclei, request.centre, request.ground_states, runner)
+        zeros = grounds | {table.states[row].nucleus: table.states[row] for row in table.references}
+        return cls(space, table, spectra, zeros, grounds)
 
     def level(self, state: State) -> NewLevel:
-        return NewLevel(state, self.zeros[state.nucleus])
+        return NewLevel(state, self.zeros[state.nucleus], self.grounds[state.nucleus])
 
     def levels(self, nucleus: Nucleus) -> list[NewLevel]:
         """The mass, and the lowest levels of the lowest T, that the table lacks."""
-        states = [self.zeros[nucleus], *self.spectra[nucleus]]
+        states = [self.zeros[nucleus], *self._undisplaced(nucleus)]
         own = (
             self.level(s) for s in dict.fromkeys(states) if s.two_t in (None, nucleus.lowest_two_t)
         )
@@ -142,10 +147,10 @@ class Chart:
 
     def strengths(self, nucleus: Nucleus, fed: Sequence[Nucleus]) -> Iterator[NewStrength]:
         """Among the lowest levels, and from the ground state to those of the `fed` nuclei."""
-        low = self.spectra[nucleus][:LEVELS]
+        low = self._undisplaced(nucleus)[:LEVELS]
         gammas = product(("BE2", "BM1"), (pair[::-1] for pair in combinations(low, 2)))
         moments = product(("mu", "Q"), zip(low[:MOMENTS]))
-        finals = (state for daughter in fed for state in self.spectra[daughter][:LEVELS])
+        finals = (state for daughter in fed for state in self._undisplaced(daughter)[:LEVELS])
         decays = (("BGT", (self.zeros[nucleus], final)) for final in finals)
         for kind, states in (*gammas, *moments, *decays):
             with suppress(InputError):  # A selection rule forbids it.
@@ -160,6 +165,15 @@ class Chart:
         nuclei = [state.nucleus for state in candidate.states]
         final = "".join(f" -> {f'{nuclei[1]}, ' * (nuclei[1] != nuclei[0])}{text}" for text in last)
         return f"{candidate.kind}({nuclei[0]}, {first}{final})"
+
+    @property
+    def has_displaced(self) -> bool:
+        return any(self._undisplaced(n) != list(own) for n, own in self.spectra.items())
+
+    def _undisplaced(self, nucleus: Nucleus) -> list[State]:
+        """A fit could not take a measured level that may be an intruder."""
+        spectrum = self.spectra[nucleus]
+        return [s for s in spectrum if not may_be_displaced(self.space, s, self.table)]
 
     def _label(self, state: State) -> str:
         spectrum = self.spectra.get(state.nucleus, ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.strengths import CONSTANT_PRIORS
+from bayes_sd.observables.intruders import require_undisplaced
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.kinds import Energy, MatrixElement, Observable, leaves, matrix_elements
@@ -66,6 +67,8 @@ def choose(request: Request, texts: Sequence[str], learner: Learner, known: Meas
     named_request = asked and Request.prepare(
         asked, request.centre, request.constants, request.ground_states, learner.runner
     )
+    if named_request:
+        require_undisplaced(named_request, learner.result.model.table)
     chart = Chart.solve(sorted(nuclei), request, learner.result.model.table, learner.runner)
 
     named = [_named(each, named_request, chart) for each in asked] if named_request else []
@@ -95,6 +98,8 @@ def choose(request: Request, texts: Sequence[str], learner: Learner, known: Meas
         f"{len(levels)} levels and masses that the fit lacks: the observable's own, and the mass "
         f"and up to {LEVELS} of the lowest levels of {_listed(near)}."
     ]
+    if chart.has_displaced:
+        considered.append("No level whose rank an excitation of the 40Ca core may take.")
     if emitters:
         considered.append(
             f"{len(strengths)} strengths and moments that the run lacks: the observable's own, "

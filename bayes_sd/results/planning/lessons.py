@@ -77,7 +77,9 @@ class Learner:
         if not new:
             return
         energies, table = self.calibration.energies, self.result.fit.mode.errors.table
-        states = sorted({state for level in new for state in (level.state, level.zero)})
+        states = sorted(
+            {state for level in new for state in (level.state, level.zero, level.ground)}
+        )
         levels, at_map = energies.levels_of([state.hosted for state in states], self.runner)
         nature = dict(zip(states, (at_map + energies.predict(levels)[0]).tolist(), strict=True))
         found = {lv: nature[lv.state] - nature[lv.zero] * (not lv.is_mass) for lv in new}
@@ -92,7 +94,8 @@ class Learner:
         information, covariance = refit(table)
         for level, energy in found.items():
             more, less = refit(level.added_to(table, energy, error))
-            expected = energy + shifts.get(level.state, (0, 0))[0]
+            expected = nature[level.state] - nature[level.ground] * (not level.is_mass)
+            expected += shifts.get(level.state, (0, 0))[0]
             yield Lesson(expected, more - information, covariance - less)
 
     def of_strengths(self, new: Sequence[NewStrength], precision: float) -> Iterator[Lesson]:

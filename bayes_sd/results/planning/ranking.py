@@ -8,6 +8,7 @@ import numpy as np
 from bayes_sd.calibration.drift import Levels, level_variance
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states
+from bayes_sd.observables.intruders import require_undisplaced
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.propagation import propagate
 from bayes_sd.observables.remarks import lacking
@@ -48,6 +49,7 @@ def rank(
     request = Request.prepare(
         observable, region.centre, DEFAULT_CONSTANTS, grounds, runner, measurements, region.axes
     )
+    require_undisplaced(request, result.model.table)
     choice = choose(request, named, learner, measurements)
 
     states = request.resolution.states
@@ -168,7 +170,7 @@ def _gains(
         none = Levels([], np.zeros(0), np.zeros((0, 0)))
         return Gains(dependence, learner.inputs, np.zeros((0, 0)), np.zeros(0), False, apart), none
     targets = energies.levels_of(dependence.hosted, learner.runner)[0]
-    own = level_variance(energies.scales.values, targets.excitations)
+    own = level_variance(energies.scales.values, targets)
     covariance = energies.predict(targets)[1]
     return Gains(dependence, learner.inputs, covariance, own, takes_measured_gaps, apart), targets
 
@@ -177,6 +179,6 @@ def _measured(new: NewLevel | NewStrength, known: Measurements, expected: float)
     if isinstance(new, NewStrength):
         return known.of(new.element, new.resolved, {}, expected)
     if not new.is_mass:
-        return known.gap(new.state, new.zero)
+        return known.gap(new.state, new.ground)
     binding = known.masses.get(new.state.nucleus)
     return Measured(binding.energy, binding.error) if binding and binding.is_measured else None
