@@ -1,7 +1,7 @@
 """The emulator of one (nucleus, J, T), evaluated plainly in float64."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -23,12 +23,15 @@ class ReducedBlock:
 
     The first two terms are eigenvector continuation. The last is the second-order energy of the
     response vectors that were left out of the basis, and is kept only for some `pairs` (a ≤ b).
+    The diagonal of the `uncorrelated` states has push × δᵀ level_form δ in its place.
 
     Attributes:
         energies: MeV, shape (size,), ascending.
         operators: the upper triangles of sᵢ(A) Oᵢ, row by row, shape (triangle, parameters).
         pairs: shape (pairs, 2).
         second_order: 1/MeV, shape (pairs, parameters, parameters).
+        level_form: 1/MeV: the whole second-order energy of a level, as a mean over the levels.
+        push: see `push.py`.
         levels: how many of the lowest eigenvalues are emulated.
         low: how many basis states are exact eigenstates at the centre.
     """
@@ -37,6 +40,8 @@ class ReducedBlock:
     operators: Floats
     pairs: Integers
     second_order: Floats
+    level_form: Floats
+    push: float
     levels: int
     low: int
 
@@ -44,29 +49,41 @@ class ReducedBlock:
     def size(self) -> int:
         return len(self.energies)
 
+    @cached_property
+    def uncorrelated(self) -> Integers:
+        """The outer states, and those buffer states that have no response vectors of their own."""
+        return np.setdiff1d(np.arange(self.size), self.pairs[:, 0])
+
+    @property
+    def forms(self) -> Floats:
+        """The `second_order` of each pair, and then the push."""
+        return np.concatenate([self.second_order, self.push * self.level_form[None]])
+
+    @cached_property
+    def places(self) -> tuple[Integers, Integers]:
+        """The elements of the upper triangle that have one of the `forms`, and which it is."""
+        a, b = (np.r_[side, self.uncorrelated] for side in self.pairs.T)
+        return a * self.size - a * (a + 1) // 2 + b, np.minimum(np.arange(len(a)), len(self.pairs))
+
     def matrices(self, shifts: Floats) -> Floats:
         """H for each δ: shape (draws, size, size), from shape (draws, parameters)."""
-        matrices = self.unpack(shifts @ self.operators.T) + np.diag(self.energies)
-        a, b = self.pairs.T
-        matrices[:, a, b] += np.einsum("pid,di->dp", self.second_order @ shifts.T, shifts)
-        matrices[:, b, a] = matrices[:, a, b]
-        return matrices
+        triangles, (elements, which) = shifts @ self.operators.T, self.places
+        triangles[:, elements] += np.einsum("pid,di->dp", self.forms @ shifts.T, shifts)[:, which]
+        return self.unpack(triangles) + np.diag(self.energies)
 
     def derivatives(self, shift: Floats) -> tuple[Floats, Floats]:
         """The levels' energies, and their Feynman-Hellmann Jacobian."""
         energies, vectors = np.linalg.eigh(self.matrices(shift[None])[0])
-        low = vectors[:, : self.levels]
-        rows, columns = upper_triangle(self.size)
-        density = low[rows].T * low[columns].T * np.where(rows == columns, 1, 2)
-        return energies[: self.levels], density @ self.operators + self._pair_weights(low) @ (
-            2 * self.second_order @ shift
-        )
+        low, (elements, which) = vectors[:, : self.levels].T, self.places
+        density = self.density(low, low)
+        by_forms = density[:, elements] @ (2 * self.forms @ shift)[which]
+        return energies[: self.levels], density @ self.operators + by_forms
 
-    @property
-    def level_second_order(self) -> Floats:
-        """The diagonal `second_order` terms, summed over the wanted levels."""
-        a, b = self.pairs.T
-        return self.second_order[(a == b) & (a < self.levels)].sum(axis=0)
+    def density(self, left: Floats, right: Floats) -> Floats:
+        """The derivative of left · H right by the elements of the upper triangle, for rows."""
+        a, b = upper_triangle(self.size)
+        both = left[..., a] * right[..., b] + left[..., b] * right[..., a]
+        return both * np.where(a == b, 0.5, 1)
 
     def of_low_states(self) -> "ReducedBlock":
         """A cheaper block of the low states alone, coupled at second order only if close."""
@@ -106,21 +123,18 @@ class ReducedBlock:
 
     @classmethod
     def from_record(cls, record: Record, prefix: str) -> Self:
-        energies, operators, pairs, forms, levels, low = (
+        energies, operators, pairs, forms, level_form, push, levels, low = (
             record[f"{prefix}/{f.name}"] for f in fields(cls)
         )
-        return cls(energies, operators, pairs, forms, int(levels), int(low))
+        return cls(
+            energies, operators, pairs, forms, level_form, float(push), int(levels), int(low)
+        )
 
     def unpack(self, triangles: Floats) -> Floats:
         rows, columns = upper_triangle(self.size)
         square = np.empty((len(triangles), self.size, self.size), triangles.dtype)
         square[:, rows, columns] = square[:, columns, rows] = triangles
         return square
-
-    def _pair_weights(self, vectors: Floats) -> Floats:
-        """∂E/∂H_ab for each eigenvector and pair."""
-        a, b = self.pairs.T
-        return vectors[a].T * vectors[b].T * np.where(a == b, 1, 2)
 
 
 class Perturbed:
@@ -132,12 +146,11 @@ class Perturbed:
     """
 
     def __init__(self, block: ReducedBlock, shift: Floats, broadening: float) -> None:
-        self._block, self._broadening = block, broadening
+        self._block, self._forms, self._broadening = block, block.forms, broadening
         self._energies, self._vectors = np.linalg.eigh(block.matrices(shift[None])[0])
-        self._slopes = block.unpack(block.operators.T.astype(float))
-        a, b = block.pairs.T
-        self._slopes[:, a, b] += 2 * (block.second_order @ shift).T
-        self._slopes[:, b, a] = self._slopes[:, a, b]
+        slopes, (elements, which) = block.operators.astype(float), block.places
+        slopes[elements] += (2 * self._forms @ shift)[which]
+        self._slopes = block.unpack(slopes.T)
 
     def with_slopes(self, level: int) -> Floats:
         """c in row 0, and ∂c/∂λᵢ in row 1 + i."""
@@ -177,9 +190,9 @@ class Perturbed:
 
     def _second(self, left: Floats, right: Floats) -> Floats:
         """left · ∂²H/∂λᵢ∂λⱼ right."""
-        a, b = self._block.pairs.T
-        weights = (left[a] * right[b] + left[b] * right[a]) * np.where(a == b, 1, 2)
-        return np.tensordot(weights, self._block.second_order, 1)
+        elements, which = self._block.places
+        weights = np.bincount(which, self._block.density(left, right)[elements], len(self._forms))
+        return 2 * np.tensordot(weights, self._forms, 1)
 
 
 def unperturbed_energies(low: Floats, levels: int) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 from bayes_sd.arrays import Floats
 from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.isobars import IsobarTraining, ReducedIsobars, train_isobars
+from bayes_sd.emulator.push import worst_fourth_order
 from bayes_sd.emulator.region import Region
-from bayes_sd.emulator.training import Cutoff, Cutoffs, fourth_order
+from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.shellmodel.counting import dimension
 from bayes_sd.shellmodel.eigen.energies import solves_for
 from bayes_sd.shellmodel.nucleus import Nucleus
@@ -111,7 +112,7 @@ def _next_growth(emulator: Emulator, host: Nucleus, max_growth: int) -> int:
     """
     groups = emulator.reduced.values()
     blocks = [block for own in groups for key, block in own.blocks.items() if key.host == host]
-    excess = fourth_order(blocks, emulator.region) / _TOLERABLE_FOURTH_ORDER
+    excess = worst_fourth_order(blocks, emulator.region) / _TOLERABLE_FOURTH_ORDER
     guess = min(int(np.log2(max(excess, 1))), max_growth - 1)
     guess *= not is_large(emulator.targets.space, host)
     return max(emulator.growth.get(host, 0) + 1, guess)

@@ -59,6 +59,6 @@ def _coupling() -> None:
 
 def _diagonalisation() -> None:
     one = np.ones((1, 1), np.float32)
-    block = ReducedBlock(np.ones(1), one, np.zeros((1, 2), int), one[None], 1, 1)
+    block = ReducedBlock(np.ones(1), one, np.zeros((1, 2), int), one[None], one, 0.0, 1, 1)
     _, gradient = Stack([block]).pull_back(one[0])
     gradient(np.ones(1))

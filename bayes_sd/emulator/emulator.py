@@ -150,8 +150,6 @@ class Emulator:
 
     @cached_property
     def _metric(self) -> Floats:
-        metric = -np.sum(
-            [block.level_second_order for block in self.low_blocks], axis=0, dtype=float
-        )
+        metric = -np.sum([b.levels * b.level_form for b in self.blocks], axis=0, dtype=float)
         # Blocks so small that they are solved exactly have no edge.
-        return metric / max(np.sum(self.region.axes * (metric @ self.region.axes)), 1e-6)
+        return metric / max(self.region.mean_of(metric), 1e-6)

@@ -23,6 +23,10 @@ class Region:
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return self.centre.values + rng.standard_normal((count, self.axes.shape[1])) @ self.axes.T
 
+    def mean_of(self, form: Floats) -> float:
+        """Of δᵀ form δ, with δ = λ − centre."""
+        return float(np.sum(self.axes * (form @ self.axes)))
+
     def widened(self, draws: Floats) -> "Region":
         """One about the same centre that holds both this region and the draws."""
         shifts = draws - self.centre.values

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayes_sd.arrays import Floats, Integers
+from bayes_sd.arrays import Floats
 from bayes_sd.emulator.block import ReducedBlock, upper_triangle
 from bayes_sd.emulator.jacobi import add_density, lowest_eigenvalues
 from bayes_sd.shellmodel.simd import empty_lanes
@@ -38,13 +38,12 @@ class Stack:
             [np.diag(b.energies - b.energies[0])[upper_triangle(b.size)] for b in blocks],
             dtype=np.float32,
         )
-        self._second_order_rows = np.concatenate(
-            [
-                start + _triangle_index(b.size, *b.pairs.T)
-                for start, b in zip(table[:, 0], blocks, strict=True)
-            ]
-        )
-        forms = np.concatenate([block.second_order for block in blocks])
+        # Which elements have a form, and which form that is.
+        counts = np.array([len(block.pairs) + 1 for block in blocks])
+        firsts = np.column_stack([table[:, 0], np.cumsum(counts) - counts])
+        places = [first[:, None] + b.places for first, b in zip(firsts, blocks, strict=True)]
+        self._elements, self._which = np.hstack(places)
+        forms = np.concatenate([block.forms for block in blocks])
         self._forms = np.ascontiguousarray(forms[:, self._acts][:, :, self._acts])
         self._mixing = np.eye(len(self._forms), dtype=np.float32)
 
@@ -60,14 +59,14 @@ class Stack:
             return stack
         white = axes[stack._acts].T @ stack._forms @ axes[stack._acts]
         vectors = stack.diagonalise(np.zeros((1, len(axes))), True)[1]
-        felt = np.linalg.qr(stack._density(vectors, weights)[stack._second_order_rows, None])[0]
+        felt = np.linalg.qr(stack._by_form(stack._density(vectors, weights))[:, None])[0]
         flat = white.reshape(len(white), -1)
         others = flat - felt @ (felt.T @ flat)
         by_variance = np.linalg.eigh(others @ others.T)[1][:, ::-1]
         mixing = np.linalg.qr(np.hstack([felt, by_variance[:, : rank - 1]]))[0]
         means = np.einsum("kii->k", white)
         stack._mixing, stack._forms = mixing, np.tensordot(mixing.T, stack._forms, 1)
-        stack._constant[stack._second_order_rows] += means - means @ mixing @ mixing.T
+        stack._constant[stack._elements] += (means - means @ mixing @ mixing.T)[stack._which]
         return stack
 
     def energies(self, shifts: Floats) -> Floats:
@@ -81,7 +80,7 @@ class Stack:
 
         def gradient(weights: Floats) -> Floats:
             density = self._density(vectors, weights)
-            by_form = density[self._second_order_rows] @ self._mixing
+            by_form = self._by_form(density) @ self._mixing
             by_shift = np.zeros(len(shift))
             by_shift[self._acts] = density @ self._linear + 2 * by_form @ half_slopes[:, :, 0]
             return by_shift
@@ -95,9 +94,8 @@ class Stack:
         half_slopes = half_slopes.reshape(len(self._forms), *columns.shape)
         triangles = self._linear @ columns
         triangles += self._constant[:, None]
-        triangles[self._second_order_rows] += self._mixing @ np.einsum(
-            "kid,id->kd", half_slopes, columns
-        )
+        second_order = self._mixing @ np.einsum("kid,id->kd", half_slopes, columns)
+        triangles[self._elements] += second_order[self._which]
         largest = int(self._blocks[-1, 1])
         energies = np.empty((len(self._zero), len(shifts)), np.float32)
         vectors = np.empty((len(self._zero), largest * with_vectors, len(shifts)), np.float32)
@@ -116,6 +114,6 @@ class Stack:
         add_density(self._blocks, vectors, weights, density)
         return density
 
-
-def _triangle_index(size: int, a: Integers, b: Integers) -> Integers:
-    return a * size - a * (a + 1) // 2 + b
+    def _by_form(self, density: Floats) -> Floats:
+        sums = np.bincount(self._which, density[self._elements], len(self._mixing))
+        return sums.astype(np.float32)

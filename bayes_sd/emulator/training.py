@@ -18,21 +18,20 @@ Projecting takes one product for each Oᵢ and each 16 vectors, so it is done on
 and the *leading* outer vectors. Among the remaining ones, whose couplings enter an energy at third
 order and with two small amplitudes, each Oᵢ is taken to be its mean over the leading ones.
 
-Over the region, δ lowers the outer states and the far buffer states by second-order energies too,
-through states that the basis lacks. By the linked-cluster theorem these are about the levels' own,
-so their mean is taken off. In the wide region of `pf`, that removes up to 3/4 of the error.
+The states that the basis lacks also lower its outer states: see `push.py`.
 
 With a Lawson term, H includes it throughout. It is taken off the levels at the end.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from bayes_sd.arrays import Booleans, Floats
+from bayes_sd.arrays import Floats
 from bayes_sd.emulator.block import (
     MIN_GAP,
     ReducedBlock,
@@ -41,6 +40,7 @@ from bayes_sd.emulator.block import (
     upper_triangle,
     weightiest_directions,
 )
+from bayes_sd.emulator.push import fourth_order, pushed
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.responses import Outer, in_groups, outer_spaces
 from bayes_sd.shellmodel.counting import count_states, dimension
@@ -57,13 +57,6 @@ from bayes_sd.shellmodel.simd import LANES
 
 _MIXING = 0.2
 """MeV: about the coupling that a draw puts between neighbouring states."""
-_FAR = 12.0
-"""MeV: a fourth-order energy is about the square of the second-order one, divided by this."""
-_LINKED = 0.85
-"""An outer state's second-order energy over a level's. The Pauli principle blocks a part of it.
-Exact solves of 46Ti, 47Sc, 48Sc and 50Ca give 0.7 to 1."""
-_WORTH_FITTING, _FITTED_DRAWS = 5e-4, 16
-"""With snapshots and this fourth-order energy in MeV, the push is fitted to so many solves."""
 
 
 @dataclass(frozen=True)
@@ -173,19 +166,9 @@ def train(training: Training) -> dict[int, Basis]:
             block = _without_lawson(bases[j].block, states.energies[j], slopes)
             bases[j] = bases[j]._replace(block=block)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
-    pushes = _pushes(training, states, blocks)
-    return {j: own._replace(block=_lowered(own.block, pushes[j])) for j, own in bases.items()}
-
-
-def fourth_order(blocks: Iterable[ReducedBlock], region: Region) -> float:
-    """MeV: roughly what a basis of response vectors alone misses, in the worst of these blocks."""
-    return max(_mean_second_order(block, region) for block in blocks) ** 2 / _FAR
-
-
-def _mean_second_order(block: ReducedBlock, region: Region) -> float:
-    """MeV: how far the outer states lower a level, on average over the region."""
-    form = block.of_low_states().level_second_order / block.levels
-    return -float(np.sum(region.axes * (form @ region.axes)))
+    exact = partial(_levels_at, training, states, bases)
+    blocks = pushed(blocks, training.region, exact, has_snapshots=bool(cutoff.snapshots))
+    return {two_j: basis._replace(block=blocks[two_j]) for two_j, basis in bases.items()}
 
 
 def _without_lawson(block: ReducedBlock, energies: Floats, slopes: Floats) -> ReducedBlock:
@@ -199,40 +182,16 @@ def _without_lawson(block: ReducedBlock, energies: Floats, slopes: Floats) -> Re
     return replace(block, energies=moved, operators=operators)
 
 
-def _pushes(
-    training: Training, states: Eigenstates, blocks: Mapping[int, ReducedBlock]
-) -> dict[int, float]:
-    """MeV: how far the states that the basis lacks push its outer states down."""
-    region = training.region
-    if not training.cutoff.snapshots:
-        return {
-            two_j: _LINKED * _mean_second_order(block, region) for two_j, block in blocks.items()
-        }
-    # Snapshots bring an unknown share of those states into the basis.
-    if fourth_order(blocks.values(), region) < _WORTH_FITTING:
-        return dict.fromkeys(blocks, 0.0)
-    draws = region.draw(_FITTED_DRAWS, np.random.default_rng(1))
-    exact, pushes = [moved.energies for moved in _solves(training, states, draws)], {}
-    for two_j, block in blocks.items():
-        # A level's error is the push times its weight in those that are pushed.
-        energies, vectors = np.linalg.eigh(block.matrices(draws - region.centre.values))
-        errors = np.sum(energies[:, : block.levels] - [own[two_j] for own in exact], axis=1)
-        weights = np.sum(vectors[:, _is_uncorrelated(block), : block.levels] ** 2, axis=(1, 2))
-        pushes[two_j] = float(np.median(errors / weights)) if weights.all() else 0.0
-    return pushes
-
-
-def _lowered(block: ReducedBlock, push: float) -> ReducedBlock:
-    if block.size == block.low:
-        return block
-    gaps = block.energies - block.energies[block.levels - 1]
-    pushes = np.clip(push, 0, gaps / 4) * _is_uncorrelated(block)
-    return replace(block, energies=block.energies - pushes)
-
-
-def _is_uncorrelated(block: ReducedBlock) -> Booleans:
-    """The outer states, and those buffer states that have no response vectors of their own."""
-    return ~np.isin(np.arange(block.size), block.pairs[:, 0])
+def _levels_at(
+    training: Training,
+    states: Eigenstates,
+    bases: Mapping[int, Basis],
+    values: Floats,
+    guesses: Mapping[int, Floats],
+) -> dict[int, Floats]:
+    """Exact energies, from guesses of the eigenvectors within the bases."""
+    start = {j: own.vectors @ guesses[j].astype(np.float32) for j, own in bases.items()}
+    return _solve_at(training, values, replace(states, with_buffer=start)).energies
 
 
 def _with_buffer(training: Training) -> Wanted:
@@ -256,24 +215,22 @@ def _snapshots(training: Training, states: Eigenstates) -> Vectors:
     """Exact eigenvectors at seeded draws, scaled so that their sum of squares is a mean."""
     count = training.cutoff.snapshots
     found = {two_j: [vectors[:, :0]] for two_j, vectors in states.vectors.items()}
-    draws = training.region.draw(count, np.random.default_rng(count))
-    for moved in _solves(training, states, draws):
-        for two_j, vectors in moved.vectors.items():
+    for values in training.region.draw(count, np.random.default_rng(count)):
+        for two_j, vectors in _solve_at(training, values, states).vectors.items():
             low = states.vectors[two_j]
             found[two_j].append((vectors - low @ (low.T @ vectors)) / np.float32(count**0.5))
     return {two_j: np.hstack(parts) for two_j, parts in found.items()}
 
 
-def _solves(training: Training, states: Eigenstates, draws: Floats) -> Iterator[Eigenstates]:
-    for values in draws:
-        interaction = training.region.centre.with_values(values)
-        yield solve(interaction, training.wanted, tolerance=ENERGY_RESIDUAL, near=states)
+def _solve_at(training: Training, values: Floats, near: Eigenstates) -> Eigenstates:
+    interaction = training.region.centre.with_values(values)
+    return solve(interaction, training.wanted, tolerance=ENERGY_RESIDUAL, near=near)
 
 
 def _compress(outer: Outer, top: float, levels: int, cutoff: Cutoff) -> tuple[Floats, int]:
     """The outer vectors that the basis keeps, as orthonormal columns in the outer space with the
     weightiest first, and how many of them lead."""
-    fourth = (outer.second_order / levels) ** 2 / _FAR
+    fourth = fourth_order(outer.second_order / levels)
     # What is far below the fourth order, which only snapshots mend, is not worth a vector.
     allowed = levels * max(cutoff.dropped, fourth / (20 + cutoff.snapshots / 4))
     strengths, directions = weightiest_directions(outer.columns, outer.energies - top)
@@ -349,6 +306,9 @@ def _basis(
         for own, above in spaces
     )
     packed = np.ascontiguousarray(packed, np.float32)
-    block = ReducedBlock(np.r_[low, kept], packed, pairs, of_whole - of_kept, levels, len(low))
+    level_form = of_whole[(pairs[:, 0] == pairs[:, 1]) & (pairs[:, 0] < levels)].mean(axis=0)
+    block = ReducedBlock(
+        np.r_[low, kept], packed, pairs, of_whole - of_kept, level_form, 0.0, levels, len(low)
+    )
     vectors = np.hstack([states.vectors[two_j], outer.vectors @ span.astype(np.float32)])
     return Basis(block, vectors, outer.vectors, (whole - span @ inside).T.astype(np.float32))

@@ -21,6 +21,7 @@ REQUIRED = Accuracy(rms_error=1e-3, max_error=20e-3, log_likelihood_spread=0.3)
 _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
+_SETS = 4
 _CANDIDATES = 200
 _RMS_IF_LARGE = 2e-3
 """MeV, for a fit with a nucleus that `is_large`."""
@@ -32,15 +33,31 @@ MARGIN = 1.1
 
 
 def check_draws(emulator: Emulator, draws: Floats) -> Floats:
-    """Those to check it at, among typical draws of λ. Each is repeated by its weight."""
+    """Those to check it at, among typical draws of λ: several sets, shape (sets, draws, parameters).
+    Within a set, each is repeated by its weight."""
     order = np.argsort(emulator.distance(draws), kind="stable")
-    return draws[order[_CHECKED_PERCENTILES * len(draws) // 100]]
+    ranks = _CHECKED_PERCENTILES * len(draws) // 100 - np.arange(_SETS)[:, None]
+    return draws[order[np.maximum(ranks, 0)]]
 
 
 def check(
     fit: Fit, emulator: Emulator, checks: Floats, runner: Runner, max_growth: int = MAX_GROWTH
 ) -> tuple[Emulator, Accuracy]:
-    """Grow the worst nuclei until the error at `checks`, unseen in training, is in bounds."""
+    """Grow the worst nuclei until the error at a set of `checks` is in bounds.
+
+    The draws that chose a growth flatter it, so a grown emulator has to pass the next set too.
+    """
+    for draws in checks:
+        grown, accuracy = _grown_for(fit, emulator, draws, runner, max_growth)
+        if grown is emulator:
+            break
+        emulator = grown
+    return emulator, accuracy
+
+
+def _grown_for(
+    fit: Fit, emulator: Emulator, checks: Floats, runner: Runner, max_growth: int
+) -> tuple[Emulator, Accuracy]:
     targets, levels = emulator.targets, len(fit.model.table)
     distinct, which, counts = np.unique(checks, axis=0, return_inverse=True, return_counts=True)
     # The solves start from the last draw, which is the nearest, and so need none at the centre.

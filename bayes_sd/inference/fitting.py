@@ -59,7 +59,7 @@ _SUSPECT_RESIDUAL = 3.0  # MeV
 
 
 class _Trained(NamedTuple):
-    """An emulator, the fit on it, and the draws to check it at."""
+    """An emulator, the fit on it, and the sets of draws to check it at."""
 
     emulator: Emulator
     fit: Fit
@@ -69,7 +69,7 @@ class _Trained(NamedTuple):
     def of(cls, emulator: Emulator, fit: Fit, typical: Floats) -> "_Trained":
         if emulator.cutoff == COARSE:
             mode = fit.laplace.mean
-            return cls(emulator, fit, mode + _BESIDE_THE_MAP * (typical[:2] - mode))
+            return cls(emulator, fit, mode + _BESIDE_THE_MAP * (typical[None, :2] - mode))
         return cls(emulator, fit, check_draws(emulator, typical))
 
 

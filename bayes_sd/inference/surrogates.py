@@ -49,7 +49,7 @@ def cheapest_surrogate(
 
 def _candidates(emulator: Emulator, parameters: Floats) -> Iterator[tuple[list[ReducedBlock], int]]:
     """Blocks and a rank, in the order of their cost."""
-    whole = emulator.blocks, sum(len(block.pairs) for block in emulator.blocks)
+    whole = emulator.blocks, sum(len(block.pairs) + 1 for block in emulator.blocks)
     if sum(block.operators.size for block in emulator.blocks) < _SMALL:
         yield whole
     yield emulator.low_blocks, _LOW_RANK

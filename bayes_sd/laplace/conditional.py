@@ -64,15 +64,24 @@ class Conditional:
         _, inverse, centre = self._factorised(scales)
         return np.linalg.solve(inverse, v) - centre
 
+    def log_evidence(self, scales: Floats) -> float:
+        """ln p(levels | scales), with v integrated out, up to a constant."""
+        _, inverse, centre = self._factorised(scales)
+        at_zero = self._covariance(scales).log_density(self.rows[-1])
+        return float(at_zero + centre @ centre / 2 + np.log(inverse.diagonal()).sum())
+
     @cached_property
     def _information(self) -> float:
         """By which `ErrorModel.covariance` divides the variances of Student-t errors."""
         return information(self.errors.degrees_of_freedom)
 
+    def _covariance(self, scales: Floats) -> Covariance:
+        own = self.errors.covariance(scales)
+        return Covariance(own.table, own.level + self.misfit, own.offsets)
+
     def _factorised(self, scales: Floats) -> tuple[Floats, Floats, Floats]:
         """The rows times C⁻¹, R⁻¹, and R⁻ᵀg."""
-        own = self.errors.covariance(scales)
-        solved = Covariance(own.table, own.level + self.misfit, own.offsets).solve(self.rows)
+        solved = self._covariance(scales).solve(self.rows)
         both = solved @ self.rows[:-1].T + self.rest
         inverse = lapack.dtrtri(lapack.dpotrf(both[:-1])[0])[0]
         return solved, inverse, both[-1] @ inverse

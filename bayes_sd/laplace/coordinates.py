@@ -3,8 +3,8 @@
 Four maps in turn take a white vector to a point. Each is one to one, so together they affect
 efficiency, and never the result.
 
-1. (u, ψ) = shift + matrix · white.
-2. `ScaleCoordinates` turn ψ into the error scales and constants.
+1. (u, x) = shift + matrix · white.
+2. `Skew` turns x into ψ, and `ScaleCoordinates` turn that into the error scales and constants.
 3. v is the `Conditional` Gaussian of u at those scales, along the principal components.
 4. λ = centre + axes · (v − bend[v, v] + bend_mean). Each component offsets the second-order energy
    of those softer than itself, so the determinant of this map is constant.
@@ -22,6 +22,7 @@ from bayes_sd.laplace.approximation import Laplace, principal_components
 from bayes_sd.laplace.conditional import Conditional, NearConditional
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.laplace.scale_coordinates import ScaleCoordinates
+from bayes_sd.laplace.skew import Skew
 from bayes_sd.likelihood.density import Density
 from bayes_sd.numerics import differences
 
@@ -41,6 +42,7 @@ class Coordinates:
 
     shift: Floats
     matrix: Floats
+    skew: Skew
     unknowns: ScaleCoordinates
     conditional: Conditional | NearConditional
     centre: Floats
@@ -55,11 +57,11 @@ class Coordinates:
         hessian = plain.axes.T @ mode.full_hessian(mode.values, curvatures) @ plain.axes
         precisions, vectors = np.linalg.eigh(hessian)
         widen = vectors / np.sqrt(np.clip(precisions, _WIDEST**-2, 1)) @ vectors.T
-        to_psi, peak = plain.unknowns.from_unknowns, laplace.unknown_mean
-        slopes = differences(to_psi, peak).reshape(len(peak), len(peak)).T
+        to_x, peak = plain._to_x, laplace.unknown_mean
+        slopes = differences(to_x, peak).reshape(len(peak), len(peak)).T
         return replace(
             plain,
-            shift=np.r_[np.zeros(len(widen)), to_psi(peak)],
+            shift=np.r_[np.zeros(len(widen)), to_x(peak)],
             matrix=linalg.block_diag(widen, slopes @ laplace.unknown_axes),
         )
 
@@ -92,10 +94,12 @@ class Coordinates:
         v = 0 * axes if draws is None else (draws - linear.parameters) @ axes * eigenvalues
         exact = Conditional(errors, rows, rest, misfit)
         dimension = free + len(linear.layout.inferred)
+        unknowns = ScaleCoordinates(linear.layout, errors.table)
         return cls(
             np.zeros(dimension),
             np.eye(dimension),
-            ScaleCoordinates(linear.layout, errors.table),
+            _skew(exact, unknowns),
+            unknowns,
             NearConditional.from_exact(exact) if errors.size >= _MANY_LEVELS else exact,
             linear.parameters,
             axes,
@@ -122,7 +126,8 @@ class Coordinates:
         free, size, bent = self.axes.shape[1], self.conditional.size, len(self.bend)
         mixed = self.shift + self.matrix @ white
         v = mixed[:free].copy()
-        unknowns, of_scales, by_psi = self.unknowns.to_unknowns(mixed[free:])
+        psi, slopes, by_log_slope = self.skew.apply(mixed[free:])
+        unknowns, of_scales, by_psi = self.unknowns.to_unknowns(psi)
         v[:size], log_determinant, of_conditional = self.conditional.colour(
             mixed[:size], self._scales(unknowns)
         )
@@ -136,10 +141,10 @@ class Coordinates:
             by_unknown = by_point[len(self.centre) :].copy()
             if self.conditional.errors.infers:
                 by_unknown[: len(by_scale)] += by_scale
-            return np.concatenate([by_v, by_psi(by_unknown)]) @ self.matrix
+            return np.concatenate([by_v, by_psi(by_unknown) * slopes + by_log_slope]) @ self.matrix
 
         point = np.concatenate([self.centre + self.axes @ v, unknowns])
-        return point, log_determinant + of_scales, gradient
+        return point, log_determinant + of_scales + float(np.log(slopes).sum()), gradient
 
     def to_white(self, points: Floats) -> Floats:
         """The inverse of `to_points`."""
@@ -149,11 +154,27 @@ class Coordinates:
             v[:, k] += np.sum(v @ self.bend[k] * v, axis=1) - self.bend_mean[k]
         for row, own in zip(v[:, : self.conditional.size], unknowns, strict=True):
             row[:] = self.conditional.whiten(row, self._scales(own))
-        psi = self.unknowns.from_unknowns(unknowns)
-        return np.linalg.solve(self.matrix, (np.hstack([v, psi]) - self.shift).T).T
+        return np.linalg.solve(self.matrix, (np.hstack([v, self._to_x(unknowns)]) - self.shift).T).T
+
+    def _to_x(self, unknowns: Floats) -> Floats:
+        return self.skew.invert(self.unknowns.from_unknowns(unknowns))
 
     def _scales(self, unknowns: Floats) -> Floats:
         return self.unknowns.layout.to_values(unknowns)[: len(self.conditional.errors.scales)]
+
+
+def _skew(conditional: Conditional, coordinates: ScaleCoordinates) -> Skew:
+    """Of the levels' error scales, as their posterior would be if the energies were linear."""
+    layout, errors = coordinates.layout, conditional.errors
+    typical = coordinates.from_unknowns(layout.to_coordinates(layout.values))
+
+    def log_density(psi: Floats) -> float:
+        unknowns, log_determinant, _ = coordinates.to_unknowns(typical + psi)
+        evidence = conditional.log_evidence(layout.to_values(unknowns)[: len(errors.scales)])
+        return evidence + float(layout.log_prior(unknowns)[0]) + log_determinant
+
+    skew = Skew.matching(log_density, len(typical), len(errors.scales) * errors.infers)
+    return skew._replace(median=typical + skew.median)
 
 
 @dataclass(frozen=True, eq=False)
