@@ -137,9 +137,8 @@ class Emulator:
         outputs[inside] = self.outputs(parameters[inside], runner)
         if not inside.all():
             far, which = np.unique(parameters[~inside], axis=0, return_inverse=True)
-            exact = exact_outputs(
-                self.region.centre, self.targets, far, runner, "Solving far draws"
-            )
+            start = self.region.centre.with_values(far[0])  # It spares a solve at the centre.
+            exact = exact_outputs(start, self.targets, far, runner, "Solving far draws")
             outputs[~inside] = exact[which.ravel()]
         return outputs
 

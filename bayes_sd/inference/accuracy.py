@@ -33,7 +33,7 @@ MARGIN = 1.1
 
 
 def check_draws(emulator: Emulator, draws: Floats) -> Floats:
-    """Those to check it at, among typical draws of λ: several sets, shape (sets, draws, parameters).
+    """Those to check it at, among typical draws of λ, with the shape (sets, draws, parameters).
     Within a set, each is repeated by its weight."""
     order = np.argsort(emulator.distance(draws), kind="stable")
     ranks = _CHECKED_PERCENTILES * len(draws) // 100 - np.arange(_SETS)[:, None]
