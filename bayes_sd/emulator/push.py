@@ -25,10 +25,9 @@ _LINKED = 0.85
 give 0.6 for the calcium isotopes, and 1 for vanadium."""
 _FOLLOWS = 0.45
 """s. An outer state responds partly to other parameters than a level does. Exact solves of pf
-nuclei give 0.35 to 0.6."""
+nuclei give 0.35 to 0.6. Snapshots hold the part that follows the draw, so with them s is 0."""
 _WORTH_FITTING = 5e-4
 """MeV: the fourth-order energy from which κ is fitted."""
-_DRAWS, _DRAWS_WITH_SNAPSHOTS = 3, 16
 Blocks = Mapping[int, ReducedBlock]
 Exact = Callable[[Floats, Mapping[int, Floats]], Mapping[int, Floats]]
 """The levels' energies at one λ, by 2J, given the low eigenvectors of the blocks there."""
@@ -44,21 +43,21 @@ def worst_fourth_order(blocks: Iterable[ReducedBlock], region: Region) -> float:
 
 
 def pushed(
-    blocks: Blocks, region: Region, exact: Exact, *, has_snapshots: bool
+    blocks: Blocks, region: Region, exact: Exact, draws: int, *, has_snapshots: bool
 ) -> dict[int, ReducedBlock]:
-    """The blocks of one nucleus. Snapshots bring an unknown share of the missing states into each
-    basis, so that each block then has a κ of its own."""
+    """The blocks of one nucleus, with κ fitted to so many `draws`. Snapshots bring an unknown share
+    of the missing states into each basis, so that each block then has a κ of its own."""
+    follows = 0.0 if has_snapshots else _FOLLOWS
     if worst_fourth_order(blocks.values(), region) < _WORTH_FITTING:
         strengths = np.full(len(blocks), 0 if has_snapshots else _LINKED)
-    elif has_snapshots:
-        strengths = np.median(_measured(blocks, region, exact, _DRAWS_WITH_SNAPSHOTS), axis=0)
     else:
-        strengths = np.full(len(blocks), np.median(_measured(blocks, region, exact, _DRAWS)))
-    pairs = zip(blocks.items(), strengths.tolist(), strict=True)
-    return {two_j: _lowered(block, region, strength) for (two_j, block), strength in pairs}
+        measured = _measured(blocks, region, exact, follows, draws)
+        strengths = np.full(len(blocks), np.median(measured, axis=0 if has_snapshots else None))
+    pairs = zip(blocks.items(), np.clip(strengths, 0, 2 * _LINKED).tolist(), strict=True)
+    return {two_j: _lowered(block, region, strength, follows) for (two_j, block), strength in pairs}
 
 
-def _measured(blocks: Blocks, region: Region, exact: Exact, count: int) -> Floats:
+def _measured(blocks: Blocks, region: Region, exact: Exact, follows: float, count: int) -> Floats:
     """The κ that removes each block's error at seeded draws, shape (draws, blocks). To first order,
     a level moves by the push times its weight in the states that are pushed."""
     strengths = np.zeros((count, len(blocks)))
@@ -69,20 +68,19 @@ def _measured(blocks: Blocks, region: Region, exact: Exact, count: int) -> Float
         for column, (two_j, block) in enumerate(blocks.items()):
             energies, vectors = (part[..., : block.levels] for part in found[two_j])
             form = block.level_form
-            push = (1 - _FOLLOWS) * region.mean_of(form) + _FOLLOWS * shift @ form @ shift
+            push = (1 - follows) * region.mean_of(form) + follows * shift @ form @ shift
             if moved := push * np.sum(vectors[block.uncorrelated] ** 2):
                 strengths[row, column] = np.sum(true[two_j] - energies) / moved
     return strengths
 
 
-def _lowered(block: ReducedBlock, region: Region, strength: float) -> ReducedBlock:
+def _lowered(block: ReducedBlock, region: Region, strength: float, follows: float) -> ReducedBlock:
     """No state goes more than a quarter of its way to the last level, but for the part that
     follows the draw, which lowers the levels too."""
     if block.size == block.low:
         return block
-    strength = float(np.clip(strength, 0, 2 * _LINKED))
     energies, states = block.energies.copy(), block.uncorrelated
     gaps = energies[states] - energies[block.levels - 1]
-    mean = strength * (1 - _FOLLOWS) * region.mean_of(block.level_form)
+    mean = strength * (1 - follows) * region.mean_of(block.level_form)
     energies[states] += np.maximum(mean, -gaps / 4)
-    return replace(block, energies=energies, push=strength * _FOLLOWS)
+    return replace(block, energies=energies, push=strength * follows)

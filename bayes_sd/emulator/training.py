@@ -72,6 +72,7 @@ class Cutoff:
         trailing: the second-order energy beyond the leading vectors, in units of the dropped one.
         snapshots: draws whose exact eigenvectors join the response vectors.
         residual: |(H − E)|a⟩| of the low states.
+        push_draws: exact solves that the push is fitted to, in a wide region.
     """
 
     buffer: int = 2
@@ -82,19 +83,22 @@ class Cutoff:
     snapshots: int = 0
     residual: float = 3e-3
     trailing: float = 4.0
+    push_draws: int = 3
 
     def grown(self, times: int = 1) -> "Cutoff":
         if not times:
             return self
+        snapshots = 2 * self.snapshots + 12 if self.dropped < 2e-3 else 0
         return Cutoff(
             self.buffer + 1,
             self.window + (1.5 if self.snapshots else 0.5),
             self.pair_window,
             self.dropped / 3,
             self.lost / 2,
-            2 * self.snapshots + 12 if self.dropped < 2e-3 else 0,
+            snapshots,
             self.residual,
             1.0,
+            16 if snapshots else self.push_draws,
         ).grown(times - 1)
 
 
@@ -167,7 +171,9 @@ def train(training: Training) -> dict[int, Basis]:
             bases[j] = bases[j]._replace(block=block)
     blocks = {two_j: basis.block for two_j, basis in bases.items()}
     exact = partial(_levels_at, training, states, bases)
-    blocks = pushed(blocks, training.region, exact, has_snapshots=bool(cutoff.snapshots))
+    blocks = pushed(
+        blocks, training.region, exact, cutoff.push_draws, has_snapshots=bool(cutoff.snapshots)
+    )
     return {two_j: basis._replace(block=blocks[two_j]) for two_j, basis in bases.items()}
 
 

@@ -22,7 +22,8 @@ _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
 _SETS = 4
-_CANDIDATES = 200
+CANDIDATES = 200
+"""Typical draws, among which those to check are chosen."""
 _RMS_IF_LARGE = 2e-3
 """MeV, for a fit with a nucleus that `is_large`."""
 _RMS_AIM, _MENDED_SHARE = 0.85, 0.7
@@ -112,12 +113,20 @@ def _grown_for(
     return emulator, accuracy
 
 
+def check_at(
+    fit: Fit, emulator: Emulator, draws: Floats, runner: Runner
+) -> tuple[Emulator, Accuracy]:
+    """`check`, at some of those typical draws of λ that lie in its region."""
+    inside = draws[emulator.distance(draws) <= MAX_DISTANCE]
+    return check(fit, emulator, check_draws(emulator, inside), runner)
+
+
 def train_around(fit: Fit, laplace: Laplace, runner: Runner) -> Emulator:
     """A checked emulator for another Gaussian, such as `fit.start`."""
     region = Region(fit.model.interaction.with_values(laplace.mean), MARGIN * laplace.axes)
     emulator = build(region, fit.model.targets, runner)
-    draws = fit.split(laplace.draw(_CANDIDATES, np.random.default_rng(0)))[0]
-    return check(fit, emulator, check_draws(emulator, draws), runner)[0]
+    draws = fit.split(laplace.draw(CANDIDATES, np.random.default_rng(0)))[0]
+    return check_at(fit, emulator, draws, runner)[0]
 
 
 def retrain(
@@ -126,5 +135,4 @@ def retrain(
     """A checked emulator, about the mean of these draws, for both them and the old region."""
     region = Region(old.region.centre.with_values(parameters.mean(axis=0)), old.region.axes)
     emulator = build(region.widened(parameters), fit.model.targets, runner, old.growth)
-    inside = parameters[emulator.distance(parameters) <= MAX_DISTANCE]
-    return check(fit, emulator, check_draws(emulator, inside), runner)
+    return check_at(fit, emulator, parameters, runner)

@@ -22,7 +22,7 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.training import Cutoffs, require_room_to_train
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.inference.accuracy import MARGIN, check, check_draws
+from bayes_sd.inference.accuracy import CANDIDATES, MARGIN, check, check_draws
 from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.known_regions import known_regions, remember_region
@@ -284,7 +284,7 @@ def _polish(
     laplace = mode.laplace()
     broadened = expansion(emulator, mode.parameters).curvatures
     coordinates = Coordinates.from_mode(mode, laplace, broadened)
-    if not emulator.covers(typical := mode.layout.split(coordinates.typical_points(200))[0]):
+    if not emulator.covers(typical := mode.layout.split(coordinates.typical_points(CANDIDATES))[0]):
         return None
     hessian = mode.full_hessian(mode.values, curvatures(mode.parameters))
     return Fit(model, mode, laplace, start, start.laplace(), hessian), typical

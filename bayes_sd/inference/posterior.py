@@ -13,7 +13,7 @@ from bayes_sd.emulator.building import Accuracy
 from bayes_sd.emulator.emulator import MAX_DISTANCE, Emulator
 from bayes_sd.emulator.surrogate import Surrogate
 from bayes_sd.errors import InputError
-from bayes_sd.inference.accuracy import retrain
+from bayes_sd.inference.accuracy import CANDIDATES, check_at, retrain
 from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.too_wide import too_wide
@@ -174,6 +174,12 @@ class Posterior:
         )
         emulator, accuracy = retrain(self.fit, self.emulator, parameters, runner)
         return replace(self, emulator=emulator, accuracy=accuracy, retrainings=self.retrainings + 1)
+
+    def checked_again(self, runner: Runner) -> Self:
+        """With its emulator measured anew, and grown if need be."""
+        typical = self.fit.split(self.coordinates.typical_points(CANDIDATES))[0]
+        emulator, accuracy = check_at(self.fit, self.emulator, typical, runner)
+        return replace(self, emulator=emulator, accuracy=accuracy)
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.fit.model.name}: points of {len(self.names)} entries>"

@@ -27,7 +27,8 @@ class Skew(NamedTuple):
     def matching(cls, log_density: Callable[[Floats], float], size: int, count: int) -> Self:
         """For a density of ψ that peaks near 0. Along each of its first `count` axes, a normal x
         then has the density's median and its 95% interval."""
-        found, fine = np.tile([0.0, 1.0, 0.0], (size, 1)), np.linspace(*_OFFSETS[[0, -1]], 4001)
+        found = np.tile([0.0, 1.0, 0.0], (size, 1))
+        fine = np.linspace(_OFFSETS[0], _OFFSETS[-1], 4001)
         for k, axis in enumerate(np.eye(size)[:count]):
             values = np.interp(fine, _OFFSETS, [log_density(t * axis) for t in _OFFSETS])
             below = np.cumsum(np.exp(values - values.max()))

@@ -29,6 +29,7 @@ from bayes_sd.results.workers import running
 from bayes_sd.samplers.sampling import SAMPLERS
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.tasks import Runner
+from bayes_sd.version import __version__
 
 ENERGIES_FILE = "calibration.h5"
 SUMMARY_PARTS = ("model", "data", "start", "laplace", "emulator", "cpu_seconds")
@@ -123,7 +124,7 @@ class Run(Result):
 
     def posterior(self, runner: Runner | None = None) -> Posterior:
         """The log probability, for a sampler of your own. Its emulator comes from the cache, or is
-        trained again."""
+        trained again. Another release built another basis, so its run's is checked again too."""
         with running(runner) as runner:
             if self.is_shipped or self.is_coarse:  # Neither keeps the samplers' emulator.
                 from bayes_sd.inference.fitting import find_posterior  # Slow to import.
@@ -132,12 +133,14 @@ class Run(Result):
             record = self.record("emulator.h5")
             region = Region(self.model.interaction.with_values(record["centre"]), record["axes"])
             growth = {Nucleus(z, n): times for z, n, times in record["growth"].tolist()}
-            return Posterior(
+            posterior = Posterior(
                 self.fit,
                 build(region, self.model.targets, runner, growth),
                 Accuracy(*record["accuracy"].tolist()),
                 int(record["generation"]),
             )
+            is_current = self.identity["versions"]["bayes-sd"] == __version__
+            return posterior if is_current else posterior.checked_again(runner)
 
     def posterior_path(self, sampler: Source) -> Path:
         return self.folder / f"posterior_{sampler}.nc"

@@ -87,7 +87,9 @@ def test_a_block_cut_down_to_what_its_levels_take_in(emulator, draws):
 
 def test_continuation_alone_is_variational(emulator, draws, exact):
     def bare(own):
-        blocks = {k: replace(b, second_order=0 * b.second_order) for k, b in own.blocks.items()}
+        blocks = {
+            k: replace(b, second_order=0 * b.second_order, push=0) for k, b in own.blocks.items()
+        }
         return replace(own, blocks=blocks)
 
     reduced = {group: bare(own) for group, own in emulator.reduced.items()}
@@ -141,6 +143,8 @@ def test_compiled_path_where_levels_cross_and_mix():
                 operators,
                 np.zeros((1, 2), int),
                 np.ones((1, 3, 3), np.float32),
+                -np.eye(3, dtype=np.float32),
+                0.4,
                 levels,
                 levels,
             )

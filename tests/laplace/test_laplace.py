@@ -12,6 +12,7 @@ from bayes_sd.laplace.coordinates import Coordinates, WhitenedDensity
 from bayes_sd.laplace.linear import Linearised
 from bayes_sd.laplace.mode import find_mode, moved
 from bayes_sd.laplace.scales import with_scales
+from bayes_sd.laplace.skew import Skew
 from bayes_sd.likelihood.density import Density
 from bayes_sd.likelihood.error_model import ErrorModel
 from bayes_sd.likelihood.prior import ParameterPrior
@@ -232,6 +233,26 @@ def test_coordinates_have_the_stated_jacobian_gradient_and_inverse(
     target = WhitenedDensity(Density(model, mode.likelihood, mode.prior), coordinates)
     expected = differences(lambda w: target.log_density_and_gradient(w)[0], white[0])
     assert target.log_density_and_gradient(white[0])[1] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [stats.skewnorm(-4, 0.2, 0.5), stats.norm(0.01, 0.05)])
+def test_a_skew_gives_a_normal_the_quantiles_of_scipy(shape):
+    skew = Skew.matching(lambda psi: shape.logpdf(psi[0]), 1, 1)
+    z = np.array([-2.0, 0, 2])
+    x, expected = skew.median + skew.width * z, shape.ppf(stats.norm.cdf(z))
+    assert skew.apply(x)[0] == pytest.approx(expected, abs=0.1 * shape.std())
+    assert skew.invert(skew.apply(x)[0]) == pytest.approx(x)
+    # The control: a skewed density needs the map.
+    assert (np.abs(x - expected).max() > 0.2 * shape.std()) == bool(shape.stats("s"))
+
+
+def test_the_evidence_of_the_scales_against_their_marginal(linear, model):
+    errors = ErrorModel(linear.errors.table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.1})
+    here = replace(linear, likelihood=Likelihood(errors))
+    exact = Coordinates.from_expansion(here, 0 * model.bends, np.zeros(errors.size)).conditional
+    scales = np.array([[0.1, 0.1], [0.15, 0.04]])
+    expected = [here.log_marginal(x)[0] - here.layout.log_prior(x)[0] for x in np.log(scales)]
+    assert np.diff(list(map(exact.log_evidence, scales))) == pytest.approx(np.diff(expected))
 
 
 def test_the_conditional_gaussian_against_the_linear_posterior_and_its_fast_twin(linear, model):

@@ -82,6 +82,15 @@ def test_format_1_opens_whole(first_format):
     assert bayes_sd.predict(["Ex(6Li, 3_1)"], run, draws=50)[0].theory.p84 > 0
 
 
+def test_the_emulator_of_an_earlier_releases_run_is_measured_again(first_format):
+    run = bayes_sd.Run.open(first_format)
+    stored = run.record("emulator.h5")["accuracy"][0]
+    assert stored != run.posterior(Runner()).accuracy.rms_error < 1e-3
+    path = first_format / "run.json"
+    path.write_text(path.read_text().replace('"0.1.0"', f'"{bayes_sd.__version__}"'))
+    assert bayes_sd.Run.open(first_format).posterior(Runner()).accuracy.rms_error == stored
+
+
 def test_format_1_resumes_from_its_rounds(first_format):
     stored = bayes_sd.Run.open(first_format).chains("emcee")
     (first_format / "posterior_emcee.nc").unlink()
