@@ -1,19 +1,23 @@
 """The beta or gamma decay scheme of one state."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from bayes_sd.api.predicting import predict
 from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Prediction
-from bayes_sd.observables.checking import solve_all_exactly
+from bayes_sd.observables.checking import require_room_to_emulate, solve_all_exactly
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.schemes import ENERGY, SHARE, DecayScheme
 from bayes_sd.observables.theory import calibrated_constants
-from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, SharedHalfLife, implied_share
+from bayes_sd.quantities.beta_following import FollowingHalfLife
+from bayes_sd.quantities.beta_shares import BetaShare, MainBranch, implied_share
+from bayes_sd.quantities.beta_window import daughters
 from bayes_sd.quantities.constants import Constants
 from bayes_sd.quantities.gamma import MeanLife, multipoles_in
 from bayes_sd.quantities.half_lives import KIND
@@ -57,19 +61,25 @@ def decay(
     operators = calibration_of(result, result.draws()).operators
     constants = Constants(**calibrated_constants(Constants(), operators, with_errors=False))
     grounds, tables = measured_ground_states(result.model.given_table), measurements_of(result)
+    needed = [label]
+    with suppress(InputError):  # That it is stable is said below.
+        needed += map(Ground, daughters(tables, ground.nucleus, 0) if state is None else ())
     with running(runner) as runner:
+        require_room_to_emulate(needed, result.fit.region.centre, draws or inf)
         setting = Setting(result.fit.region.centre, constants, grounds, runner, tables)
         predicted = partial(
             predict, run=result, posterior=posterior, draws=draws, seed=seed, runner=runner
         )
         states = setting.states([label, ground])
+        # With the axes, the strength function at the centre is the one that the draws will use.
+        beta = partial(_beta, label, replace(setting, axes=result.fit.region.axes), predicted)
         if isinstance(label, Ground) or states[label] == states[ground]:
-            return _beta(label, setting, predicted, least_share)
+            return beta(least_share)
         try:
             life = MeanLife(f"tau({_named(states[label])})", "ps", label).completed(setting)
         except InputError:  # An isomer: no lower state is within reach.
             try:
-                return _beta(label, setting, predicted, least_share)
+                return beta(least_share)
             except InputError as error:
                 gamma = multipoles_in(setting.centre.space)
                 raise InputError(f"{label} has no {gamma} decay, and {error}") from None
@@ -106,7 +116,7 @@ def _gamma(initial: State, life: MeanLife, predicted: Predict, least_share: floa
 
 def _beta(parent: Label, setting: Setting, predicted: Predict, least_share: float) -> DecayScheme:
     suffix = "" if isinstance(parent, Ground) else f", {parent.text}"
-    life = SharedHalfLife(f"{KIND}({parent.nucleus}{suffix})", "s", parent)
+    life = FollowingHalfLife(f"{KIND}({parent.nucleus}{suffix})", "s", parent)
     centre = life.completed(setting)
     grounds = {window.grounds[1].nucleus: window.grounds[1] for window in centre.windows}
     listed = sorted(centre.main_branches(least_share), key=lambda branch: -branch.excitation)
