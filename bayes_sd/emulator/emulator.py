@@ -137,9 +137,8 @@ class Emulator:
         outputs[inside] = self.outputs(parameters[inside], runner)
         if not inside.all():
             far, which = np.unique(parameters[~inside], axis=0, return_inverse=True)
-            exact = exact_outputs(
-                self.region.centre, self.targets, far, runner, "Solving far draws"
-            )
+            start = self.region.centre.with_values(far[0])  # It spares a solve at the centre.
+            exact = exact_outputs(start, self.targets, far, runner, "Solving far draws")
             outputs[~inside] = exact[which.ravel()]
         return outputs
 
@@ -150,8 +149,6 @@ class Emulator:
 
     @cached_property
     def _metric(self) -> Floats:
-        metric = -np.sum(
-            [block.level_second_order for block in self.low_blocks], axis=0, dtype=float
-        )
+        metric = -np.sum([b.levels * b.level_form for b in self.blocks], axis=0, dtype=float)
         # Blocks so small that they are solved exactly have no edge.
-        return metric / max(np.sum(self.region.axes * (metric @ self.region.axes)), 1e-6)
+        return metric / max(self.region.mean_of(metric), 1e-6)

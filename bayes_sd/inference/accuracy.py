@@ -21,7 +21,9 @@ REQUIRED = Accuracy(rms_error=1e-3, max_error=20e-3, log_likelihood_spread=0.3)
 _CHECKED_PERCENTILES = np.repeat([97, 90, 82, 72, 52, 25], [1, 1, 1, 2, 3, 4])
 """Of the draws' distances. Errors grow so fast with distance that near draws say little. So each of
 these stands for a share of the draws, from the far side of that share, and is solved once."""
-_CANDIDATES = 200
+_SETS = 4
+CANDIDATES = 200
+"""Typical draws, among which those to check are chosen."""
 _RMS_IF_LARGE = 2e-3
 """MeV, for a fit with a nucleus that `is_large`."""
 _RMS_AIM, _MENDED_SHARE = 0.85, 0.7
@@ -32,15 +34,31 @@ MARGIN = 1.1
 
 
 def check_draws(emulator: Emulator, draws: Floats) -> Floats:
-    """Those to check it at, among typical draws of λ. Each is repeated by its weight."""
+    """Those to check it at, among typical draws of λ, with the shape (sets, draws, parameters).
+    Within a set, each is repeated by its weight."""
     order = np.argsort(emulator.distance(draws), kind="stable")
-    return draws[order[_CHECKED_PERCENTILES * len(draws) // 100]]
+    ranks = _CHECKED_PERCENTILES * len(draws) // 100 - np.arange(_SETS)[:, None]
+    return draws[order[np.maximum(ranks, 0)]]
 
 
 def check(
     fit: Fit, emulator: Emulator, checks: Floats, runner: Runner, max_growth: int = MAX_GROWTH
 ) -> tuple[Emulator, Accuracy]:
-    """Grow the worst nuclei until the error at `checks`, unseen in training, is in bounds."""
+    """Grow the worst nuclei until the error at a set of `checks` is in bounds.
+
+    The draws that chose a growth flatter it, so a grown emulator has to pass the next set too.
+    """
+    for draws in checks:
+        grown, accuracy = _grown_for(fit, emulator, draws, runner, max_growth)
+        if grown is emulator:
+            break
+        emulator = grown
+    return emulator, accuracy
+
+
+def _grown_for(
+    fit: Fit, emulator: Emulator, checks: Floats, runner: Runner, max_growth: int
+) -> tuple[Emulator, Accuracy]:
     targets, levels = emulator.targets, len(fit.model.table)
     distinct, which, counts = np.unique(checks, axis=0, return_inverse=True, return_counts=True)
     # The solves start from the last draw, which is the nearest, and so need none at the centre.
@@ -95,12 +113,20 @@ def check(
     return emulator, accuracy
 
 
+def check_at(
+    fit: Fit, emulator: Emulator, draws: Floats, runner: Runner
+) -> tuple[Emulator, Accuracy]:
+    """`check`, at some of those typical draws of λ that lie in its region."""
+    inside = draws[emulator.distance(draws) <= MAX_DISTANCE]
+    return check(fit, emulator, check_draws(emulator, inside), runner)
+
+
 def train_around(fit: Fit, laplace: Laplace, runner: Runner) -> Emulator:
     """A checked emulator for another Gaussian, such as `fit.start`."""
     region = Region(fit.model.interaction.with_values(laplace.mean), MARGIN * laplace.axes)
     emulator = build(region, fit.model.targets, runner)
-    draws = fit.split(laplace.draw(_CANDIDATES, np.random.default_rng(0)))[0]
-    return check(fit, emulator, check_draws(emulator, draws), runner)[0]
+    draws = fit.split(laplace.draw(CANDIDATES, np.random.default_rng(0)))[0]
+    return check_at(fit, emulator, draws, runner)[0]
 
 
 def retrain(
@@ -109,5 +135,4 @@ def retrain(
     """A checked emulator, about the mean of these draws, for both them and the old region."""
     region = Region(old.region.centre.with_values(parameters.mean(axis=0)), old.region.axes)
     emulator = build(region.widened(parameters), fit.model.targets, runner, old.growth)
-    inside = parameters[emulator.distance(parameters) <= MAX_DISTANCE]
-    return check(fit, emulator, check_draws(emulator, inside), runner)
+    return check_at(fit, emulator, parameters, runner)
