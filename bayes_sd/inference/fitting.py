@@ -22,7 +22,7 @@ from bayes_sd.emulator.emulator import Emulator
 from bayes_sd.emulator.region import OutsideTrainedRegion, Region
 from bayes_sd.emulator.training import Cutoffs, require_room_to_train
 from bayes_sd.errors import ConvergenceError
-from bayes_sd.inference.accuracy import MARGIN, check, check_draws
+from bayes_sd.inference.accuracy import CANDIDATES, MARGIN, check, check_draws
 from bayes_sd.inference.expansion import expansion
 from bayes_sd.inference.fit import Fit
 from bayes_sd.inference.known_regions import known_regions, remember_region
@@ -59,7 +59,7 @@ _SUSPECT_RESIDUAL = 3.0  # MeV
 
 
 class _Trained(NamedTuple):
-    """An emulator, the fit on it, and the draws to check it at."""
+    """An emulator, the fit on it, and the sets of draws to check it at."""
 
     emulator: Emulator
     fit: Fit
@@ -69,7 +69,7 @@ class _Trained(NamedTuple):
     def of(cls, emulator: Emulator, fit: Fit, typical: Floats) -> "_Trained":
         if emulator.cutoff == COARSE:
             mode = fit.laplace.mean
-            return cls(emulator, fit, mode + _BESIDE_THE_MAP * (typical[:2] - mode))
+            return cls(emulator, fit, mode + _BESIDE_THE_MAP * (typical[None, :2] - mode))
         return cls(emulator, fit, check_draws(emulator, typical))
 
 
@@ -284,7 +284,7 @@ def _polish(
     laplace = mode.laplace()
     broadened = expansion(emulator, mode.parameters).curvatures
     coordinates = Coordinates.from_mode(mode, laplace, broadened)
-    if not emulator.covers(typical := mode.layout.split(coordinates.typical_points(200))[0]):
+    if not emulator.covers(typical := mode.layout.split(coordinates.typical_points(CANDIDATES))[0]):
         return None
     hessian = mode.full_hessian(mode.values, curvatures(mode.parameters))
     return Fit(model, mode, laplace, start, start.laplace(), hessian), typical
