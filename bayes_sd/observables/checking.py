@@ -159,10 +159,15 @@ class _Emulation:
 
     def grow(self, but: Sequence[Observable]) -> None:
         """Often one weak transition fails among many. A larger basis is for its states alone."""
+        first = self.emulator.growth
         while failed := [o for o in self.failed if o not in (*self.growths, *but)]:
             self.growths |= dict.fromkeys(failed, 0)
             targets = _targets(self.request.centre, self.request.groups_of(list(self.growths)))
-            self.emulator = replace(self.emulator, targets=targets)
+            # An Ex can fail anew once its ground state alone has grown. It needs that same growth.
+            growth = dict(self.emulator.growth)
+            for host in {host for observable in failed for host in self.hosts[observable]}:
+                growth[host] = max(growth.get(host, 0) - 1, first.get(host, 0))
+            self.emulator = replace(self.emulator, targets=targets, growth=growth)
             grow_until_accurate(self.emulator, self._too_coarse, MAX_GROWTHS, self.runner)
 
     def solve_weakest(self, log_ft: LogFt) -> None:

@@ -84,6 +84,19 @@ def test_only_an_observable_that_fails_gets_a_larger_basis(region, monkeypatch):
     assert worst_error(after, exact) < 0.1
 
 
+def test_one_that_fails_later_joins_the_same_growth(region, monkeypatch):
+    names, check, grown = ["Ex(20O, 2_1)", "Ex(20O, 4_1)"], checking._check, set()
+
+    def failing_in_turn(request, observable, *others):
+        found = check(request, observable, *others)
+        grown.update([observable.name] * found.growths)
+        fails = not found.growths and (observable.name == names[0] or grown)
+        return replace(found, allowed=0.0) if fails else found
+
+    monkeypatch.setattr(checking, "_check", failing_in_turn)
+    assert [e.emulator.growths for e in run(names, region, 30)] == [1, 1]
+
+
 def test_the_weakest_draws_of_a_failed_log_ft_are_solved_exactly(region, monkeypatch):
     """This amplitude passes through zero, so its logarithm errs most where it is weakest."""
     name, check, errors = "logft(19O, 5/2_1 -> 19F, 5/2_2)", checking._check, [np.inf]
