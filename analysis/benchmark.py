@@ -134,8 +134,9 @@ def growth(bench: Bench) -> None:
     for name in ("44Ti", "48Ca", "49Sc", "47V", "48Cr", "52Ti", "50Cr"):
         costs[name], size = spectrum(name), dimension(pf.space, Nucleus.from_name(name))
         row(f"`spectrum {name}`, dimension {size:,}", bench.in_b(costs[name]))
-    one, two = costs["48Cr"].wall, spectrum("48Cr", 2).wall
-    row("48Cr on two threads", f"{one / two:.2f} times faster ({two:.1f} s against {one:.1f} s)")
+    for name in ("48Cr", "52Ti", "50Cr"):
+        one, two = costs[name].wall, spectrum(name, 2).wall
+        row(f"{name} on two threads", f"{one / two:.2f} times faster ({two:.1f} s, from {one:.1f})")
 
 
 def studies(bench: Bench) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from bayes_sd.arrays import Booleans, Floats
 from bayes_sd.emulator.block import ReducedBlock
 from bayes_sd.emulator.stack import Stack
+from bayes_sd.shellmodel.eigen.davidson import Search
 from bayes_sd.shellmodel.jscheme.coupled import CoupledBasis
 from bayes_sd.shellmodel.nucleus import Nucleus
 from bayes_sd.shellmodel.product.basis import MSchemeBasis
@@ -21,7 +22,7 @@ from bayes_sd.tasks import Runner
 
 def compile_kernels(runner: Runner) -> None:
     """The tasks use different kernels, on the smallest of problems."""
-    tasks = [_between_kinds, _within_a_kind, _diagonalisation, _coupling, _derivatives]
+    tasks = [_between_kinds, _within_a_kind, _diagonalisation, _coupling, _derivatives, _searching]
     runner.map(operator.call, tasks, "Preparing the solver")
 
 
@@ -55,6 +56,14 @@ def _coupling() -> None:
     basis = CoupledBasis(P, Nucleus(3, 3), 1, [0])
     basis.mscheme.rows.index(np.zeros(1, int))
     basis.to_mscheme(0, basis.from_mscheme(0, _lanes(basis.mscheme)[0]))
+
+
+def _searching() -> None:
+    diagonal = np.arange(2000.0)
+    search = Search(diagonal, 1)
+    search.extend(search.pending * diagonal[:, None])
+    search.assess(1, 0.0, 1e-3)
+    search.propose(0.0)
 
 
 def _diagonalisation() -> None:
