@@ -46,7 +46,8 @@ def check(
 ) -> tuple[Emulator, Accuracy]:
     """Grow the worst nuclei until the error at a set of `checks` is in bounds.
 
-    The draws that chose a growth flatter it, so a grown emulator has to pass the next set too.
+    The draws that chose a growth flatter it, so a grown emulator has to pass the next set too,
+    while there is one.
     """
     for draws in checks:
         grown, accuracy = _grown_for(fit, emulator, draws, runner, max_growth)

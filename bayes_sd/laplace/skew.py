@@ -30,7 +30,8 @@ class Skew(NamedTuple):
         found = np.tile([0.0, 1.0, 0.0], (size, 1))
         fine = np.linspace(_OFFSETS[0], _OFFSETS[-1], 4001)
         for k, axis in enumerate(np.eye(size)[:count]):
-            values = np.interp(fine, _OFFSETS, [log_density(t * axis) for t in _OFFSETS])
+            coarse = _central_peak(np.array([log_density(t * axis) for t in _OFFSETS]))
+            values = np.interp(fine, _OFFSETS, coarse)
             below = np.cumsum(np.exp(values - values.max()))
             low, median, high = np.interp(_TWO_SIGMA, below / below[-1], fine)
             width = (high - low) / 4
@@ -48,3 +49,13 @@ class Skew(NamedTuple):
     def invert(self, psi: Floats) -> Floats:
         y, rest = psi - self.median + self.skew * self.width, 1 - self.skew**2
         return self.median + (y - self.skew * np.sqrt(y**2 + rest * self.width**2)) / rest
+
+
+def _central_peak(values: Floats) -> Floats:
+    """With no rise beyond the peak nearest the middle. Far from it, the Gaussian that stands in for
+    Student-t errors has a false one."""
+    top = len(values) // 2
+    while 0 < top < len(values) - 1 and (step := np.argmax(values[[top, top - 1, top + 1]])):
+        top += 1 if step == 2 else -1
+    below, above = (np.fmin.accumulate(side) for side in (values[top::-1], values[top:]))
+    return np.r_[below[:0:-1], above]

@@ -122,6 +122,10 @@ class Run(Result):
             raise InputError(f"{path} is damaged. Run `bayes-sd calibrate` again, with --force.")
         return unpack_strengths("own", record, self.model.interaction.space)
 
+    @property
+    def is_of_this_release(self) -> bool:
+        return bool(self.identity["versions"]["bayes-sd"] == __version__)
+
     def posterior(self, runner: Runner | None = None) -> Posterior:
         """The log probability, for a sampler of your own. Its emulator comes from the cache, or is
         trained again. Another release built another basis, so its run's is checked again too."""
@@ -139,8 +143,7 @@ class Run(Result):
                 Accuracy(*record["accuracy"].tolist()),
                 int(record["generation"]),
             )
-            is_current = self.identity["versions"]["bayes-sd"] == __version__
-            return posterior if is_current else posterior.checked_again(runner)
+            return posterior if self.is_of_this_release else posterior.checked_again(runner)
 
     def posterior_path(self, sampler: Source) -> Path:
         return self.folder / f"posterior_{sampler}.nc"

@@ -50,7 +50,10 @@ class Study:
 
     @cached_property
     def posterior(self) -> Posterior:
-        return self.run.posterior(self.runner)
+        posterior = self.run.posterior(self.runner)
+        if not self.run.is_of_this_release:
+            self._report_emulator(posterior)
+        return posterior
 
     def fit(self, model: Model, seed: int | None, *, force: bool, coarse: bool) -> None:
         """Bring the folder through the Laplace stage. The seed is by default the folder's, or 0.
@@ -218,6 +221,9 @@ class Study:
             claim.remove(self.run.folder, ["summary.json"])
         self.report(**summaries.of_posterior(self.posterior))
 
+    def _report_emulator(self, posterior: Posterior) -> None:
+        self.report(emulator=summaries.of_posterior(posterior)["emulator"])
+
     def _draw(
         self, sampler: Sampler, rule: Rule, rounds_of: Callable[[Posterior], draws.Rounds]
     ) -> Chains:
@@ -268,7 +274,7 @@ class Study:
         if posterior is not self.posterior:
             self.posterior = posterior
             write_record(self.run.folder / _EMULATOR_FILE, emulator_record(posterior))
-            self.report(emulator=summaries.of_posterior(posterior)["emulator"])
+            self._report_emulator(posterior)
         return draws.Rounds(self.run.folder / "rounds" / str(posterior.retrainings))
 
     def _store_energy_calibration(self) -> None:

@@ -126,6 +126,9 @@ def test_the_error_of_the_coulomb_energy_is_what_it_misses(is_above_nickel):
             )
     rms = np.sqrt(np.mean(np.square(misses)))
     assert rms == pytest.approx(PF_MIRROR_ERRORS[is_above_nickel], abs=0.005)
+    own = [n for n in rich if (n.protons > 28) == is_above_nickel]
+    shipped = [known[n] + pf_coulomb(n) - known[n.mirror] - pf_coulomb(n.mirror) for n in own]
+    assert np.sqrt(np.mean(np.square(shipped))) < PF_MIRROR_ERRORS[is_above_nickel] + 0.005
 
 
 def test_proton_separation_and_beta_decay():

@@ -246,6 +246,11 @@ def test_a_skew_gives_a_normal_the_quantiles_of_scipy(shape):
     assert (np.abs(x - expected).max() > 0.2 * shape.std()) == bool(shape.stats("s"))
 
 
+def test_a_skew_ignores_a_false_peak_far_away():
+    skew = Skew.matching(lambda psi: stats.norm(0.1, 0.2).logpdf(psi[0]) + 500 * (psi[0] > 4), 1, 1)
+    assert np.ravel(skew) == pytest.approx([0.1, 0.2, 0], abs=0.03)
+
+
 def test_the_evidence_of_the_scales_against_their_marginal(linear, model):
     errors = ErrorModel(linear.errors.table, "nucleus", {"sigma_level": 0.1, "sigma_nucleus": 0.1})
     here = replace(linear, likelihood=Likelihood(errors))

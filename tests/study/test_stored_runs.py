@@ -103,6 +103,7 @@ def test_format_1_resumes_from_its_rounds(first_format):
 def test_format_1_is_extended_and_gains_its_calibration(first_format):
     before = bayes_sd.Run.open(first_format)
     old_score, old_draws = before.summary["coverage"]["score"], before.chains("emcee").points
+    old_error = before.summary["emulator"]["rms_error"]
     with bayes_sd.open_runner(workers=1) as runner:
         same = bayes_sd.run(first_format / "model", first_format, runner=runner).summary
         assert np.array_equal(bayes_sd.Run.open(first_format).chains("emcee").points, old_draws)
@@ -118,6 +119,7 @@ def test_format_1_is_extended_and_gains_its_calibration(first_format):
     assert same["calibration"]["operators"]["E2"]["borrowed"]
     assert longer.chains("emcee").points.shape[1] > old_draws.shape[1]
     assert longer.chains("emcee").diagnostics.converged
+    assert old_error != longer.summary["emulator"]["rms_error"] < 1e-3
 
 
 @pytest.mark.parametrize("force", [False, True])
