@@ -11,7 +11,7 @@ from bayes_sd.api.sources import ResultSource, opened
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import measured_ground_states
 from bayes_sd.observables import Prediction
-from bayes_sd.observables.checking import require_room_to_emulate, solve_all_exactly
+from bayes_sd.observables.emulating import require_room_to_emulate, solve_all_exactly
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.schemes import ENERGY, SHARE, DecayScheme
 from bayes_sd.observables.theory import calibrated_constants

@@ -39,7 +39,7 @@ def fourth_order(second_order: float) -> float:
 
 
 def worst_fourth_order(blocks: Iterable[ReducedBlock], region: Region) -> float:
-    return max(fourth_order(region.mean_of(block.level_form)) for block in blocks)
+    return max((fourth_order(region.mean_of(own.level_form)) for own in blocks), default=0.0)
 
 
 def pushed(

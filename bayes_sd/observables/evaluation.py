@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from bayes_sd.observables.checking import solve_all_exactly
 from bayes_sd.observables.degeneracy import degeneracy_warnings
+from bayes_sd.observables.emulating import solve_all_exactly
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.request import Observables, Request
 from bayes_sd.quantities.constants import DEFAULT_CONSTANTS, Constant, Constants

@@ -12,10 +12,11 @@ from bayes_sd.likelihood.levels import LevelTable
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.beta_shares import BetaShare
 from bayes_sd.quantities.gamma import MeanLife
+from bayes_sd.quantities.grounds import ground_states
 from bayes_sd.quantities.kinds import Observable, named_labels
-from bayes_sd.quantities.labels import Ground
 from bayes_sd.shellmodel.nucleus import State
 from bayes_sd.shellmodel.space import PF, ValenceSpace
+from bayes_sd.tasks import Runner
 
 NEAR_MASS = 46
 """Up to this A, even the first level of a J may be an intruder, and amplitudes feel the core."""
@@ -45,21 +46,24 @@ def may_be_displaced(space: ValenceSpace, state: State, table: LevelTable) -> bo
     return is_pf and is_exposed and _twin(state) not in map(_twin, table.states)
 
 
-def displaced(request: Request, observable: Observable, table: LevelTable) -> list[State]:
+def displaced(
+    request: Request, observable: Observable, table: LevelTable, runner: Runner
+) -> list[State]:
     """Those of its named states that `may_be_displaced`. A ground state never is."""
-    states = request.resolution.states
-    grounds = {state for label, state in states.items() if isinstance(label, Ground)}
-    own = dict.fromkeys(states[label] for label in named_labels(observable))
-    return [s for s in own if s not in grounds and may_be_displaced(request.centre.space, s, table)]
+    own = dict.fromkeys(request.resolution.states[label] for label in named_labels(observable))
+    exposed = [state for state in own if may_be_displaced(request.centre.space, state, table)]
+    nuclei = sorted({state.nucleus for state in exposed})
+    grounds = ground_states(nuclei, request.centre, request.ground_states, runner)
+    return [state for state in exposed if state != grounds[state.nucleus]]
 
 
-def require_undisplaced(request: Request, table: LevelTable) -> None:
+def require_undisplaced(request: Request, table: LevelTable, runner: Runner) -> None:
     """The final states of a decay scheme pass: it picks them by their feeding, not their rank."""
     fed = set(_fed(request))
     refused = [
         (observable.name, state)
         for observable in request.observables
-        for state in displaced(request, observable, table)
+        for state in displaced(request, observable, table, runner)
         if state not in fed
     ]
     if refused:

@@ -11,8 +11,9 @@ from bayes_sd.arrays import Floats
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.emulator.region import Region
 from bayes_sd.errors import InputError
-from bayes_sd.observables.checking import EmulatorCheck, require_room_to_emulate, solve_all_exactly
+from bayes_sd.observables.checking import EmulatorCheck
 from bayes_sd.observables.crossings import crossing_warnings
+from bayes_sd.observables.emulating import require_room_to_emulate, solve_all_exactly
 from bayes_sd.observables.intruders import REMARK, displaced, require_undisplaced
 from bayes_sd.observables.linear import LinearForm, limits_of, stencil, trial_draws
 from bayes_sd.observables.measured import Measurements
@@ -26,7 +27,7 @@ from bayes_sd.observables.remarks import (
     thresholds_passed,
 )
 from bayes_sd.observables.remembering import solve_once
-from bayes_sd.observables.request import Observables, Request, listed
+from bayes_sd.observables.request import Observables, Request, parsed
 from bayes_sd.observables.statistics import Band, Drivers, correlation, varies
 from bayes_sd.observables.theory import (
     amplitude_errors,
@@ -46,7 +47,6 @@ from bayes_sd.quantities.kinds import (
     values_of,
 )
 from bayes_sd.quantities.labels import Label
-from bayes_sd.quantities.names import parse_observable
 from bayes_sd.quantities.solution import Solution
 from bayes_sd.shellmodel.interaction import Interaction
 from bayes_sd.shellmodel.nucleus import Nucleus, State
@@ -102,7 +102,7 @@ def propagate(
             asked, centre, in_use, ground_states or {}, runner, measurements, region.axes
         )
         if calibration and theory_error:
-            require_undisplaced(request, calibration.table)
+            require_undisplaced(request, calibration.table, runner)
         return replace(request, error_scales=scales)
 
     solved = trial_draws(draws) if method == "linear" else draws
@@ -155,7 +155,7 @@ def propagate(
             observable = estimate.observable
             estimate.provenance.extend(provenance(observable, calibration, constants))
             estimate.warnings.extend(beyond_the_fit(request, observable, calibration.table))
-            if displaced(request, observable, calibration.table):
+            if displaced(request, observable, calibration.table, runner):
                 estimate.remarks.append(REMARK)
             estimate.remarks.extend(borrowed(request, observable, calibration))
             if lacks := theory_error and lacking(request, observable, calibration):
@@ -180,9 +180,7 @@ def _emulated(
     extra: Floats | None,
 ) -> tuple[Request, Solution, list[EmulatorCheck | None]]:
     """Half-lives that fail their check are asked for again, following their main branches."""
-    asked = [
-        parse_observable(each) if isinstance(each, str) else each for each in listed(observables)
-    ]
+    asked = parsed(observables)
     points = len(draws) + (0 if extra is None else len(extra))
     require_room_to_emulate((lb for each in asked for lb in each.labels), region.centre, points)
     while True:

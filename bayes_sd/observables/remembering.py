@@ -6,7 +6,8 @@ import numpy as np
 
 from bayes_sd.arrays import Floats, Record
 from bayes_sd.emulator.region import Region
-from bayes_sd.observables.checking import EmulatorCheck, solve_checked
+from bayes_sd.observables.checking import EmulatorCheck
+from bayes_sd.observables.emulating import solve_checked
 from bayes_sd.observables.request import Request
 from bayes_sd.quantities.beta_following import unfollowed
 from bayes_sd.quantities.kinds import operators_of

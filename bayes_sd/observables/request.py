@@ -60,7 +60,7 @@ class Request:
         measurements: Measurements | None = None,
         axes: Floats | None = None,
     ) -> Self:
-        observables = [parse_observable(o) if isinstance(o, str) else o for o in listed(asked)]
+        observables = parsed(asked)
         if not observables:
             raise InputError("No observable is named. Give at least one, like Ex(28Si, 2_1).")
         for observable in observables:
@@ -162,6 +162,10 @@ class Request:
 def listed(asked: Observables) -> list[str | Observable]:
     """As a list, which unlike a generator can be read twice."""
     return [asked] if isinstance(asked, str | Observable) else list(asked)
+
+
+def parsed(asked: Observables) -> list[Observable]:
+    return [parse_observable(each) if isinstance(each, str) else each for each in listed(asked)]
 
 
 def _links(observables: Sequence[Observable], resolution: Resolution) -> list[Link]:

@@ -13,6 +13,7 @@ from bayes_sd.cli import app
 from bayes_sd.formats.ensdf import AdoptedLevel
 from bayes_sd.formats.ranking import FAR, ranks
 from bayes_sd.observables import intruders
+from bayes_sd.observables.request import Request
 from bayes_sd.quantities.coulomb import PF_MIRROR_ERRORS
 from bayes_sd.resources import MODELS
 from bayes_sd.shellmodel.eigen import limits
@@ -81,6 +82,17 @@ def test_a_level_that_an_intruder_may_displace_is_refused(name):
     for ask in (bayes_sd.predict, bayes_sd.suggest):
         with pytest.raises(InputError, match=r"core-excited.*--no-theory-error"):
             ask(name, runner=Runner())
+
+
+def test_a_ground_state_that_the_fit_lacks_is_never_displaced():
+    model, runner = bayes_sd.load_model("pf"), Runner()
+    table = bayes_sd.LevelTable(
+        tuple(lv for lv in model.table.levels if lv.state.nucleus.mass > 43)
+    )
+    asked = ["mu(43Ca, 7/2_1)", "mu(43Ca, 5/2_1)"]
+    request = Request.prepare(asked, model.interaction, bayes_sd.Constants(), {}, runner)
+    found = [intruders.displaced(request, each, table, runner) for each in request.observables]
+    assert list(map(len, found)) == [0, 1]
 
 
 def test_the_value_within_the_space_is_labelled():

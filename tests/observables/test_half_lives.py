@@ -10,7 +10,7 @@ from bayes_sd.calibration.half_lives import draw_error, half_life_rows
 from bayes_sd.errors import InputError
 from bayes_sd.formats.built_in_tables import proton_rich_levels, sd_levels
 from bayes_sd.likelihood.levels import measured_ground_states
-from bayes_sd.observables import checking, propagate
+from bayes_sd.observables import emulating, propagate
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.theory import calibrated_constants
 from bayes_sd.quantities.analogues import MIRROR_SPREAD
@@ -111,13 +111,13 @@ def test_a_failed_half_life_follows_its_main_branches(region, monkeypatch):
     tables, runner = replace(built_in_measurements(SD), tables=[]), Runner()
     draws, name = region.draw(18, np.random.default_rng(3)), "halflife(20Mg)"
     ask = partial(propagate, name, region.centre, region, draws, measurements=tables, runner=runner)
-    (plain,), (exact,), check = ask(), ask(method="exact"), checking._check
+    (plain,), (exact,), check = ask(), ask(method="exact"), emulating.check_of
 
     def failing(request, observable, *others):
         found = check(request, observable, *others)
         return replace(found, allowed=0.0) if unfollowed(observable) else found
 
-    monkeypatch.setattr(checking, "_check", failing)
+    monkeypatch.setattr(emulating, "check_of", failing)
     del runner.store[next(key for key in runner.store if key.startswith("solve_once"))]
     (followed,) = ask()
     before, after = (

@@ -11,7 +11,7 @@ from bayes_sd import decay, predict
 from bayes_sd.emulator.region import Region
 from bayes_sd.emulator.training import Cutoff, Cutoffs
 from bayes_sd.errors import InputError
-from bayes_sd.observables import Constants, checking, evaluate, propagate
+from bayes_sd.observables import Constants, checking, emulating, evaluate, propagate
 from bayes_sd.observables.statistics import varies
 from bayes_sd.plots.observables import histograms, level_scheme
 from bayes_sd.shellmodel.eigen import limits
@@ -58,7 +58,7 @@ def test_draws_far_outside_the_region_are_still_right(region, columns):
 def test_a_poor_basis_is_caught(region, monkeypatch):
     exact = run(MIXED[0], region, 30, method="exact")
     poor = Cutoff(dropped=50.0, lost=1.0)
-    monkeypatch.setattr(checking, "FOR_PREDICTIONS", Cutoffs(poor, poor))
+    monkeypatch.setattr(emulating, "FOR_PREDICTIONS", Cutoffs(poor, poor))
     rescued = run(MIXED[0], region, 30)
     assert rescued[0].method == "exact"
     assert worst_error(rescued, exact) < 0.01
@@ -69,14 +69,14 @@ def test_a_poor_basis_is_caught(region, monkeypatch):
 def test_only_an_observable_that_fails_gets_a_larger_basis(region, monkeypatch):
     names = ["BE2(20Ne, 2_1 -> 0_1)", "Q(20Ne, 4_1)", "Ex(20Ne, 4_1)"]
     before, exact = run(names, region, 30), run(names, region, 30, method="exact")
-    check = checking._check
+    check = emulating.check_of
 
     def failing_once(request, observable, *others):
         found = check(request, observable, *others)
         fails = observable.name == names[1] and not found.growths
         return replace(found, allowed=0.0) if fails else found
 
-    monkeypatch.setattr(checking, "_check", failing_once)
+    monkeypatch.setattr(emulating, "check_of", failing_once)
     after = run(names, region, 30)
     assert [e.emulator.growths for e in after] == [0, 1, 0]
     assert np.array_equal(after[0].draws, before[0].draws)
@@ -84,8 +84,17 @@ def test_only_an_observable_that_fails_gets_a_larger_basis(region, monkeypatch):
     assert worst_error(after, exact) < 0.1
 
 
-def test_one_that_fails_later_joins_the_same_growth(region, monkeypatch):
-    names, check, grown = ["Ex(20O, 2_1)", "Ex(20O, 4_1)"], checking._check, set()
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Ex(20O, 2_1)", "Ex(20O, 4_1)"],
+        ["E(20Ne, 0_1) - E(16O, 0_1)"],
+        ["Ex(20O, 2_1)", "Sn(21O)"],
+        ["Sn(21O)", "Sn(17O)"],
+    ],
+)
+def test_one_that_fails_later_joins_the_growth_which_skips_the_core(region, monkeypatch, names):
+    check, grown = emulating.check_of, set()
 
     def failing_in_turn(request, observable, *others):
         found = check(request, observable, *others)
@@ -93,20 +102,23 @@ def test_one_that_fails_later_joins_the_same_growth(region, monkeypatch):
         fails = not found.growths and (observable.name == names[0] or grown)
         return replace(found, allowed=0.0) if fails else found
 
-    monkeypatch.setattr(checking, "_check", failing_in_turn)
-    assert [e.emulator.growths for e in run(names, region, 30)] == [1, 1]
+    exact = run(names, region, 30, method="exact")
+    monkeypatch.setattr(emulating, "check_of", failing_in_turn)
+    found = run(names, region, 30)
+    assert [each.emulator.growths for each in found] == [1] * len(names)
+    assert worst_error(found, exact) < 5e-3
 
 
 def test_the_weakest_draws_of_a_failed_log_ft_are_solved_exactly(region, monkeypatch):
     """This amplitude passes through zero, so its logarithm errs most where it is weakest."""
-    name, check, errors = "logft(19O, 5/2_1 -> 19F, 5/2_2)", checking._check, [np.inf]
+    name, check, errors = "logft(19O, 5/2_1 -> 19F, 5/2_2)", emulating.check_of, [np.inf]
     before, exact = run(name, region, 60), run(name, region, 60, method="exact")
 
     def failing_once(*given):
         return replace(check(*given), max_error=errors.pop()) if errors else check(*given)
 
-    monkeypatch.setattr(checking, "_check", failing_once)
-    monkeypatch.setattr(checking, "MAX_GROWTHS", 0)
+    monkeypatch.setattr(emulating, "check_of", failing_once)
+    monkeypatch.setattr(emulating, "MAX_GROWTHS", 0)
     after, strongest = run(name, region, 60), np.argsort(exact[0].draws)[:10]
     assert after[0].method == "emulator"
     assert worst_error(after, exact) < worst_error(before, exact) / 3

@@ -68,7 +68,7 @@ def choose(request: Request, texts: Sequence[str], learner: Learner, known: Meas
         asked, request.centre, request.constants, request.ground_states, learner.runner
     )
     if named_request:
-        require_undisplaced(named_request, learner.result.model.table)
+        require_undisplaced(named_request, learner.result.model.table, learner.runner)
     chart = Chart.solve(sorted(nuclei), request, learner.result.model.table, learner.runner)
 
     named = [_named(each, named_request, chart) for each in asked] if named_request else []

@@ -49,7 +49,7 @@ def rank(
     request = Request.prepare(
         observable, region.centre, DEFAULT_CONSTANTS, grounds, runner, measurements, region.axes
     )
-    require_undisplaced(request, result.model.table)
+    require_undisplaced(request, result.model.table, runner)
     choice = choose(request, named, learner, measurements)
 
     states = request.resolution.states
