@@ -171,7 +171,8 @@ def levels(
             file=sys.stderr if json else None,
         )
     if plot:
-        _save(bayes_sd.level_scheme(to_draw(found), first.model.given_table), plot)
+        figure = bayes_sd.level_scheme(to_draw(found), first.model.given_table, withheld=withheld)
+        _save(figure, plot)
 
 
 @o.app.command()

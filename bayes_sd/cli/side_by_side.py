@@ -95,11 +95,11 @@ def print_decay(
         return
     named = found if len(found) > 1 else {"predicted": first}
     is_beta = first.kind == "beta"
-    ends = "".join(f" to {daughter} (Q = {q:.3f} MeV)" for daughter, q in first.q_values.items())
+    ends = " or".join(f" to {daughter} (Q = {q:.3f} MeV)" for daughter, q in first.q_values.items())
     lives = column("", {name: [own.lifetime] for name, own in named.items()}).cells
     listed = (f"{name} {cell} {first.lifetime.unit}" for name, (cell,) in lives.items())
     print(f"{first.kind.capitalize()} decay of {first.initial}{ends}")
-    print(f"{'Half-life' if is_beta else 'Mean life'}: {'; '.join(listed)}")
+    print(f"{'Beta half-life' if is_beta else 'Mean life'}: {'; '.join(listed)}")
     if remarks := _remarks({name: own.lifetime.remarks for name, own in found.items()}):
         print(textwrap.fill(f"Remarks: {remarks}", 100))
 

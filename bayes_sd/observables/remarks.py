@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_sd.calibration.bundle import Calibration
 from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.observables.intruders import core_error
 from bayes_sd.observables.measured import Measurements
 from bayes_sd.observables.request import Request
 from bayes_sd.observables.theory import ground_states_of, is_proton_rich
@@ -82,7 +83,7 @@ def beyond_the_fit(request: Request, observable: Observable, table: LevelTable) 
 
 def borrowed(request: Request, observable: Observable, calibration: Calibration) -> list[str]:
     """Remarks on calibrations that were made for another operator or another shell."""
-    remarks = []
+    remarks, space = [], request.centre.space
     for _, operator in operators_of(observable):
         for name, own in calibration.operators.items():
             is_own = name in (operator.name, *(operator.errs_like or ())[:1])
@@ -90,10 +91,10 @@ def borrowed(request: Request, observable: Observable, calibration: Calibration)
                 remarks.append(f"{operator.name} has the constants of {name}")
             elif not is_own:
                 continue
-            if own.source and request.centre.space.whole != SD:
-                remarks.append(
-                    "operators not calibrated outside the sd shell: see `calibrate`, --constant"
-                )
+            if own.source and space.whole != SD:
+                remarks.append("operators not calibrated outside the sd shell")
+        if operator.name == "E2" and core_error(space, "E2", request.states(observable).values()):
+            remarks.append("the 40Ca core often makes E2 several times stronger")
     return sorted(set(remarks))
 
 

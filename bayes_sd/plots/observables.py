@@ -1,6 +1,6 @@
 """Figures of propagated observables: histograms, and level and decay schemes beside experiment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from bayes_sd.arrays import Floats
 from bayes_sd.errors import InputError
 from bayes_sd.likelihood.levels import LevelTable
+from bayes_sd.observables.intruders import REMARK
 from bayes_sd.observables.prediction import Estimate, Prediction
 from bayes_sd.observables.rounding import band_text
 from bayes_sd.observables.schemes import (
@@ -52,6 +53,7 @@ _UNITS = {
     DIMENSIONLESS: "",
 }
 _COLUMNS = 3
+_DAGGER = " †"
 _ZERO = Band(0.0, 0.0, 0.0)
 _NEGLIGIBLE = 0.0005
 """A share that rounds to 0.0%."""
@@ -156,12 +158,15 @@ def _edges(estimates: Sequence[Estimate]) -> Floats:
 
 
 def level_scheme(
-    prediction: Prediction | Mapping[str, Prediction], table: LevelTable | None = None
+    prediction: Prediction | Mapping[str, Prediction],
+    table: LevelTable | None = None,
+    *,
+    withheld: Sequence[State] = (),
 ) -> Figure:
     """The Ex observables of one nucleus with their bands, beside the measured levels.
 
     Those are the prediction's own and, where it has none, the `table`'s. The predictions of several
-    runs, by name, stand side by side.
+    runs, by name, stand side by side. `withheld` states are named below the figure.
     """
     found = {name: _excitations(own) for name, own in _by_run(prediction).items()}
     if len({ground.nucleus for _, ground in found.values()}) > 1:
@@ -178,7 +183,7 @@ def level_scheme(
     states = list(dict.fromkeys([ground, *levels]))
     rungs = [
         Rung(
-            _state_label(state, levels),
+            _state_label(state, levels) + _mark(own.get(state) for own in runs.values()),
             [
                 own[state].band if state in own else _ZERO if state == zero else None
                 for own, zero in found.values()
@@ -188,7 +193,12 @@ def level_scheme(
         for state in states
     ]
     rows = {name: [own.get(state) for state in states] for name, own in runs.items()}
-    figure, axes = ladder(rungs, list(runs), [column(ENERGY, rows, math=True)], heading)
+    remarks = _footnote(rungs)
+    if withheld:
+        names = ", ".join(_state_label(state, {}) for state in withheld)
+        remarks.append(f"not drawn, as an intruder may displace them: {names}")
+    columns = [column(ENERGY, rows, math=True)]
+    figure, axes = ladder(rungs, list(runs), columns, heading, remarks=remarks)
     axes.set_title(nucleus_label(ground.nucleus))
     return figure
 
@@ -211,12 +221,13 @@ def decay_scheme(scheme: DecayScheme | Mapping[str, DecayScheme]) -> Figure:
         known = [e.measured.value + floor for e in row if e and e.measured]
         known += [floor for e in row if e and not e.draws.any()]
         label = f"{nucleus_label(state.nucleus)} " * is_beta + _state_label(state, {})
-        rungs.append(Rung(label, bands, known[0] if known else None))
+        rungs.append(Rung(label + _mark(row), bands, known[0] if known else None))
     if is_beta:
         tops = [max(own.q_values.values()) for own in runs.values()]
         rungs[0] = rungs[0]._replace(bands=[Band(q, q, q) for q in tops])
     columns = branch_columns(runs, math=True)
     remarks = list(dict.fromkeys(text for own in runs.values() for text in own.lifetime.remarks))
+    remarks += _footnote(rungs)
     figure, axes = ladder(rungs, list(runs), columns, from_zero=True, remarks=remarks)
     for number, shares in enumerate(estimates_by_run(runs, SHARE).values()):
         places = left_edge(number) + (np.arange(len(rungs)) - 0.5) / len(finals)
@@ -231,6 +242,14 @@ def decay_scheme(scheme: DecayScheme | Mapping[str, DecayScheme]) -> Figure:
                 )
     figure.suptitle(_decay_title(runs), fontsize=10, linespacing=1.6)
     return figure
+
+
+def _mark(estimates: Iterable[Estimate | None]) -> str:
+    return _DAGGER * any(each and REMARK in each.remarks for each in estimates)
+
+
+def _footnote(rungs: Sequence[Rung]) -> list[str]:
+    return [f"{_DAGGER.strip()} {REMARK}"] * any(_DAGGER in rung.label for rung in rungs)
 
 
 def _decay_title(runs: Mapping[str, DecayScheme]) -> str:

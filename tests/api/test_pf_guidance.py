@@ -1,9 +1,11 @@
 """What a user of the pf shell is given by default, and is told. No fitted number is pinned."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from typer.testing import CliRunner
 
 import bayes_sd
@@ -103,6 +105,10 @@ def test_the_value_within_the_space_is_labelled():
     assert len(repr(found)) < 300
 
 
+def texts_of(figure):
+    return " ".join(" ".join(text.get_text().split()) for text in figure.findobj(Text))
+
+
 def test_levels_withholds_them_and_a_decay_labels_them(said):
     words = "levels", "42Ca", "--states", "5", "--draws", "50", "--json"
     default, whole = said(*words), said(*words, "--no-theory-error")
@@ -113,6 +119,11 @@ def test_levels_withholds_them_and_a_decay_labels_them(said):
         s.two_j: intruders.REMARK in own["Ex"].remarks for s, own in scheme.branches.items()
     }
     assert (labelled[5], labelled[7]) == (True, False)
+    assert "† a state of the pf space" in texts_of(bayes_sd.decay_scheme(scheme))
+    kept = bayes_sd.predict("Ex(42Ca, 2_1)", draws=50, runner=Runner())
+    second = replace(kept[0].states[kept[0].observable.level], rank=2)
+    assert "not drawn" in texts_of(bayes_sd.level_scheme(kept, withheld=[second]))
+    assert not {"†", "drawn,"} & set(texts_of(bayes_sd.level_scheme(kept)).split())
 
 
 def test_the_bars_of_amplitudes_cover_the_core(monkeypatch):
