@@ -31,6 +31,8 @@ from bayes_sd.shellmodel.jscheme.coupled import Vectors
 from bayes_sd.shellmodel.simd import LANES
 
 _BYTES_AT_ONCE = 2**27
+_MOST_LOST = 0.01
+"""Of a level's second-order energy. In a narrow region that is less than the cutoff allows."""
 _SKETCH = 4096
 """A sketch this long keeps the overlaps of a few hundred vectors to about a tenth."""
 BySpin = Mapping[int, Floats]
@@ -106,11 +108,12 @@ def _equations(
 
     mixing, places, equations = {}, {}, {}
     for j, which in moved.items():
-        strengths, owners = [], []
+        strengths, owners, largest = [], [], 0.0
         for k, sketch in enumerate(sketches.pop(j)):
             axes = weights[j][which[k]] * region.axes
             values, directions = np.linalg.eigh(axes.T @ (sketch @ sketch.T) @ axes)
-            kept = np.cumsum(values) > lost / 2
+            largest = max(largest, values.sum())
+            kept = np.cumsum(values) > min(lost / 2, _MOST_LOST * largest)
             mixing[j, k] = (axes @ directions[:, kept]).T.astype(np.float32)
             strengths += values[kept].tolist()
             owners += [k] * np.count_nonzero(kept)

@@ -175,12 +175,6 @@ class Posterior:
         emulator, accuracy = retrain(self.fit, self.emulator, parameters, runner)
         return replace(self, emulator=emulator, accuracy=accuracy, retrainings=self.retrainings + 1)
 
-    def checked_again(self, runner: Runner) -> Self:
-        """With its emulator measured anew, and grown if need be."""
-        typical = self.fit.split(self.coordinates.typical_points(CANDIDATES))[0]
-        emulator, accuracy = check_at(self.fit, self.emulator, typical, runner)
-        return replace(self, emulator=emulator, accuracy=accuracy)
-
     def __repr__(self) -> str:
         return f"<Posterior of {self.fit.model.name}: points of {len(self.names)} entries>"
 
@@ -262,6 +256,13 @@ class Posterior:
         prior, start = self.fit.model.prior, self.fit.model.interaction.values
         is_shift = prior.combinations or prior.free_combinations
         return start if is_shift else start * ~self._matrix.any(axis=1)
+
+
+def checked_again(posterior: Posterior, runner: Runner) -> Posterior:
+    """With its emulator measured anew, and grown if need be."""
+    typical = posterior.fit.split(posterior.coordinates.typical_points(CANDIDATES))[0]
+    emulator, accuracy = check_at(posterior.fit, posterior.emulator, typical, runner)
+    return replace(posterior, emulator=emulator, accuracy=accuracy)
 
 
 def _shaped(values: Floats, names: list[str], what: str) -> Floats:

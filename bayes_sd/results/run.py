@@ -19,7 +19,7 @@ from bayes_sd.formats.posterior_files import read_draws, read_sample
 from bayes_sd.formats.records import read_json, read_record, require_known_format
 from bayes_sd.inference.chains import Chains, Sample
 from bayes_sd.inference.fit import Fit
-from bayes_sd.inference.posterior import Posterior
+from bayes_sd.inference.posterior import Posterior, checked_again
 from bayes_sd.likelihood.model import Model
 from bayes_sd.likelihood.outliers import Outlier
 from bayes_sd.resources import PF_RUN, REFERENCE_RUN, USDB_RUN
@@ -122,13 +122,9 @@ class Run(Result):
             raise InputError(f"{path} is damaged. Run `bayes-sd calibrate` again, with --force.")
         return unpack_strengths("own", record, self.model.interaction.space)
 
-    @property
-    def is_of_this_release(self) -> bool:
-        return bool(self.identity["versions"]["bayes-sd"] == __version__)
-
     def posterior(self, runner: Runner | None = None) -> Posterior:
         """The log probability, for a sampler of your own. Its emulator comes from the cache, or is
-        trained again. Another release built another basis, so its run's is checked again too."""
+        trained again. For a run of another release, it is checked again too."""
         with running(runner) as runner:
             if self.is_shipped or self.is_coarse:  # Neither keeps the samplers' emulator.
                 from bayes_sd.inference.fitting import find_posterior  # Slow to import.
@@ -143,7 +139,7 @@ class Run(Result):
                 Accuracy(*record["accuracy"].tolist()),
                 int(record["generation"]),
             )
-            return posterior if self.is_of_this_release else posterior.checked_again(runner)
+            return posterior if is_of_this_release(self) else checked_again(posterior, runner)
 
     def posterior_path(self, sampler: Source) -> Path:
         return self.folder / f"posterior_{sampler}.nc"
@@ -176,6 +172,10 @@ class Run(Result):
     def _energy_scales(self) -> Inferred | None:
         record = read_record(self.folder / ENERGIES_FILE)
         return unpack_inferred("energies", record) if record else None
+
+
+def is_of_this_release(run: Run) -> bool:
+    return bool(run.identity["versions"]["bayes-sd"] == __version__)
 
 
 def emulator_record(posterior: Posterior) -> Record:

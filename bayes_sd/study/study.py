@@ -25,7 +25,13 @@ from bayes_sd.quantities.measured import MeasuredStrength
 from bayes_sd.results import summaries
 from bayes_sd.results.calibrating import amplitudes_for
 from bayes_sd.results.judging import judge
-from bayes_sd.results.run import ENERGIES_FILE, SUMMARY_PARTS, Run, emulator_record
+from bayes_sd.results.run import (
+    ENERGIES_FILE,
+    SUMMARY_PARTS,
+    Run,
+    emulator_record,
+    is_of_this_release,
+)
 from bayes_sd.results.shipped import STRENGTHS_FILE
 from bayes_sd.samplers.sampling import SAMPLERS, Diagnostics, Rule, Sampler
 from bayes_sd.study import claim, draws
@@ -51,7 +57,7 @@ class Study:
     @cached_property
     def posterior(self) -> Posterior:
         posterior = self.run.posterior(self.runner)
-        if not self.run.is_of_this_release:
+        if not is_of_this_release(self.run):
             self._report_emulator(posterior)
         return posterior
 
