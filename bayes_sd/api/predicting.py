@@ -50,6 +50,7 @@ def predict(
     Near 40Ca, a level that an intruder may displace is given only without `theory_error`.
     """
     observables = listed(observables)
+    _require_constants(constants)
     result = opened(run, observables)
     if method == "linear" and posterior not in (None, "laplace"):
         raise InputError("--linear uses the Laplace covariance. Leave out --posterior.")
@@ -84,6 +85,7 @@ def evaluate(
 ) -> Table[Value]:
     """Exact values for one interaction, by default USDB or GXPF1A, with bare operators."""
     observables = listed(observables)
+    _require_constants(constants)
     interaction = interaction or read_interaction(default_interaction(observables))
     grounds = measured_ground_states(sd_levels()) if interaction.space == SD else None
     with running(runner) as runner:
@@ -171,3 +173,11 @@ def _value_columns(value: Value) -> dict[str, str | float]:
     texts = {"remarks": "; ".join(value.remarks), "warnings": " ".join(value.warnings)}
     doubts = {key: text for key, text in texts.items() if text}
     return {"observable": value.name, "value": value.value, "unit": value.unit, **doubts}
+
+
+def _require_constants(constants: object) -> None:
+    if not isinstance(constants, Constants):
+        raise InputError(
+            "Give the constants as Constants(e_n=Constant(0.5)), not as a "
+            f"{type(constants).__name__}."
+        )

@@ -22,7 +22,7 @@ ENERGY, SHARE = "Ex", "branch"
 QUANTITIES = (ENERGY, SHARE, "logft", *(f"B{name}" for name in MULTIPOLES))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class DecayScheme(Tabular):
     """The main branches of one state.
 
@@ -42,6 +42,9 @@ class DecayScheme(Tabular):
     q_values: Mapping[Nucleus, float]
     branches: Mapping[State, Mapping[str, Estimate]]
     prediction: Prediction
+
+    def __repr__(self) -> str:
+        return f"<DecayScheme: {self.kind} decay of {self.initial}, {self.prediction!r}>"
 
     @property
     def others(self) -> Band:

@@ -95,13 +95,14 @@ def local_change(run: Result, nucleus: Nucleus, runner: Runner) -> tuple[Floats,
     if not any(centre.space.valence(nucleus)):
         raise InputError(f"{nucleus} is the core, so no interaction acts in it.")
     host = min(nucleus, nucleus.mirror) if centre.conserves_isospin else nucleus
-    lowest = remembered_states(centre, host, _MATCHED_LEVELS, runner)
-    states = [state for state in lowest if state.host == host]
-    reference = calibration.references.get(host) or states[0]
-    states = list(dict.fromkeys([reference, *states]))
+    lowest = [s.hosted for s in remembered_states(centre, host, _MATCHED_LEVELS, runner)]
+    # A level of higher T is calibrated in its own host, and counts from that one's lowest.
+    zeros = {s.host: calibration.references.get(s.host) or s for s in reversed(lowest)}
+    states = list(dict.fromkeys([*zeros.values(), *lowest]))
     exact = ExactEnergies(centre, states, runner, "Matching levels")
     energies, slopes = exact.linearise(centre.values, tolerance=ENERGY_RESIDUAL)
-    levels = Levels([host] * len(energies), energies - energies[0], slopes, states)
+    excitations = energies - energies[[states.index(zeros[s.host]) for s in states]]
+    levels = Levels([s.host for s in states], excitations, slopes, states)
     wanted = energies + calibration.predict(levels)[0]
 
     change = calibration.kriging.local_change(calibration.scales.values, host)

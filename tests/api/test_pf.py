@@ -74,6 +74,21 @@ def test_predict_straight_after_installation(command):
     assert strength["p84"] > 50  # ENSDF has 82 e²fm⁴.
 
 
+def test_an_exported_interaction_has_the_calibrated_levels_of_every_isospin(tmp_path):
+    """42Sc has a T = 1 ground state below its T = 0 levels."""
+    names, runner = ["Ex(42Sc, 1_1)", "Ex(42Sc, 7_1)", "Ex(42Sc, 2_1(T=1))"], Runner()
+    path = bayes_sd.export(tmp_path, kind="snt", best=True, nucleus="42Sc", runner=runner)[0]
+    exported = bayes_sd.evaluate(names, bayes_sd.read_interaction(path), runner=runner)
+    predicted = bayes_sd.predict(names, runner=runner)
+    assert [v.value for v in exported] == pytest.approx([e.median for e in predicted], abs=0.03)
+
+
+def test_constants_in_a_dict_are_refused():
+    for ask in (bayes_sd.predict, bayes_sd.evaluate):
+        with pytest.raises(bayes_sd.InputError, match="Constants"):
+            ask("BE2(42Ca, 2_1 -> 0_1)", constants={"e_n": 0.5})
+
+
 def test_export_for_a_nucleus_takes_its_shell(tmp_path):
     (path,) = bayes_sd.export(tmp_path, kind="snt", best=True, nucleus="43Ca")
     assert bayes_sd.read_interaction(path).space == PF
