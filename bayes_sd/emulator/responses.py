@@ -32,7 +32,8 @@ from bayes_sd.shellmodel.simd import LANES
 
 _BYTES_AT_ONCE = 2**27
 _MOST_LOST = 0.01
-"""Of a level's second-order energy. In a narrow region that is less than the cutoff allows."""
+"""Of a level's second-order energy. In a narrow region that is less than the cutoff allows.
+It has a floor, since the responses in a block of low states alone are only rounding."""
 _SKETCH = 4096
 """A sketch this long keeps the overlaps of a few hundred vectors to about a tenth."""
 BySpin = Mapping[int, Floats]
@@ -113,7 +114,7 @@ def _equations(
             axes = weights[j][which[k]] * region.axes
             values, directions = np.linalg.eigh(axes.T @ (sketch @ sketch.T) @ axes)
             largest = max(largest, values.sum())
-            kept = np.cumsum(values) > min(lost / 2, _MOST_LOST * largest)
+            kept = np.cumsum(values) > np.clip(_MOST_LOST * largest, lost / 50, lost / 2)
             mixing[j, k] = (axes @ directions[:, kept]).T.astype(np.float32)
             strengths += values[kept].tolist()
             owners += [k] * np.count_nonzero(kept)

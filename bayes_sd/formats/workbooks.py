@@ -54,7 +54,8 @@ def _read(file: Path, title: str | None) -> dict[str, Sheet]:
             "sheet as CSV."
         )
     # openpyxl gives either the formulas or their stored results, so it reads the file twice.
-    results = load_workbook(file, data_only=True, keep_links=False)
+    with file.open("rb") as stream:  # Given a path, it leaves a damaged file open.
+        results = load_workbook(stream, data_only=True, keep_links=False)
     wanted = [
         sheet
         for sheet in results.worksheets
